@@ -151,8 +151,9 @@ typedef struct nnt_load_options {
     int allow_empty;        /* 1: a file without rows, such as an empty shard, gives NULL and no error */
     const char *group; /* the column whose equal values mark rows that are held out together; default: the model's */
     const char *not_missing; /* numbers such as -999 that are true values of a target, with line feeds between */
-    int all_rows; /* 1: closing rows of sums or of bare separators are rows too, unless their text says otherwise.
-                     NNT_OFF: they are not. Default: 1 for a file that has a model's inputs and not its targets */
+    int all_rows;     /* 1: closing rows of sums or of bare separators are rows too, unless their text says otherwise.
+                         NNT_OFF: they are not. Default: 1 for a file that has a model's inputs and not its targets */
+    const char *each; /* the column for each of whose values training makes a model */
 } nnt_load_options;
 
 typedef struct nnt_data_info {
@@ -186,6 +187,9 @@ NNT_API nnt_data *nnt_data_createf(size_t rows, const float *inputs, size_t inpu
 /* Gives each row a group, by one number for each. The rows of a group, in any order, are held out together, so that
  * scores and intervals hold for new groups. */
 NNT_API nnt_status nnt_data_set_groups(nnt_data *data, const double *groups, size_t count, nnt_error *err);
+
+/* Training is to make a model for each value of this column, which is an input and counts from 0. */
+NNT_API nnt_status nnt_data_set_each(nnt_data *data, size_t column, nnt_error *err);
 
 /* A new data set in the order in which a dynamic model reads the rows: each record in one piece, oldest row first. */
 NNT_API nnt_data *nnt_data_sort(const nnt_data *data, nnt_error *err);
@@ -591,6 +595,7 @@ typedef struct nnt_model_info {
     double time_step;        /* of a dynamic model: in seconds, or in the units of its time column; 0 if unknown */
     const char *time_column; /* the column of numbers that gave it; NULL where dates did */
     size_t season;           /* the steps after which its training targets repeat; 0 where they do not */
+    const char *each;        /* the input for each of whose values it has a submodel, in place of nets; or NULL */
 } nnt_model_info;
 
 typedef enum nnt_layer_type {
@@ -619,6 +624,15 @@ NNT_API const nnt_model_info *nnt_model_describe(const nnt_model *model);
 NNT_API const nnt_column *nnt_model_input(const nnt_model *model, size_t input);            /* NULL past the last */
 NNT_API const nnt_column *nnt_model_target(const nnt_model *model, size_t target);          /* NULL past the last */
 NNT_API const nnt_layer *nnt_model_layer(const nnt_model *model, size_t net, size_t layer); /* likewise */
+
+/* A submodel is a whole model, of all inputs but the one that chooses it. It lasts as long as its owner. */
+typedef struct nnt_submodel {
+    const char *value;      /* NULL for the last: the pooled model, which serves the values that have none */
+    size_t rows;            /* usable, with that value */
+    const nnt_model *model; /* NULL where the pooled one serves */
+} nnt_submodel;
+
+NNT_API const nnt_submodel *nnt_model_submodel(const nnt_model *model, size_t index); /* NULL past the last */
 
 /* The name of the class that a classifier predicted; NULL for NaN, or any other number that is no class. */
 NNT_API const char *nnt_model_class_name(const nnt_model *model, double prediction);
@@ -758,6 +772,10 @@ NNT_API void nnt_online_free(nnt_online *online);
  * among the answers. A dynamic model has margins for a free run and for one step ahead, and the runner's feedback says
  * which. Training calibrates a model on its validation rows. */
 NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err);
+
+/* The same for every row of a data set, each of `width` margins. A row gets those of the submodel that predicts it. */
+NNT_API nnt_status nnt_margins_data(const nnt_runner *runner, const nnt_data *data, double level, double *margins,
+                                    size_t width, nnt_error *err);
 
 /* Calibrates the intervals anew, on those of the rows that training did not see. It needs the model to itself. `warmup`
  * is as for nnt_runner_set_feedback. */
@@ -7697,6 +7715,7 @@ struct nnt_data {
     size_t weight;            /* the column of row weights, finite and not negative; or NNTI_NONE */
     size_t sequence;          /* the column that told the records apart when they were read; or NNTI_NONE */
     size_t group_column;      /* likewise for the groups; it may be an input too */
+    size_t each;              /* the input for each of whose values there is to be a model; or NNTI_NONE */
 
     /* Rows lie in blocks of 2^block_shift, so that a data set grows without being copied. A value is finite
      * or NaN in every column that has a role. To classify there is one target, of numbers or categories,
@@ -7737,6 +7756,13 @@ NNTI_INLINE double *nnti_row(const nnt_data *data, size_t row) {
 
 NNTI_INLINE int nnti_starts_record(const nnt_data *data, size_t row) {
     return !row || (data->breaks && data->breaks[row]);
+}
+
+/* The place of the `each` column among the inputs. */
+NNTI_INLINE size_t nnti_each_input(const nnt_data *data) {
+    size_t input = 0;
+    while (data->inputs[input] != data->each) input++;
+    return input;
 }
 
 /* The origin of a row that stands for a time step which the file lacks. */
@@ -8407,6 +8433,7 @@ NNTI_INLINE size_t nnti_span_at(nnti_span span, size_t index) {
     return index < span.gap_begin ? index : index + (span.gap_end - span.gap_begin);
 }
 
+NNTI_FN int nnti_any_present(const double *row, const size_t *columns, size_t count);
 NNTI_FN int nnti_has_target(const nnt_data *data, size_t row);
 
 /* Lists the rows that have an input, a target and a weight above zero, and returns how many. */
@@ -8456,7 +8483,7 @@ NNTI_FN void nnti_samples_free(nnti_samples *samples);
 
 #endif
 
-static int nnti_any_present(const double *row, const size_t *columns, size_t count) {
+NNTI_FN int nnti_any_present(const double *row, const size_t *columns, size_t count) {
     for (size_t i = 0; i < count; i++)
         if (!nnti_is_nan(row[columns[i]])) return 1;
     return 0;
@@ -9205,6 +9232,13 @@ typedef struct nnti_error_quantiles {
 
 enum { NNTI_MOST_CURVES = 10 };
 
+/* A model for each value of one input. The last, which has no key, is the pooled one. */
+typedef struct nnti_submodels {
+    size_t input, count; /* the count is of the values, and 0 in any other model */
+    double *keys;        /* ascending: each value as a raw input */
+    nnt_submodel *list;
+} nnti_submodels;
+
 struct nnt_model {
     nnt_model_info info;
     nnt_report report; /* owns its text, but for `device` and `isa`, and its scores */
@@ -9222,12 +9256,48 @@ struct nnt_model {
     nnti_sketch sketch;
     nnti_curve *curves; /* of the first nets, where the model comes straight from training */
     size_t curve_count;
+    nnti_submodels submodels;
 };
 
 /* To build a model: create it, fill in the encoding, the report and each member's net, first output and weights,
  * and finish it, which checks that they fit together (NNT_ERROR_FORMAT). */
 NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err);
 NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *err);
+
+/* A model of no members gets this between the two, and then the submodels' keys, rows and models. */
+NNTI_FN nnt_status nnti_model_reserve_submodels(nnt_model *model, size_t input, size_t count, nnt_error *err);
+
+/* The index of the submodel for a raw input: `count` for a value that is missing or unseen. */
+NNTI_INLINE size_t nnti_submodel_index(const nnti_submodels *s, double raw) {
+    const size_t place = nnti_is_nan(raw) ? s->count : nnti_key_place(s->keys, s->count, raw);
+    return place < s->count && s->keys[place] == raw ? place : s->count;
+}
+
+NNTI_INLINE const nnt_model *nnti_serving_model(const nnti_submodels *s, size_t index) {
+    return s->list[s->list[index].model ? index : s->count].model;
+}
+
+/* It is const only to users. */
+NNTI_INLINE nnt_model *nnti_owned_submodel(const nnt_model *model, size_t index) {
+    nnt_model *submodel;
+    memcpy(&submodel, &model->submodels.list[index].model, sizeof(nnt_model *));
+    return submodel;
+}
+
+/* Which of a model's classes is a submodel's kth, or NNTI_NONE. */
+NNTI_INLINE size_t nnti_owners_class(const nnt_model *model, const nnt_model *submodel, size_t k) {
+    const char *name = submodel->encoding.classes.categories.items[k];
+    return nnti_names_find(&model->encoding.classes.categories, name, strlen(name));
+}
+
+/* For what needs the nets themselves. */
+NNTI_INLINE int nnti_has_nets(const nnt_model *model, const char *what, nnt_error *err) {
+    if (model->info.each)
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED,
+                  "%s takes one model, and this has one for each '%s'; export one with --submodel VALUE", what,
+                  model->info.each);
+    return !err->status;
+}
 
 NNTI_FN int nnti_net_takes(const nnti_net *net, const nnti_encoding *encoding); /* whether its inputs are those */
 
@@ -9289,8 +9359,9 @@ NNTI_FN nnti_free_runs nnti_run_free(const nnti_test *test, nnt_error *err);
 NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double factor, nnt_model *calibrated,
                                nnt_error *err);
 
-/* intervals.c. It changes the runners' feedback. */
+/* intervals.c. The first changes the runners' feedback. The second takes a list of errors, and leaves it empty. */
 NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err);
+NNTI_FN void nnti_quantiles_build(nnti_error_quantiles *quantiles, nnti_buffer *list, nnt_group *group, nnt_error *err);
 
 NNTI_INLINE size_t nnti_quantile_sets(const nnt_model *model) {
     return model->info.targets * (model->info.feedback ? 2 : 1);
@@ -9452,6 +9523,9 @@ struct nnt_runner {
     double *tape; /* for derivatives */
     size_t tape_size;
 
+    nnt_runner *inner;  /* runs the submodels, a row at a time; or NULL */
+    size_t pooled_rows; /* whose value was seen, and has no submodel */
+
     unsigned char *present;    /* per row: whether it has an input */
     nnti_predictor *predictor; /* on a device, or NULL */
     char warning[400];
@@ -9491,6 +9565,14 @@ NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows);
 /* The logarithm of a class's probability, for the row in place `slot`. It is exact where that probability underflows.
  */
 NNTI_FN double nnti_log_probability(nnt_runner *runner, size_t slot, size_t k);
+
+/* Points the inner runner at the submodel for a row of raw inputs, and gives it the row in that one's terms. Returns
+ * the index of the row's value. */
+NNTI_FN size_t nnti_runner_route(const nnt_runner *runner, const double *raw);
+
+/* Writes a submodel's result as its owner's. Returns
+ * the factor that the probabilities were given, to leave the classes that it lacks a share. */
+NNTI_FN double nnti_adopt_result(const nnt_runner *runner, const double *own, double *result);
 
 /* series.c */
 NNTI_FN void nnti_runner_add_streams(nnt_runner *runner, nnt_error *err);
@@ -9677,14 +9759,20 @@ static void nnti_runner_make_room(nnt_runner *runner, size_t rows, nnt_error *er
     runner->present = (unsigned char *)(runner->results + results);
 }
 
-NNTI_FN nnt_runner *nnti_runner_open(const nnt_model *model, size_t rows, nnt_error *err) {
-    nnt_runner *runner = nnti_given(model, "model", err) ? NNTI_NEW(nnt_runner, 1, err) : NULL;
+static nnt_runner *nnti_runner_new(const nnt_model *model, size_t rows, nnt_error *err) {
+    nnt_runner *runner = NNTI_NEW(nnt_runner, 1, err);
     if (!runner) return NULL;
     runner->model = model;
     nnti_runner_make_room(runner, model->info.longest_delay ? 1 : nnti_max(1, nnti_min(rows, NNTI_RUNNER_ROWS)), err);
     runner->raw = NNTI_NEW(double, nnti_max(model->info.inputs, model->info.outputs + 1), err);
     runner->monitors = NNTI_NEW(nnti_input_monitor, model->info.inputs, err);
     if (model->info.longest_delay) nnti_runner_add_streams(runner, err);
+    return runner;
+}
+
+NNTI_FN nnt_runner *nnti_runner_open(const nnt_model *model, size_t rows, nnt_error *err) {
+    nnt_runner *runner = nnti_given(model, "model", err) ? nnti_runner_new(model, rows, err) : NULL;
+    if (runner && model->info.each) runner->inner = nnti_runner_new(model, 1, err);
     if (!err->status) return runner;
     nnt_runner_free(runner);
     return NULL;
@@ -9719,6 +9807,7 @@ NNT_API nnt_status nnt_runner_set_device(nnt_runner *runner, nnt_device *device,
 NNT_API void nnt_runner_free(nnt_runner *runner) {
     if (!runner) return;
     if (runner->predictor) runner->predictor->close(runner->predictor);
+    nnt_runner_free(runner->inner);
     nnti_free(runner->values);
     nnti_free(runner->raw);
     nnti_free(runner->tape);
@@ -9759,10 +9848,66 @@ static int nnti_runner_monitor(nnt_runner *runner, const double *raw, size_t num
     return present != 0;
 }
 
+NNTI_FN size_t nnti_runner_route(const nnt_runner *runner, const double *raw) {
+    const nnti_submodels *s = &runner->model->submodels;
+    const size_t index = nnti_submodel_index(s, raw[s->input]);
+    nnt_runner *inner = runner->inner;
+    inner->model = nnti_serving_model(s, index);
+    for (size_t i = 0; i < inner->model->info.inputs; i++) {
+        const nnt_column *column = &runner->model->encoding.schema.columns[i + (i >= s->input)].view;
+        const double x = inner->raw[i] = raw[i + (i >= s->input)];
+        if (column->kind != NNT_KIND_CATEGORY || nnti_category_of(column, x) == NNTI_NONE) {
+            if (column->kind == NNT_KIND_CATEGORY && nnti_is_finite(x)) inner->raw[i] = NNTI_UNSEEN;
+            continue;
+        }
+        const char *name = column->categories[(size_t)x];
+        const size_t own = nnti_names_find(&inner->model->encoding.schema.columns[i].categories, name, strlen(name));
+        inner->raw[i] = own == NNTI_NONE ? NNTI_UNSEEN : (double)own;
+    }
+    return index;
+}
+
+/* The classes that a submodel never saw share the weight of half a row. */
+NNTI_FN double nnti_adopt_result(const nnt_runner *runner, const double *own, double *result) {
+    const nnt_model *model = runner->model, *submodel = runner->inner->model;
+    const size_t lacking = model->info.outputs - submodel->info.outputs;
+    const double rest = lacking ? 0.5 / ((double)submodel->report.rows + 1) : 0;
+    for (size_t k = 0; lacking && k < model->info.outputs; k++)
+        result[k] = nnti_is_nan(*own) ? *own : rest / (double)lacking;
+    for (size_t k = 0; k < submodel->info.outputs; k++)
+        result[model->info.classes ? nnti_owners_class(model, submodel, k) : k] = (1 - rest) * own[k];
+    return 1 - rest;
+}
+
+/* The row is predicted at once, and what its submodel met is counted here. */
+static void nnti_runner_delegate(nnt_runner *runner, size_t slot, size_t number, nnt_error *err) {
+    const nnti_submodels *s = &runner->model->submodels;
+    const size_t index = nnti_runner_route(runner, runner->raw);
+    nnt_runner *inner = runner->inner;
+    nnti_runner_admit(inner, 0, inner->raw, 0, number, err);
+    nnti_runner_run(inner, 1);
+    nnti_adopt_result(runner, inner->results, runner->results + slot * runner->model->info.outputs);
+    runner->present[slot] = *inner->present;
+    runner->empty_rows += !*inner->present;
+    if (!*inner->present) return;
+    runner->pooled_rows += !s->list[index].model;
+    if (index == s->count)
+        runner->monitors[s->input]
+            .counts[nnti_is_nan(runner->raw[s->input]) ? NNTI_INPUT_MISSING : NNTI_INPUT_UNSEEN]++;
+    for (size_t i = 0; i < inner->model->info.inputs; i++) {
+        nnti_input_monitor *own = &inner->monitors[i], *monitor = &runner->monitors[i + (i >= s->input)];
+        for (size_t a = 0; a < NNTI_ANOMALIES; a++) monitor->counts[a] += own->counts[a], own->counts[a] = 0;
+    }
+}
+
 NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *raw, int floats, size_t number,
                                    nnt_error *err) {
     const nnt_model *model = runner->model;
     for (size_t i = 0; i < model->info.inputs; i++) runner->raw[i] = nnti_number_at(raw, floats, i);
+    if (runner->inner) {
+        nnti_runner_delegate(runner, slot, number, err);
+        return;
+    }
     runner->present[slot] = (unsigned char)nnti_runner_monitor(runner, runner->raw, number, err);
     nnti_encode_inputs(&model->encoding, runner->raw, model->info.longest_delay != 0,
                        runner->values + slot * model->row_size, 1);
@@ -9827,7 +9972,8 @@ static const nnti_real *nnti_member_logits(nnt_runner *runner, size_t m, size_t 
 NNTI_FN double nnti_log_probability(nnt_runner *runner, size_t slot, size_t k) {
     const nnt_model *model = runner->model;
     const double p = runner->results[slot * model->info.outputs + k];
-    const nnt_activation f = nnti_net_output(&model->members[0].net)->view.activation;
+    const nnt_activation f =
+        runner->inner ? NNT_ACTIVATION_LINEAR : nnti_net_output(&model->members[0].net)->view.activation;
     double own = -DBL_MAX, all = -DBL_MAX;
     if (p > 1e-20 || (f != NNT_ACTIVATION_SOFTMAX && f != NNT_ACTIVATION_LOGISTIC)) return log(fmax(p, DBL_MIN));
     for (size_t m = 0; m < model->info.nets; m++) {
@@ -9870,6 +10016,7 @@ static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows, nnt_
 
 NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows) {
     if (runner->streams) nnti_runner_advance(runner);
+    else if (runner->inner) return;
     else if (rows == 1) nnti_run_rows(runner, 1, NULL);
     else nnti_run_rows(runner, rows, NULL);
 }
@@ -10526,6 +10673,16 @@ NNT_API nnt_status nnt_data_set_groups(nnt_data *data, const double *groups, siz
     data->grouped = 1;
     return NNT_OK;
 }
+
+NNT_API nnt_status nnt_data_set_each(nnt_data *data, size_t column, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(data, "data", err)) return err->status;
+    if (column >= data->info.columns || data->columns[column].view.role != NNT_ROLE_INPUT)
+        return nnti_fail(err, NNT_ERROR_ARGUMENT, "column %zu, counted from 0, is no input of the data", column);
+    data->each = column;
+    return NNT_OK;
+}
 /* The Gregorian calendar, and moments as text. */
 
 static int64_t nnti_first_of_month(int64_t months) {
@@ -10602,7 +10759,7 @@ NNTI_FN nnt_data *nnti_data_new(size_t columns, nnt_error *err) {
     data->info.columns = data->file_columns = columns;
     data->info.task = NNT_TASK_REGRESS;
     data->info.records = 1;
-    data->weight = data->sequence = data->group_column = NNTI_NONE;
+    data->weight = data->sequence = data->group_column = data->each = NNTI_NONE;
     while (nnti_max(columns, 1) << data->block_shift <= NNTI_BLOCK_VALUES / 2) data->block_shift++;
     return data;
 }
@@ -11904,6 +12061,33 @@ static const double *nnti_derive(nnt_runner *runner, size_t steps, const double 
     return err->status ? NULL : values;
 }
 
+/* The tape has the outputs of all steps, and then a submodel's Jacobian. */
+static const double *nnti_derive_any(nnt_runner *runner, size_t steps, const double *inputs, double *jacobian,
+                                     nnt_error *err) {
+    if (!runner->inner) return nnti_derive(runner, steps, inputs, jacobian, err);
+    const nnt_model *model = runner->model;
+    const size_t outputs = model->info.outputs, width = model->info.inputs, columns = steps * width;
+    double *values =
+        (double *)nnti_grow(runner->tape, &runner->tape_size, outputs * (steps + width), sizeof(double), err);
+    if (!values) return NULL;
+    runner->tape = values;
+    memset(jacobian, 0, steps * outputs * columns * sizeof *jacobian);
+    for (size_t step = 0; step < steps; step++) {
+        nnti_runner_route(runner, inputs + step * width);
+        const nnt_model *submodel = runner->inner->model;
+        double *slopes = values + steps * outputs;
+        const double *own = nnti_derive(runner->inner, 1, runner->inner->raw, slopes, err);
+        if (!own) return NULL;
+        const double factor = nnti_adopt_result(runner, own, values + step * outputs);
+        for (size_t k = 0; k < submodel->info.outputs; k++) {
+            const size_t row = step * outputs + (model->info.classes ? nnti_owners_class(model, submodel, k) : k);
+            for (size_t i = 0; i + 1 < width; i++)
+                jacobian[row * columns + step * width + i + (i >= model->submodels.input)] = factor * *slopes++;
+        }
+    }
+    return values;
+}
+
 static int nnti_jacobian_fits(const nnt_model *model, size_t steps, size_t count, nnt_error *err) {
     const size_t rows = nnti_mul(steps, model->info.outputs), columns = nnti_mul(steps, model->info.inputs);
     if (!model->info.inputs) nnti_fail(err, NNT_ERROR_ARGUMENT, "the model has no inputs to take derivatives by");
@@ -11923,7 +12107,7 @@ NNT_API nnt_status nnt_jacobian(nnt_runner *runner, size_t steps, const double *
     if (!nnti_jacobian_fits(model, steps, count, err) ||
         !nnti_arrays_fit(model, inputs, input_width, jacobian, outputs ? output_width : model->info.targets, err))
         return err->status;
-    const double *values = nnti_derive(runner, steps, inputs, jacobian, err);
+    const double *values = nnti_derive_any(runner, steps, inputs, jacobian, err);
     for (size_t step = 0; values && outputs && step < steps; step++)
         nnti_emit(model, values + step * model->info.outputs, outputs + step * output_width, output_width);
     return err->status;
@@ -11941,8 +12125,9 @@ NNT_API nnt_status nnt_jacobian_data(nnt_runner *runner, const nnt_data *data, d
     for (size_t r = 0; r < test.count && !err->status; r++) {
         const size_t row = nnti_given_row(&binding, r);
         nnti_runner_begin(&test, r);
-        const size_t present = nnti_binding_inputs(&binding, r, runner->raw);
-        if (row != NNTI_NONE) nnti_derive(runner, 1, runner->raw, jacobians + row * width, err);
+        size_t present = nnti_binding_inputs(&binding, r, runner->raw);
+        if (runner->inner) present -= !nnti_is_nan(runner->raw[runner->model->submodels.input]);
+        if (row != NNTI_NONE) nnti_derive_any(runner, 1, runner->raw, jacobians + row * width, err);
         if (runner->streams) nnti_runner_take(runner, &test, r, err);
         for (size_t i = 0; !present && !runner->streams && i < width; i++) jacobians[row * width + i] = nnti_nan();
     }
@@ -12216,6 +12401,49 @@ static void nnti_model_input_bounds(nnt_model *model, nnt_error *err) {
     }
 }
 
+NNTI_FN nnt_status nnti_model_reserve_submodels(nnt_model *model, size_t input, size_t count, nnt_error *err) {
+    nnti_submodels *s = &model->submodels;
+    s->input = input;
+    s->keys = NNTI_NEW(double, count, err);
+    s->list = NNTI_NEW(nnt_submodel, count + 1, err);
+    s->count = err->status ? 0 : count;
+    return err->status;
+}
+
+static int nnti_submodel_fits(const nnt_model *model, const nnt_model *submodel) {
+    const nnt_model_info *info = &submodel->info;
+    int fits = info->inputs + 1 == model->info.inputs && info->targets == model->info.targets &&
+               info->task == model->info.task && info->outputs <= model->info.outputs && !info->longest_delay;
+    for (size_t i = 0; fits && i < info->inputs; i++)
+        fits = nnt_model_input(submodel, i)->kind == nnt_model_input(model, i + (i >= model->submodels.input))->kind;
+    for (size_t k = 0; fits && k < info->classes; k++) fits = nnti_owners_class(model, submodel, k) != NNTI_NONE;
+    return fits;
+}
+
+/* A runner has one row, which every submodel fits. */
+static void nnti_submodels_finish(nnt_model *model, nnt_error *err) {
+    const nnti_submodels *s = &model->submodels;
+    const nnt_column *column = nnt_model_input(model, s->input);
+    int sound = column && !model->info.nets && s->list[s->count].model;
+    for (size_t i = 0; sound && i <= s->count; i++) {
+        const nnt_model *submodel = s->list[i].model;
+        sound = !submodel || nnti_submodel_fits(model, submodel);
+        if (submodel) model->row_size = nnti_max(model->row_size, submodel->row_size);
+        if (submodel) model->info.weights += submodel->info.weights;
+        if (i == s->count) break;
+        char number[NNTI_NUMBER_SIZE];
+        const size_t category = nnti_category_of(column, s->keys[i]);
+        sound &= nnti_is_finite(s->keys[i]) && (!i || s->keys[i - 1] < s->keys[i]) &&
+                 (category != NNTI_NONE || column->kind == NNT_KIND_NUMBER);
+        if (sound) nnti_format_number(number, s->keys[i], 0);
+        if (sound)
+            s->list[i].value = nnti_copy_string(category == NNTI_NONE ? number : column->categories[category], err);
+    }
+    if (sound) model->info.each = column->name;
+    else nnti_fail(err, NNT_ERROR_FORMAT, "a submodel does not fit the model's columns");
+    model->bounds_suffice = 0;
+}
+
 NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *err) {
     const nnti_encoding *encoding = &model->encoding;
     nnt_model_info *info = &model->info;
@@ -12233,7 +12461,8 @@ NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *e
     model->kernels = nnti_kernels_for(isa, err);
     nnti_model_input_bounds(model, err);
     model->shares = NNTI_NEW(double, info->outputs, err);
-    if (!model->kernels || !model->shares) return err->status;
+    if (model->submodels.count && !err->status) nnti_submodels_finish(model, err);
+    if (!model->kernels || !model->shares || model->submodels.count) return err->status;
     for (size_t m = 0; m < info->nets && !err->status; m++) nnti_member_finish(model, &model->members[m], err);
     for (size_t m = 0; m < info->nets && !info->longest_delay; m++)
         model->members[m].interpreter.frame = model->row_size;
@@ -12250,7 +12479,7 @@ NNTI_FN int nnti_model_is_plain(const nnt_model *model) {
     for (const nnti_member *m = model->members; m < model->members + model->info.nets; m++)
         for (const nnti_layer *layer = m->net.layers; layer < m->net.layers + m->net.layer_count; layer++)
             if (layer->view.type || layer->view.activation > NNT_ACTIVATION_SINE) return 0;
-    return !model->transformed;
+    return !model->transformed && !model->submodels.count;
 }
 
 NNT_API const nnt_model_info *nnt_model_describe(const nnt_model *model) { return model ? &model->info : NULL; }
@@ -12277,6 +12506,10 @@ NNT_API const nnt_layer *nnt_model_layer(const nnt_model *model, size_t net, siz
     return &model->members[net].net.layers[layer].view;
 }
 
+NNT_API const nnt_submodel *nnt_model_submodel(const nnt_model *model, size_t index) {
+    return model && model->info.each && index <= model->submodels.count ? &model->submodels.list[index] : NULL;
+}
+
 NNTI_FN void nnti_quantiles_free(const nnt_model *model, const nnti_error_quantiles *quantiles) {
     for (size_t i = 0; quantiles && i < nnti_quantile_sets(model); i++) nnti_free(quantiles[i].pairs);
     nnti_free(quantiles);
@@ -12295,6 +12528,12 @@ NNT_API void nnt_model_free(nnt_model *model) {
         nnti_free(model->members[m].weights);
         nnti_free(model->members[m].memory);
     }
+    for (size_t i = 0; model->submodels.count && i <= model->submodels.count; i++) {
+        nnt_model_free(nnti_owned_submodel(model, i));
+        nnti_free(model->submodels.list[i].value);
+    }
+    nnti_free(model->submodels.list);
+    nnti_free(model->submodels.keys);
     nnti_model_set_quantiles(model, NULL, 0);
     nnti_free(model->curves);
     nnti_encoding_free(&model->encoding);
@@ -14131,6 +14370,7 @@ NNTI_FN nnt_data *nnti_data_like(const nnt_data *data, nnt_error *err) {
     like->weight = data->weight;
     like->sequence = data->sequence;
     like->group_column = data->group_column;
+    like->each = data->each;
     like->grouped = data->grouped;
     like->default_inputs = data->default_inputs;
     like->dates_ignored = data->dates_ignored;
@@ -14704,12 +14944,23 @@ static void nnti_give_default_inputs(nnt_data *data, const char *ignored, size_t
     }
 }
 
+/* It is an input whether or not the options list it. Among the default inputs it keeps its place. */
+static void nnti_give_each(nnt_data *data, const char *text, nnt_error *err) {
+    nnti_column_list list = nnti_parse_columns(data, text, "each", err);
+    if (list.count > 1) nnti_fail(err, NNT_ERROR_ARGUMENT, "--each takes one column, not %zu", list.count);
+    if (list.count) data->each = list.items[0];
+    nnti_free(list.items);
+    if (data->each != NNTI_NONE && data->columns[data->each].view.role != NNT_ROLE_INPUT)
+        nnti_give_named_role(data, text, "each", NNT_ROLE_INPUT, err);
+}
+
 NNTI_FN nnt_status nnti_assign_roles(nnt_data *data, const nnt_load_options *options, size_t default_targets,
                                      nnt_error *err) {
     nnti_give_named_role(data, options->targets, "target", NNT_ROLE_TARGET, err);
     nnti_give_named_role(data, options->weight, "weight", NNT_ROLE_WEIGHT, err);
     nnti_give_named_role(data, options->sequence, "sequence", NNT_ROLE_SEQUENCE, err);
     nnti_give_named_role(data, options->inputs, "inputs", NNT_ROLE_INPUT, err);
+    nnti_give_each(data, options->each, err);
     nnti_give_named_role(data, options->group, "group", NNT_ROLE_GROUP, err);
     data->default_inputs = !options->inputs;
     nnti_column_list ignore = nnti_parse_columns(data, options->ignore, "ignore", err);
@@ -14722,6 +14973,10 @@ NNTI_FN nnt_status nnti_assign_roles(nnt_data *data, const nnt_load_options *opt
         if (!options->targets) nnti_give_default_targets(data, ignored, default_targets, err);
         if (!options->inputs && !outputs) nnti_leave_out_other_classes(data, ignored, err);
         if (!options->inputs) nnti_give_default_inputs(data, ignored, outputs, err);
+        for (size_t *input = data->inputs; !options->inputs && data->each != NNTI_NONE &&
+                                           input + 1 < data->inputs + data->info.inputs && input[1] < data->each;
+             input++)
+            input[0] = input[1], input[1] = data->each;
     }
     nnti_free(ignore.items);
     nnti_free(ignored);
@@ -15357,7 +15612,8 @@ static size_t nnti_rank_below(size_t rank, size_t n) {
     return rank > step ? rank - step : rank > 1;
 }
 
-static void nnti_quantiles_build(nnti_error_quantiles *quantiles, nnti_buffer *list, nnt_group *group, nnt_error *err) {
+NNTI_FN void nnti_quantiles_build(nnti_error_quantiles *quantiles, nnti_buffer *list, nnt_group *group,
+                                  nnt_error *err) {
     size_t n, count = 0;
     double *residuals = nnti_sorted_list(list, &n, group, err);
     if (!residuals) return;
@@ -15401,7 +15657,8 @@ NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t cou
 NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, long warmup, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    if (!nnti_given(model, "model", err) || !nnti_given(data, "data", err)) return err->status;
+    if (!nnti_given(model, "model", err) || !nnti_given(data, "data", err) || !nnti_has_nets(model, "calibration", err))
+        return err->status;
     nnti_binding binding;
     nnti_check_markers(data, &model->encoding.schema, err);
     const size_t rows = nnti_model_bind(model, &binding, data, 1, err);
@@ -15434,21 +15691,48 @@ static double nnti_quantiles_read(const nnti_error_quantiles *quantiles, double 
     return pair[1] - (pair[1] - pair[-1]) * ((*pair - rank) / (*pair - pair[-2]));
 }
 
+static void nnti_model_margins(const nnt_model *model, int one_step, double level, double *margins, size_t count,
+                               nnt_error *err) {
+    if (!nnti_is_finite(level) || level <= 0 || level >= 1)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "an interval's level lies between 0 and 1, such as 0.9; %g does not", level);
+    if (!nnti_target_width_fits(model, count, err)) return;
+    if (!model->quantiles)
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "the model has no intervals, for want of rows that no training saw; train it "
+                  "with --validation 0.15 or FILE, or --calibrate on other rows");
+    for (size_t k = 0, first = model->info.feedback && one_step ? count : 0; model->quantiles && k < count; k++)
+        margins[k] =
+            fabs(nnti_quantiles_read(&model->quantiles[first + k], level, nnt_model_target(model, k)->name, err));
+}
+
 NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    if (!nnti_given(runner, "runner", err) || !nnti_given(margins, "margins", err)) return err->status;
-    const nnt_model *model = runner->model;
-    if (!nnti_is_finite(level) || level <= 0 || level >= 1)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "an interval's level lies between 0 and 1, such as 0.9; %g does not", level);
-    if (!nnti_target_width_fits(model, count, err)) return err->status;
-    if (!model->quantiles)
-        return nnti_fail(err, NNT_ERROR_DATA,
-                         "the model has no intervals, for want of rows that no training saw; train it "
-                         "with --validation 0.15 or FILE, or --calibrate on other rows");
-    const nnti_error_quantiles *quantiles = model->quantiles + (model->info.feedback && runner->one_step ? count : 0);
-    for (size_t k = 0; k < count; k++)
-        margins[k] = fabs(nnti_quantiles_read(&quantiles[k], level, nnt_model_target(model, k)->name, err));
+    if (nnti_given(runner, "runner", err) && nnti_given(margins, "margins", err))
+        nnti_model_margins(runner->model, runner->one_step, level, margins, count, err);
+    return err->status;
+}
+
+NNT_API nnt_status nnt_margins_data(const nnt_runner *runner, const nnt_data *data, double level, double *margins,
+                                    size_t width, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(data, "data", err) || nnt_margins(runner, level, margins, width, err)) return err->status;
+    const nnti_submodels *s = &runner->model->submodels;
+    if (!s->count) {
+        for (size_t i = width; i < data->info.rows * width; i++) margins[i] = margins[i - width];
+        return NNT_OK;
+    }
+    nnti_binding binding;
+    const size_t rows = nnti_model_bind(runner->model, &binding, data, 0, err);
+    double *raw = NNTI_NEW(double, runner->model->info.inputs, err);
+    for (size_t r = 0; r < rows && !err->status; r++) {
+        nnti_binding_inputs(&binding, r, raw);
+        nnti_model_margins(nnti_serving_model(s, nnti_submodel_index(s, raw[s->input])), 0, level, margins + r * width,
+                           width, err);
+    }
+    nnti_free(raw);
+    nnti_binding_free(&binding);
     return err->status;
 }
 /* A runner's warnings, in words. */
@@ -15456,6 +15740,25 @@ NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *m
 enum { NNTI_WARNINGS_OF_A_KIND = 5 };
 
 static const char *nnti_rows_word(size_t count) { return count == 1 ? "row" : "rows"; }
+
+/* Each submodel has its own ranges, categories and means. */
+static void nnti_write_submodels_warning(nnt_runner *runner, size_t input, nnti_anomaly anomaly) {
+    static const char *const texts[][2] = {
+        {"has a category that its row's model did not see", "it was taken as missing"},
+        {"is too low for its transform", "the least training value of its row's model stood in"},
+        {"is far outside the training range of its row's model", "the prediction may be far off"},
+        {"is missing", "the training mean of its row's model stood in"}};
+    const nnti_input_monitor *monitor = &runner->monitors[input];
+    const int chooses = input == runner->model->submodels.input,
+              named = anomaly == NNTI_INPUT_UNSEEN && *monitor->unseen;
+    char name[100];
+    nnti_format(name, sizeof name, "%s", nnt_model_input(runner->model, input)->name);
+    nnti_format(runner->warning, sizeof runner->warning, "'%s' %s%s%s%s in %zu %s; %s", name,
+                chooses && anomaly == NNTI_INPUT_UNSEEN ? "has a value that training did not see" : texts[anomaly][0],
+                named ? " ('" : "", named ? monitor->unseen : "", named ? "')" : "", monitor->counts[anomaly],
+                nnti_rows_word(monitor->counts[anomaly]),
+                chooses ? "the pooled model of all values stood in" : texts[anomaly][1]);
+}
 
 static void nnti_write_warning(nnt_runner *runner, size_t input, nnti_anomaly anomaly) {
     const nnt_column *column = nnt_model_input(runner->model, input);
@@ -15498,11 +15801,17 @@ NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
         for (size_t i = 0; i < runner->model->info.inputs; i++) {
             if (anomaly == NNTI_INPUT_FAR && !nnti_has_figures(nnt_model_input(runner->model, i))) continue;
             if (!runner->monitors[i].counts[anomaly] || ++found > NNTI_WARNINGS_OF_A_KIND || index--) continue;
-            nnti_write_warning(runner, i, (nnti_anomaly)anomaly);
+            (runner->inner ? nnti_write_submodels_warning : nnti_write_warning)(runner, i, (nnti_anomaly)anomaly);
             return runner->warning;
         }
         if (found <= NNTI_WARNINGS_OF_A_KIND || index--) continue;
         nnti_format(runner->warning, sizeof runner->warning, "%zu inputs in all %s", found, kinds[anomaly]);
+        return runner->warning;
+    }
+    if (runner && runner->pooled_rows && !index--) {
+        nnti_format(runner->warning, sizeof runner->warning,
+                    "the value of '%.99s' has no model of its own in %zu %s; the pooled model of all values stood in",
+                    runner->model->info.each, runner->pooled_rows, nnti_rows_word(runner->pooled_rows));
         return runner->warning;
     }
     if (runner && runner->divergences && !index--)
@@ -15522,7 +15831,9 @@ NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
 
 static const nnti_layer *nnti_weights_layer(const nnt_model *model, size_t member, size_t l, const double *weights,
                                             size_t count, nnt_error *err) {
-    if (!nnti_given(model, "model", err) || !nnti_given(weights, "weights", err)) return NULL;
+    if (!nnti_given(model, "model", err) || !nnti_given(weights, "weights", err) ||
+        !nnti_has_nets(model, "access to weights", err))
+        return NULL;
     const nnt_layer *layer = nnt_model_layer(model, member, l);
     if (!layer || l == 0) {
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the model has no weights in layer %zu of member %zu; layer 0 is the inputs",
@@ -15637,7 +15948,8 @@ NNT_API nnt_status nnt_model_output_scale(const nnt_model *model, size_t output,
                                           nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    if (!nnti_given(model, "model", err) || !nnti_given(offset, "offset", err) || !nnti_given(scale, "scale", err))
+    if (!nnti_given(model, "model", err) || !nnti_given(offset, "offset", err) || !nnti_given(scale, "scale", err) ||
+        !nnti_has_nets(model, "access to weights", err))
         return err->status;
     if (output >= model->info.outputs)
         return nnti_fail(err, NNT_ERROR_ARGUMENT, "the model has %zu outputs, numbered from 0, and no output %zu",
@@ -15678,6 +15990,9 @@ NNTI_FN void nnti_wire_intervals(nnti_wire *wire, nnt_model *model);
 NNTI_FN int nnti_is_fann_net(const void *bytes, size_t size);
 NNTI_FN nnt_model *nnti_fann_model(const void *bytes, size_t size, nnt_error *err);
 
+/* model_file.c. Appends the whole file. */
+NNTI_FN void nnti_model_write(const nnt_model *model, nnti_buffer *file, nnt_error *err);
+
 #endif
 
 #ifdef NNTRAIN_NO_READERS
@@ -15690,28 +16005,51 @@ NNTI_FN nnt_model *nnti_fann_model(const void *bytes, size_t size, nnt_error *er
 }
 #endif
 
-static void nnti_model_write(const nnt_model *constant, nnti_buffer *file, nnt_error *err) {
+static void nnti_write_sections(nnti_wire *wire, nnt_model *model);
+
+/* A submodel's sections lie within one of its own. */
+static void nnti_write_submodels(nnti_wire *wire, const nnt_model *model) {
+    const nnti_submodels *s = &model->submodels;
+    const size_t start = nnti_section_open(wire, "EACH");
+    nnti_wire_bits(wire, s->input, 8);
+    nnti_wire_bits(wire, s->count, 8);
+    for (size_t i = 0; i <= s->count; i++) {
+        nnti_wire_double(wire, i < s->count ? s->keys[i] : 0);
+        nnti_wire_bits(wire, s->list[i].rows, 8);
+        const size_t own = nnti_section_open(wire, "SUBM");
+        if (s->list[i].model) nnti_write_sections(wire, nnti_owned_submodel(model, i));
+        nnti_section_close(wire, own);
+    }
+    nnti_section_close(wire, start);
+}
+
+static void nnti_write_sections(nnti_wire *wire, nnt_model *model) {
+    for (size_t s = 0, members = model->info.nets; s < members + 2 + (model->quantiles != NULL); s++) {
+        const size_t start = nnti_section_open(wire, s == 0             ? "COLS"
+                                                     : s <= members     ? "NETW"
+                                                     : s == members + 1 ? "REPT"
+                                                                        : "ivls");
+        if (s == 0) nnti_wire_encoding(wire, &model->encoding);
+        else if (s <= members) nnti_wire_member(wire, &model->members[s - 1]);
+        else if (s == members + 1) nnti_wire_report(wire, &model->report, &model->encoding);
+        else nnti_wire_intervals(wire, model);
+        nnti_section_close(wire, start);
+    }
+    if (model->sketch.limit) {
+        const size_t start = nnti_section_open(wire, "seen");
+        nnti_wire_sketch(wire, &model->sketch);
+        nnti_section_close(wire, start);
+    }
+    if (model->submodels.count) nnti_write_submodels(wire, model);
+}
+
+NNTI_FN void nnti_model_write(const nnt_model *constant, nnti_buffer *file, nnt_error *err) {
     nnti_wire wire = {file, NULL, NULL, err};
     nnt_model *model;
     if (!nnti_given(constant, "model", err)) return;
     memcpy(&model, &constant, sizeof(nnt_model *)); /* the sections' code also reads, so it takes no const */
     nnti_container_begin(&wire, NNTI_MODEL_FILE, nnti_model_is_plain(model));
-    for (size_t s = 0, members = model->info.nets; s < members + 2 + (model->quantiles != NULL); s++) {
-        const size_t start = nnti_section_open(&wire, s == 0             ? "COLS"
-                                                      : s <= members     ? "NETW"
-                                                      : s == members + 1 ? "REPT"
-                                                                         : "ivls");
-        if (s == 0) nnti_wire_encoding(&wire, &model->encoding);
-        else if (s <= members) nnti_wire_member(&wire, &model->members[s - 1]);
-        else if (s == members + 1) nnti_wire_report(&wire, &model->report, &model->encoding);
-        else nnti_wire_intervals(&wire, model);
-        nnti_section_close(&wire, start);
-    }
-    if (model->sketch.limit) {
-        const size_t start = nnti_section_open(&wire, "seen");
-        nnti_wire_sketch(&wire, &model->sketch);
-        nnti_section_close(&wire, start);
-    }
+    nnti_write_sections(&wire, model);
     nnti_container_end(&wire);
 }
 
@@ -15723,7 +16061,25 @@ NNT_API size_t nnt_model_save_memory(const nnt_model *model, void *buffer, size_
     return nnti_buffer_hand_over(&file, buffer, capacity, "model", err);
 }
 
-static nnt_model *nnti_model_sections(nnti_wire file) {
+static nnt_model *nnti_model_sections(nnti_wire file, int outermost);
+
+static void nnti_read_submodels(nnti_wire *wire, nnt_model *model) {
+    const size_t input = nnti_wire_size(wire, 0, NNTI_NONE, "input"),
+                 count = nnti_wire_count(wire, 0, 24, "number of submodels");
+    if (!nnti_wire_expect(wire, count && !model->submodels.count, "number of submodels")) return;
+    nnti_model_reserve_submodels(model, input, count, wire->err);
+    for (size_t i = 0; i <= count && !wire->err->status; i++) {
+        nnti_wire own;
+        const double key = nnti_wire_double(wire, 0);
+        if (i < count) model->submodels.keys[i] = key;
+        model->submodels.list[i].rows = nnti_wire_size(wire, 0, NNTI_NONE, "count");
+        const char *tag = nnti_next_section(wire, &own);
+        if (nnti_wire_expect(wire, tag && memcmp(tag, "SUBM", 4) == 0, "list of submodels") && own.at < own.end)
+            model->submodels.list[i].model = nnti_model_sections(own, 0);
+    }
+}
+
+static nnt_model *nnti_model_sections(nnti_wire file, int outermost) {
     nnti_wire section, ahead = file, intervals = nnti_wire_over(NULL, 0, file.err);
     size_t members = 0, columns = 0, reports = 0, m = 0;
     for (const char *tag; (tag = nnti_next_section(&ahead, &section)) != NULL;)
@@ -15742,11 +16098,13 @@ static nnt_model *nnti_model_sections(nnti_wire file) {
         } else if (memcmp(tag, "seen", 4) == 0) {
             if (nnti_wire_expect(&file, !model->sketch.entries, "list of sections"))
                 nnti_wire_sketch(&section, &model->sketch);
+        } else if (outermost && memcmp(tag, "EACH", 4) == 0) {
+            nnti_read_submodels(&section, model);
         } else {
             nnti_section_unknown(tag, file.err);
         }
     }
-    if (model && nnti_wire_expect(&file, members && reports, "list of sections") &&
+    if (model && nnti_wire_expect(&file, (members || model->submodels.count) && reports, "list of sections") &&
         !nnti_model_finish(model, NNT_ISA_AUTO, file.err) && intervals.at)
         nnti_wire_intervals(&intervals, model);
     return model;
@@ -15759,7 +16117,7 @@ static nnt_model *nnti_model_read(const void *bytes, size_t size, const char *na
     if (!fann) file = nnti_container_open(NNTI_MODEL_FILE, bytes, size, name, err);
     if (err->status) return NULL;
     file.err = nnti_enter(NULL, &cause);
-    nnt_model *model = fann ? nnti_fann_model(bytes, size, &cause) : nnti_model_sections(file);
+    nnt_model *model = fann ? nnti_fann_model(bytes, size, &cause) : nnti_model_sections(file, 1);
     if (!cause.status) return model;
     nnti_fail(err, cause.status == NNT_ERROR_ARGUMENT ? NNT_ERROR_FORMAT : cause.status, "%s cannot be read%s: %s",
               name, fann ? " as a FANN net" : "", cause.message);
@@ -17725,6 +18083,21 @@ static void nnti_note_subtotals(const nnti_inference *s, nnt_error *err) {
                       s->state->lines[i], s->state->words.items[i], nnti_column_label(s->data, s->column).text);
 }
 
+/* Whether labels that are all numbers, such as 1.1 and 1.10 or long serial numbers, would be taken for one another. */
+static int nnti_labels_collide(const nnti_inference *s, nnt_error *err) {
+    nnti_names seen = {NULL, 0, 0, NULL};
+    char number[NNTI_NUMBER_SIZE];
+    int collide = 0;
+    for (size_t i = 0; s->state->listed && i < s->state->words.count; i++) {
+        if (s->entries[i].token != NNTI_TOKEN_NUMBER) continue;
+        const size_t before = seen.count;
+        collide |= nnti_names_add(&seen, number, nnti_format_number(number, s->entries[i].value, 0), err) < before ||
+                   fabs(s->entries[i].value) >= 1e15;
+    }
+    nnti_names_free(&seen);
+    return collide;
+}
+
 NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err) {
     const nnti_column *wanted = table->reading->wanted[column];
     nnti_inference s;
@@ -17745,7 +18118,7 @@ NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err
     if (s.state->expected == NNT_KIND_DATE) nnti_settle_as_dates(&s);
     else if (s.state->like_dates) nnti_settle_like_dates(&s, err);
     else if (open ? nnti_judge_amounts(&s, wanted, err) || wanted || !s.words || nnti_words_are_strays(&s)
-                  : !wanted && !s.words)
+                  : !wanted && !s.words && !nnti_labels_collide(&s, err))
         nnti_settle_as_numbers(&s, err);
     else nnti_settle_as_categories(&s, err);
     if (!column && !wanted && s.data->columns[0].view.kind != NNT_KIND_NUMBER) nnti_note_subtotals(&s, err);
@@ -20478,6 +20851,8 @@ NNTI_FN nnt_status nnti_reading_bind(nnti_reading *reading, nnt_error *err) {
                      schema->sequence_position, err);
     nnti_bind_single(reading, reading->options.group, "group", NNT_ROLE_GROUP, schema->group, schema->group_position,
                      err);
+    if (reading->options.each)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--each is for training from the start; a model knows its own column");
     if (reading->options.task && reading->options.task != schema->task)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the model has settled its task, which --task cannot change");
     reading->data->bound = 1;
@@ -21004,6 +21379,16 @@ static void nnti_expect_labels(nnti_table *table, const char *text, const char *
     nnti_free(list.items);
 }
 
+/* The values of --each are kept as words at first, since those that differ may be equal as numbers. */
+static void nnti_expect_names(nnti_table *table, nnt_error *err) {
+    nnti_column_list list = nnti_parse_columns(table->reading->data, table->reading->options.each, "each", err);
+    if (list.count && list.items[0] < table->width) {
+        table->columns[list.items[0]].labels = 1;
+        table->columns[list.items[0]].expected = NNT_KIND_CATEGORY;
+    }
+    nnti_free(list.items);
+}
+
 static void nnti_note_layout(nnt_data *data, const nnti_sample *sample, const nnti_table_layout *layout,
                              nnt_error *err) {
     const nnti_record *title = NULL;
@@ -21059,7 +21444,9 @@ static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnti_buffer 
     if (nnti_reading_bind(reading, err)) return;
     nnti_mark_listed(table, reading->options.inputs, "inputs", err);
     nnti_mark_listed(table, reading->options.targets, "target", err);
+    nnti_mark_listed(table, reading->options.each, "each", err);
     nnti_expect_columns(table, sample, layout.body, err);
+    nnti_expect_names(table, err);
     nnti_expect_labels(table, reading->options.sequence, "sequence", data->sequence, err);
     nnti_expect_labels(table, reading->options.group, "group", data->group_column, err);
     nnti_buffer_add(&table->header_line, layout.header.count ? layout.header.raw.text : "", layout.header.raw.length,
@@ -22208,6 +22595,7 @@ static nnti_buffer nnti_export_run(const nnt_model *model, const nnt_export_opti
                   "name the format to export, or give a path that ends in .c, .h, .onnx, .json or .nnt");
         return e.out;
     }
+    if (options->format < NNT_FORMAT_BYTES && !nnti_has_nets(model, "this format", err)) return e.out;
     if (e.floats && options->format > NNT_FORMAT_ONNX)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--float is for C and ONNX; the other formats hold each number exactly");
     if (e.floats) nnti_check_floats(model, err);
@@ -23016,8 +23404,7 @@ static void nnti_page_element(nnti_export *e, const char *tag, const char *text)
     nnti_write(e, "</%s>\n", tag);
 }
 
-static void nnti_page_summary(nnti_page *p) {
-    nnti_export *e = &p->e;
+static void nnti_page_nets(nnti_export *e) {
     const nnt_model *model = e->model;
     const nnti_net *net = &model->members[0].net;
     nnti_write(e, "<p>%zu net%s of ", model->info.nets, model->info.nets > 1 ? "s" : "");
@@ -23026,6 +23413,14 @@ static void nnti_page_summary(nnti_page *p) {
     nnti_write(e, "%s units, with %zu weights", net->layer_count > 12 + net->embeddings ? "-..." : "",
                model->info.weights);
     if (net->max_delay) nnti_write(e, " and delays up to %zu", model->info.longest_delay);
+}
+
+static void nnti_page_summary(nnti_page *p) {
+    nnti_export *e = &p->e;
+    const nnt_model *model = e->model;
+    if (model->info.each) nnti_write(e, "<p>A model for each ");
+    if (model->info.each) nnti_write_html(e, model->info.each);
+    else nnti_page_nets(e);
     nnti_write(e, ". ");
     if (model->report.rows) {
         nnti_write(e, "Trained on %zu rows by ", model->report.rows);
@@ -28015,7 +28410,7 @@ NNT_API size_t nnt_online_size(const nnt_model *model, const nnt_online_options 
     err = nnti_enter(err, &spare);
     const nnt_online_options settled = nnti_online_settle(options, err);
     nnti_carver carver = {NULL, 0};
-    if (!nnti_given(model, "model", err)) return 0;
+    if (!nnti_given(model, "model", err) || !nnti_has_nets(model, "online learning", err)) return 0;
     for (size_t m = 0; m < model->info.nets; m++)
         if (nnti_net_check_slopes(&model->members[m].net, err)) return 0;
     nnti_online_carve(model, &settled, &carver);
@@ -28288,6 +28683,14 @@ typedef struct nnti_shards {
     nnt_data *own;         /* the first holder's columns without rows; later the rows too, where `given` cannot serve */
 } nnti_shards;
 
+/* Where there is to be a model for each value of a column, the trainer has no nets, and hands its calls on to this. */
+typedef struct nnti_each_calls {
+    void (*advance)(nnt_trainer *t, nnt_progress *progress, nnt_error *err);
+    nnt_model *(*result)(nnt_trainer *t, nnt_error *err);
+    void (*write)(nnt_trainer *t, nnti_wire *checkpoint);
+    void (*close)(nnt_trainer *t);
+} nnti_each_calls;
+
 struct nnt_trainer {
     nnt_net_options net;
     nnt_train_options train; /* as given, with what all candidates share settled */
@@ -28322,6 +28725,10 @@ struct nnt_trainer {
     int by_nets;
     nnti_stop_request stop_request;
     int stop_rank, time_limit_rank; /* the ranks that asked for the stop, and for the time limit */
+
+    int has_each; /* the data ask for a model for each value */
+    const nnti_each_calls *each_calls;
+    struct nnti_each *each;
 
     size_t bank;   /* the nets of a member */
     int continued; /* the nets come from a model */
@@ -28788,8 +29195,8 @@ enum { NNTI_MOST_REFITS = 2 }; /* with a stronger decay, of a leader that is uns
  * place, and returns 1. */
 NNTI_FN int nnti_replace_underfit(nnt_trainer *t, nnt_error *err);
 
-/* candidates.c. Fills the trainer's list. */
-NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err);
+/* candidates.c. Fills the trainer's list; given a recipe, which is a candidate's settings as text, with that alone. */
+NNTI_FN void nnti_list_candidates(nnt_trainer *t, const char *recipe, nnt_error *err);
 
 /* search.c. The first lists this rank's learners of the present round. The second ends a round, if one has run, and
  * starts the next; it returns 0 where there is none. */
@@ -28797,14 +29204,29 @@ NNTI_FN void nnti_list_running(nnt_trainer *t);
 NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err);
 NNTI_FN nnti_candidate *nnti_leader(const nnt_trainer *t);
 NNTI_FN const nnti_candidate *nnti_partner(const nnt_trainer *t); /* gives the odd members; mostly the leader itself */
+NNTI_FN double nnti_spent_on(const nnti_candidate *c);            /* the multiply-adds of its members so far */
+NNTI_FN double nnti_candidate_loss(const nnt_trainer *t, const nnti_candidate *c); /* for ratios; DBL_MAX without one */
 NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err);
 
 #endif
 
-/* setup.c. `checkpoint` is a wire over its sections, or NULL. */
+/* Where a trainer's candidates come from, if not from its options. Each may be NULL. */
+typedef struct nnti_origin {
+    const nnti_wire *checkpoint; /* over its sections */
+    const char *recipe;
+} nnti_origin;
+
+/* setup.c. Where the data ask for a model for each value, the first goes only as far as the rows. create.c does all. */
 NNTI_FN nnt_trainer *nnti_trainer_open(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
-                                       const nnti_wire *checkpoint, nnt_error *err);
+                                       nnti_origin origin, nnt_error *err);
+NNTI_FN nnt_trainer *nnti_trainer_create(const nnt_data *data, const nnt_net_options *net,
+                                         const nnt_train_options *train, const nnti_wire *checkpoint, nnt_error *err);
+NNTI_FN nnti_workload nnti_trainer_workload(const nnt_trainer *t);
+NNTI_FN nnti_engine *nnti_open_engine(const nnti_workload *work, nnt_error *err);
 NNTI_FN void nnti_fold_progress_free(nnti_fold_progress *progress);
+
+/* result.c. Gives a report what depends on the machine, and the trainer's reason to stop. */
+NNTI_FN void nnti_report_run(const nnt_trainer *t, const nnt_train_options *used, nnt_model *model, nnt_error *err);
 
 /* loop.c. The first moves the learners that have not stopped to the front, in their order, and counts them. The second
  * runs an epoch, records whether this process wants to stop, and returns whether any net took a step. */
@@ -28848,7 +29270,7 @@ static void nnti_progress_add(nnt_progress *progress, const nnti_learner *learne
 }
 
 /* A rank that has none of the leader's nets tells of one of its own. */
-static int nnti_trainer_call_back(const nnt_trainer *t, double seconds, uint64_t mode) {
+static nnt_progress nnti_trainer_progress(const nnt_trainer *t) {
     const nnti_candidate *leader = nnti_leader(t);
     double count = 0;
     nnt_progress progress;
@@ -28856,27 +29278,40 @@ static int nnti_trainer_call_back(const nnt_trainer *t, double seconds, uint64_t
     progress.round = t->round;
     progress.nets = t->round_nets;
     progress.epoch = t->epoch;
-    progress.seconds = t->earlier_seconds + seconds;
+
     for (size_t i = 0; i < t->running_count; i++)
         if (t->running[i]->options->epochs > progress.epochs) progress.epochs = t->running[i]->options->epochs;
     for (size_t i = leader->finished; i < leader->count; i++) count += nnti_trains_here(t, &leader->learners[i]);
     for (size_t i = leader->finished; i < leader->count; i++)
         if (nnti_trains_here(t, &leader->learners[i])) nnti_progress_add(&progress, &leader->learners[i], count);
     if (count == 0) nnti_progress_add(&progress, t->running[0], 1);
+    return progress;
+}
+
+static void nnti_trainer_watch(nnt_trainer *t, nnt_progress progress, double start, uint64_t mode) {
+    const nnt_train_options *train = &t->train;
+    const double seconds = nnti_seconds() - start;
+    progress.seconds = t->earlier_seconds + seconds;
     nnti_restore_denormals(mode);
-    const int stop = t->train.callback(&progress, t->train.user);
+    if (train->callback && train->callback(&progress, train->user)) t->stop_request.wanted = NNT_STOP_CALLBACK;
     nnti_flush_denormals();
-    return stop;
+    if (train->time_limit > 0 && seconds >= train->time_limit) t->stop_request.wanted = NNT_STOP_TIME;
+    if (!t->group) t->stop_request.result = t->stop_request.wanted;
 }
 
 NNTI_FN int nnti_trainer_advance(nnt_trainer *t, double start, uint64_t mode, nnt_error *err) {
-    const nnt_train_options *train = &t->train;
     const int stepped = nnti_trainer_epoch(t, err);
-    if (!stepped || err->status || (!train->callback && train->time_limit <= 0)) return stepped;
-    const double seconds = nnti_seconds() - start;
-    if (train->callback && nnti_trainer_call_back(t, seconds, mode)) t->stop_request.wanted = NNT_STOP_CALLBACK;
-    if (train->time_limit > 0 && seconds >= train->time_limit) t->stop_request.wanted = NNT_STOP_TIME;
-    if (!t->group) t->stop_request.result = t->stop_request.wanted;
+    if (stepped && !err->status && (t->train.callback || t->train.time_limit > 0))
+        nnti_trainer_watch(t, nnti_trainer_progress(t), start, mode);
+    return stepped;
+}
+
+static int nnti_advance_submodels(nnt_trainer *t, double start, uint64_t mode, nnt_error *err) {
+    nnt_progress progress;
+    memset(&progress, 0, sizeof progress);
+    t->each_calls->advance(t, &progress, err);
+    if (!err->status) nnti_trainer_watch(t, progress, start, mode);
+    if (t->group) t->group->dist->sync_stop_requests(t, err);
     return 1;
 }
 
@@ -28899,10 +29334,11 @@ static void nnti_trainer_loop(nnt_trainer *t, long epochs, double start, nnt_err
     const nnt_error *common = t->group ? &t->group->failure : err;
     memset(&t->stop_request, 0, sizeof t->stop_request);
     for (long done = 0; !t->stop && !common->status && (!epochs || done < epochs);) {
-        done += t->by_nets ? t->group->dist->net_parallel_epochs(t, epochs ? epochs - done : 0, start, mode, err)
-                           : nnti_trainer_advance(t, start, mode, err);
+        done += t->each      ? nnti_advance_submodels(t, start, mode, err)
+                : t->by_nets ? t->group->dist->net_parallel_epochs(t, epochs ? epochs - done : 0, start, mode, err)
+                             : nnti_trainer_advance(t, start, mode, err);
         if (common->status) break;
-        if (!t->stop && nnti_round_is_over(t) && !nnti_next_round(t, err))
+        if (!t->stop && !t->each && nnti_round_is_over(t) && !nnti_next_round(t, err))
             t->stop = nnti_candidate_stop(nnti_leader(t));
         nnti_trainer_apply_stop(t);
     }
@@ -28933,20 +29369,6 @@ NNT_API nnt_stop nnt_trainer_run(nnt_trainer *trainer, long epochs, nnt_error *e
     trainer->communicating += nnti_group_seconds(trainer) - waited;
     trainer->seconds = nnti_seconds() - start;
     return err->status ? NNT_STOP_ERROR : trainer->stop;
-}
-
-NNT_API nnt_model *nnt_fit(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
-                           nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    nnt_trainer *trainer = nnt_trainer_create(data, net, train, err);
-    nnt_trainer_run(trainer, 0, err);
-    nnt_model *model = nnt_trainer_model(trainer, err);
-    nnt_trainer_free(trainer);
-    if (!model || model->report.stop != NNT_STOP_DIVERGED) return model;
-    nnti_fail(err, NNT_ERROR_DIVERGED, "%s", model->report.stop_reason);
-    nnt_model_free(model);
-    return NULL;
 }
 /* Gives the user's code back the settings that cold_begin.inc or warm_begin.inc found. */
 #ifdef NNTI_COLD_END
@@ -29456,6 +29878,8 @@ static const nnti_option nnti_option_table[] = {
     NNTI_OPTION("data", "group", "COLUMN", load.group, TEXT, 0, 0, 0,
                 "The column whose equal values mark rows that are held out together, such as those of one sensor or "
                 "batch. Default: the model's, or the records of --sequence"),
+    NNTI_OPTION("data", "each", "COLUMN", load.each, TEXT, 0, 0, 0,
+                "Train a model for each value of this column, such as for each sensor. Default: one for all rows"),
     NNTI_OPTION("data", "labels", "FILE", load.labels, TEXT, 0, 0, 0,
                 "A second file that holds the targets, as with IDX and NPY"),
     NNTI_OPTION("data", "missing", "VALUE", load.missing, LINES, 0, 0, 0,
@@ -31034,11 +31458,28 @@ static void nnti_list_given(nnt_trainer *t, nnt_error *err) {
     t->train.members = t->candidates->train.members;
 }
 
-NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err) {
+/* The split, the seed and the members are the trainer's own. */
+static void nnti_add_recipe(nnt_trainer *t, const char *recipe, nnt_error *err) {
+    nnti_candidate *c = nnti_candidate_draft(t, NNT_ALGORITHM_AUTO, 1);
+    const nnt_train_options own = c->train;
+    c->stored = nnti_options_impose(recipe, &c->net, &c->train, err);
+    c->train.validation = own.validation;
+    c->train.split = own.split;
+    c->train.seed = own.seed;
+    c->train.members = own.members;
+    if (own.keep) c->train.keep = own.keep;
+    if (own.keep) c->train.patience = own.patience;
+    t->candidate_count++;
+    if (!err->status) nnti_candidate_settle(t, c, err);
+}
+
+NNTI_FN void nnti_list_candidates(nnt_trainer *t, const char *recipe, nnt_error *err) {
     const nnt_train_options *train = &t->train;
     t->candidates = NNTI_NEW(nnti_candidate, train->algorithm ? 1 : NNTI_MOST_CANDIDATES, err);
     if (!t->candidates) return;
-    if (train->algorithm && !train->from) {
+    if (recipe) {
+        nnti_add_recipe(t, recipe, err);
+    } else if (train->algorithm && !train->from) {
         nnti_candidate_settle(t, nnti_candidate_draft(t, train->algorithm, 1), err);
         t->candidate_count++;
     } else if (train->from || t->net.graph || t->dynamic || nnti_asks_for_kalman(train) || train->streams) {
@@ -31264,8 +31705,18 @@ NNTI_FN const nnti_candidate *nnti_partner(const nnt_trainer *t) {
     return partner;
 }
 
-/* The multiply-adds of its members so far. An epoch in double counts twice. */
-static double nnti_spent_on(const nnti_candidate *c) {
+/* Classes that all but separate have losses near zero, whose ratio says nothing: one slip on one row outweighs it. */
+static double nnti_slip(const nnt_trainer *t, nnti_standing s) {
+    return t->train.loss == NNT_LOSS_CROSS_ENTROPY ? 1 / fmax(s.mass, 1) : 0;
+}
+
+NNTI_FN double nnti_candidate_loss(const nnt_trainer *t, const nnti_candidate *c) {
+    const nnti_standing s = nnti_standing_of(t, c);
+    return s.loss + nnti_slip(t, s);
+}
+
+/* An epoch in double counts twice. */
+NNTI_FN double nnti_spent_on(const nnti_candidate *c) {
     double epochs = 0;
     for (size_t i = 0; i < c->count; i++)
         epochs += (double)(c->learners[i].epoch + c->learners[i].lm.precise_epochs + 1);
@@ -31279,10 +31730,7 @@ static size_t nnti_search_judge(nnt_trainer *t) {
     const nnti_standing lead = nnti_standing_of(t, leader);
     const double margin = lead.mass < 20 ? 1e9 : exp(7 / sqrt(lead.mass)),
                  member_cost = nnti_spent_on(leader) / (double)have;
-
-    /* Classes that all but separate have losses near zero, whose ratio says nothing: one slip on one row outweighs it.
-     */
-    const double slip = t->train.loss == NNT_LOSS_CROSS_ENTROPY ? 1 / fmax(lead.mass, 1) : 0;
+    const double slip = nnti_slip(t, lead);
     double left = NNTI_BUDGET;
     for (size_t i = 0; i < t->candidate_count; i++) left -= nnti_spent_on(&t->candidates[i]);
 
@@ -31530,6 +31978,9 @@ NNTI_FN void nnti_checkpoint_split(nnt_trainer *t, nnti_wire *file);
 NNTI_FN void nnti_checkpoint_plan(nnt_trainer *t, nnti_wire *file);
 NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file);
 
+/* The first section of that tag, wherever it lies; one with no bytes if there is none. */
+NNTI_FN nnti_wire nnti_find_section(nnti_wire file, const char *wanted);
+
 /* learner_wire.c. Writes or reads, as the wire says. A learner of another rank gets only its scalars. */
 NNTI_FN void nnti_wire_learner(nnti_wire *wire, nnti_learner *learner);
 
@@ -31673,6 +32124,7 @@ NNTI_FN void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error
     }
     for (nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
         for (size_t i = 0; i < c->count && !err->status; i++) nnti_write_learner(t, &c->learners[i], &file);
+    if (t->each) t->each_calls->write(t, &file);
     if (t->cross_validation.folds) {
         start = nnti_section_open(&file, "fold");
         nnti_wire_folds(&file, &t->cross_validation, &t->encoding);
@@ -31692,8 +32144,7 @@ static nnti_wire nnti_expect_section(nnti_wire *file, const char *wanted) {
     return section;
 }
 
-/* The first section of that tag, wherever it lies; one with no bytes if there is none. */
-static nnti_wire nnti_find_section(nnti_wire file, const char *wanted) {
+NNTI_FN nnti_wire nnti_find_section(nnti_wire file, const char *wanted) {
     nnti_wire section;
     for (const char *tag; (tag = nnti_next_section(&file, &section)) != NULL;)
         if (memcmp(tag, wanted, 4) == 0) return section;
@@ -31761,6 +32212,16 @@ static void nnti_compare_columns(const nnti_encoding *own, const nnti_encoding *
     if (a->task != b->task)
         nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "it %s",
                   nnti_classifies(stored) ? "classifies" : "does not classify");
+}
+
+static void nnti_compare_each(const nnt_trainer *t, nnti_wire file) {
+    nnti_wire wire = nnti_find_section(file, "EACH");
+    const nnt_data *data = t->samples.bindings->data;
+    if (wire.at ? t->has_each && nnti_wire_bits(&wire, 0, 8) == nnti_each_input(data) : !t->has_each) return;
+    nnti_fail(file.err, NNT_ERROR_DATA, NNTI_OTHER_RUN "it %s --each",
+              !wire.at      ? "lacks"
+              : t->has_each ? "has another"
+                            : "has");
 }
 
 static void nnti_compare_stamps(nnti_stamp own, nnti_stamp stored, nnt_error *err) {
@@ -31904,6 +32365,7 @@ NNTI_FN void nnti_checkpoint_plan(nnt_trainer *t, nnti_wire *file) {
     const size_t count = nnti_wire_size(&run, 0, NNTI_MOST_STORED_CANDIDATES, "number of candidates");
     nnti_wire_encoding(&columns, &encoding);
     if (!err->status) nnti_compare_columns(&t->encoding, &encoding, err);
+    if (!err->status) nnti_compare_each(t, *file);
     if (!err->status) nnti_compare_stamps(nnti_stamp_of(t, err), stamp, err);
 
     /* Other ranks would have rounded the scaling differently. */
@@ -31913,6 +32375,9 @@ NNTI_FN void nnti_checkpoint_plan(nnt_trainer *t, nnti_wire *file) {
         memcpy(t->encoding.units, encoding.units,
                (encoding.input_units + encoding.output_units) * sizeof *encoding.units);
     nnti_encoding_free(&encoding);
+    nnti_wire folds = nnti_find_section(*file, "fold");
+    if (folds.at) nnti_wire_folds(&folds, &t->cross_validation, &t->encoding);
+    if (t->has_each) return;
     t->candidates = NNTI_NEW(nnti_candidate, count + NNTI_MOST_REFITS, err);
     size_t racing = 0;
     for (size_t i = 0; t->candidates && i < count && !err->status; i++) {
@@ -31946,8 +32411,6 @@ NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file) {
             nnti_wire_expect(file, i >= c->finished || c->learners[i].stop, "number of finished nets");
         }
     }
-    nnti_wire folds = nnti_find_section(*file, "fold");
-    if (folds.at) nnti_wire_folds(&folds, &t->cross_validation, &t->encoding);
     nnti_expect_section(file, NULL);
     if (!nnti_group_sync(t->group, 0, err)) return;
     for (nnti_candidate *c = t->candidates; c < end; c++) nnti_test_free_runs(t, c, c->finished, err);
@@ -31961,6 +32424,931 @@ NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file) {
             if (c->learners[i].epoch > t->epoch) t->epoch = c->learners[i].epoch;
     }
     nnti_list_running(t);
+}
+/* The public calls that make a trainer, of either kind. */
+/* Training a model for each value of a column.
+ *
+ * A value's rows are a data set of their own, which an ordinary trainer fits. Such a fit is a job, and jobs go in
+ * stages: first the pooled model; then, for each band of values with about as many rows, the rounds of a race among
+ * recipes on a sample, and the band's models. Threads and ranks take whole jobs, so neither changes a bit. */
+#ifndef NNTI_EACH_H
+#define NNTI_EACH_H
+
+
+enum { NNTI_FEWEST_OWN_ROWS = 10 };
+
+typedef enum nnti_subset_state { NNTI_TOO_SMALL, NNTI_TOO_PLAIN, NNTI_UNTRAINED, NNTI_TRAINED } nnti_subset_state;
+
+/* One value's rows, or a sample of all for the pooled model. */
+typedef struct nnti_subset {
+    size_t first[2], count[2]; /* in the lists of rows: of the data, and of separate validation data */
+    double weight;             /* of its rows in the data */
+    nnti_subset_state state;
+    size_t recipe;     /* among the chosen ones, or NNTI_NONE */
+    nnti_buffer bytes; /* its model's file; before that, a checkpoint or nothing */
+    int unsent;        /* the other ranks lack those bytes */
+} nnti_subset;
+
+typedef struct nnti_fit_job {
+    size_t subset;
+    const char *recipe; /* NULL where the options name the algorithm */
+    int members;
+    uint64_t trial;    /* from 1 in a race, which wants only the next two */
+    double loss, cost; /* the logarithm of the validation loss; multiply-adds */
+} nnti_fit_job;
+
+/* A job in progress. */
+typedef struct nnti_fit_slot {
+    nnti_fit_job *job;
+    nnt_data *data[2];
+    nnt_trainer *trainer;
+    double train_loss, validation_loss; /* the latest that it met */
+    nnt_error err;
+} nnti_fit_slot;
+
+typedef struct nnti_race {
+    nnti_names recipes;
+    size_t alive[NNTI_MOST_CANDIDATES], count;
+    double losses[NNTI_MOST_CANDIDATES], costs[NNTI_MOST_CANDIDATES]; /* of each recipe, over the trials */
+    size_t trials, round;
+} nnti_race;
+
+typedef struct nnti_each {
+    size_t count; /* of the values; the pooled subset follows theirs */
+    double *keys;
+    nnti_subset *subsets;
+    nnt_data *columns[2]; /* what the subsets are taken from */
+    size_t *rows[2];
+
+    size_t *order, trainable; /* the values that get a model, from the most rows down */
+    size_t band, band_end;    /* places in that order */
+    nnti_names recipes;
+    nnti_race race;
+
+    nnti_fit_job *jobs; /* of this stage. A rank takes every one that is so many from its own number on */
+    size_t job_count;
+    nnti_shared taken, finished, work_left;
+    nnti_fit_slot *slots;
+    size_t slot_count, threads;
+    nnti_pool *pool;
+} nnti_each;
+
+/* each_rows.c. The first lists the values and their rows. The second gives a subset's rows, or NULL if it has none. */
+NNTI_FN void nnti_each_list_rows(nnt_trainer *t, nnt_error *err);
+NNTI_FN nnt_data *nnti_subset_data(const nnt_trainer *t, size_t subset, size_t set, nnt_error *err);
+
+typedef struct nnti_value_name {
+    char text[160];
+} nnti_value_name;
+NNTI_FN nnti_value_name nnti_name_subset(const nnt_trainer *t, size_t subset); /* for messages */
+
+/* each_jobs.c. A slot starts its job, from any checkpoint; with no threads it is on the CPU, only to be looked at. The
+ * third works on the stage for a short while. The fourth gives the subsets of the slots' jobs their checkpoints. */
+NNTI_FN void nnti_fit_slot_open(const nnt_trainer *t, nnti_fit_slot *slot, nnti_fit_job *job, size_t threads);
+NNTI_FN void nnti_fit_slot_close(nnti_fit_slot *slot);
+NNTI_FN void nnti_each_work(nnt_trainer *t, nnt_error *err);
+NNTI_FN void nnti_each_save_slots(nnt_trainer *t, nnt_error *err);
+
+/* Moves a slot's error to the caller's, with the name of its value. */
+NNTI_FN void nnti_blame_subset(const nnt_trainer *t, const nnti_fit_slot *slot, nnt_error *err);
+
+/* The job that gives a subset its model. */
+NNTI_FN nnti_fit_job nnti_final_job(const nnt_trainer *t, size_t subset);
+
+/* Writes or reads a subset's progress. The second sends the other ranks what they lack. */
+NNTI_FN void nnti_wire_subset(nnti_wire *wire, const nnti_each *e, nnti_subset *subset);
+NNTI_FN void nnti_each_exchange(nnt_trainer *t, nnt_error *err);
+
+/* each_race.c. The first lists what a search would try on a subset. The second lists the jobs of a round, and the third
+ * drops recipes by their results. */
+NNTI_FN void nnti_race_open(nnt_trainer *t, size_t subset, nnt_error *err);
+NNTI_FN void nnti_race_list_jobs(nnt_trainer *t, nnt_error *err);
+NNTI_FN void nnti_race_judge(nnt_trainer *t, nnt_error *err);
+
+/* each_stages.c */
+NNTI_FN void nnti_each_open(nnt_trainer *t, nnt_error *err);
+NNTI_FN void nnti_each_advance(nnt_trainer *t, nnt_progress *progress, nnt_error *err);
+NNTI_FN void nnti_each_write(nnt_trainer *t, nnti_wire *checkpoint);
+NNTI_FN void nnti_each_read(nnt_trainer *t, nnti_wire checkpoint);
+NNTI_FN void nnti_each_close(nnt_trainer *t);
+
+/* each_result.c */
+NNTI_FN nnt_model *nnti_each_result(nnt_trainer *t, nnt_error *err);
+
+#endif
+
+NNTI_FN nnt_trainer *nnti_trainer_create(const nnt_data *data, const nnt_net_options *net,
+                                         const nnt_train_options *train, const nnti_wire *checkpoint, nnt_error *err) {
+    static const nnti_each_calls calls = {nnti_each_advance, nnti_each_result, nnti_each_write, nnti_each_close};
+    const nnti_origin origin = {checkpoint, NULL};
+    nnt_trainer *t = nnti_trainer_open(data, net, train, origin, err);
+    if (!t || !t->has_each) return t;
+    const double start = nnti_seconds();
+    t->each_calls = &calls;
+    nnti_each_open(t, err);
+    if (checkpoint && !err->status) nnti_each_read(t, *checkpoint);
+    t->seconds += nnti_seconds() - start;
+    if (!nnti_group_leave(t->group, err)) return t;
+    nnt_trainer_free(t);
+    return NULL;
+}
+
+NNT_API nnt_trainer *nnt_trainer_create(const nnt_data *data, const nnt_net_options *net,
+                                        const nnt_train_options *train, nnt_error *err) {
+    nnt_error spare;
+    return nnti_trainer_create(data, net, train, NULL, nnti_enter(err, &spare));
+}
+
+NNT_API nnt_model *nnt_fit(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
+                           nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    nnt_trainer *trainer = nnt_trainer_create(data, net, train, err);
+    nnt_trainer_run(trainer, 0, err);
+    nnt_model *model = nnt_trainer_model(trainer, err);
+    nnt_trainer_free(trainer);
+    if (!model || model->report.stop != NNT_STOP_DIVERGED) return model;
+    nnti_fail(err, NNT_ERROR_DIVERGED, "%s", model->report.stop_reason);
+    nnt_model_free(model);
+    return NULL;
+}
+/* Running the fits of the values' subsets, and passing their results between ranks. */
+
+/* The work between two calls of the callback, for each thread, and what opening a job counts for. Both are in
+ * thousands of multiply-adds. */
+enum { NNTI_WORK_SLICE = 2000000, NNTI_OPENING = 10000 };
+
+/* Many values share the time that few would have. */
+NNTI_FN nnti_fit_job nnti_final_job(const nnt_trainer *t, size_t subset) {
+    const nnti_each *e = t->each;
+    const size_t recipe = e->subsets[subset].recipe;
+    nnti_fit_job job = {subset, recipe == NNTI_NONE ? NULL : e->recipes.items[recipe], t->train.members, 0, 0, 0};
+    if (!job.members && !t->train.algorithm)
+        job.members =
+            subset == e->count ? 3 : (int)nnti_clamp(100 / sqrt((double)e->trainable), 3, NNTI_FULL_COMMITTEE);
+    return job;
+}
+
+NNTI_FN void nnti_fit_slot_open(const nnt_trainer *t, nnti_fit_slot *slot, nnti_fit_job *job, size_t threads) {
+    const nnti_subset *subset = &t->each->subsets[job->subset];
+    nnt_train_options train = t->train;
+    nnti_origin origin = {NULL, job->recipe};
+    nnti_wire checkpoint;
+    slot->job = job;
+    for (size_t set = 0; set < 2; set++) slot->data[set] = nnti_subset_data(t, job->subset, set, &slot->err);
+    train.validation_data = slot->data[1];
+    train.members = job->members;
+    train.seed += job->trial;
+    if (job->trial && train.validation == 0 && !slot->data[1]) train.validation = 0.2;
+    train.threads = (int)nnti_max(threads, 1);
+    if (!threads) train.device = NULL, train.device_memory = train.tune = train.work_items = 0;
+    train.time_limit = 0;
+    train.callback = NULL;
+    train.group = NULL;
+    train.spread = NNT_SPREAD_AUTO;
+    if (!job->trial && subset->bytes.size) {
+        checkpoint =
+            nnti_container_open(NNTI_CHECKPOINT, subset->bytes.bytes, subset->bytes.size, "a value's fit", &slot->err);
+        origin.checkpoint = &checkpoint;
+    }
+    if (!slot->err.status) slot->trainer = nnti_trainer_open(slot->data[0], &t->net, &train, origin, &slot->err);
+}
+
+NNTI_FN void nnti_fit_slot_close(nnti_fit_slot *slot) {
+    nnt_trainer_free(slot->trainer);
+    for (size_t set = 0; set < 2; set++) nnt_data_free(slot->data[set]), slot->data[set] = NULL;
+    slot->trainer = NULL;
+    if (!slot->err.status) slot->job = NULL;
+}
+
+static void nnti_fit_slot_finish(nnti_each *e, nnti_fit_slot *slot) {
+    nnti_fit_job *job = slot->job;
+    nnti_subset *subset = &e->subsets[job->subset];
+    if (job->trial) {
+        job->loss = log(nnti_clamp(nnti_candidate_loss(slot->trainer, nnti_leader(slot->trainer)), 1e-12, 1e6));
+        job->cost = nnti_spent_on(nnti_leader(slot->trainer));
+    } else {
+        nnt_model *model = nnt_trainer_model(slot->trainer, &slot->err);
+        if (model && model->report.stop == NNT_STOP_DIVERGED)
+            nnti_fail(&slot->err, NNT_ERROR_DIVERGED, "%s", model->report.stop_reason);
+        subset->bytes.size = 0;
+        nnti_model_write(model, &subset->bytes, &slot->err);
+        subset->state = slot->err.status ? NNTI_UNTRAINED : NNTI_TRAINED;
+        subset->unsent = 1;
+        if (slot->err.status) subset->bytes.size = 0;
+        nnt_model_free(model);
+    }
+    nnti_fit_slot_close(slot);
+    nnti_shared_add(&e->finished, 1);
+}
+
+/* Returns whether the slot has a job. Where there are few, they share the threads. */
+static int nnti_fit_slot_fill(const nnt_trainer *t, nnti_fit_slot *slot) {
+    nnti_each *e = t->each;
+    const size_t ranks = (size_t)nnti_group_size(t->group), own = nnti_ceil_div(e->job_count, ranks);
+    if (slot->job) return !slot->err.status;
+    const size_t next = (size_t)nnti_shared_add(&e->taken, 1) * ranks + (size_t)nnti_group_rank(t->group);
+    if (next >= e->job_count) return 0;
+    nnti_fit_slot_open(t, slot, &e->jobs[next], e->threads / nnti_min(own, e->slot_count));
+    nnti_shared_add(&e->work_left, -NNTI_OPENING);
+    return !slot->err.status;
+}
+
+static void nnti_each_work_part(void *context, size_t part, size_t parts) {
+    const nnt_trainer *t = (const nnt_trainer *)context;
+    nnti_each *e = t->each;
+    nnti_fit_slot *slot = &e->slots[part];
+    (void)parts;
+    for (long left = nnti_shared_add(&e->work_left, 0); left > 0 && nnti_fit_slot_fill(t, slot);) {
+        nnt_trainer *own = slot->trainer;
+        const double cost = own->candidates->epoch_cost * (double)own->running_count / 1000 + 1;
+        const double epochs = nnti_clamp(NNTI_WORK_SLICE / 50.0 / cost, 1, 50);
+        const nnt_stop stop = nnt_trainer_run(own, (long)epochs, &slot->err);
+        if (!slot->err.status && own->running_count) {
+            slot->train_loss = own->running[0]->train_loss;
+            slot->validation_loss = own->running[0]->validation_loss;
+        }
+        if (stop && !slot->err.status) nnti_fit_slot_finish(e, slot);
+        left = nnti_shared_add(&e->work_left, -(long)fmin(epochs * cost, NNTI_WORK_SLICE));
+    }
+}
+
+NNTI_FN void nnti_blame_subset(const nnt_trainer *t, const nnti_fit_slot *slot, nnt_error *err) {
+    if (slot->err.status)
+        nnti_fail(err, slot->err.status, "for %s: %s", nnti_name_subset(t, slot->job->subset).text, slot->err.message);
+}
+
+NNTI_FN void nnti_each_work(nnt_trainer *t, nnt_error *err) {
+    nnti_each *e = t->each;
+    e->work_left = (long)nnti_min(e->slot_count, 500) * NNTI_WORK_SLICE;
+    nnti_pool_run(e->pool, e->slot_count, nnti_each_work_part, t);
+    for (size_t i = 0; i < e->slot_count; i++) nnti_blame_subset(t, &e->slots[i], err);
+}
+
+NNTI_FN void nnti_each_save_slots(nnt_trainer *t, nnt_error *err) {
+    const nnti_each *e = t->each;
+    for (const nnti_fit_slot *slot = e->slots; slot < e->slots + e->slot_count; slot++) {
+        if (!slot->trainer || slot->job->trial || slot->err.status) continue;
+        nnti_subset *subset = &e->subsets[slot->job->subset];
+        subset->bytes.size = 0;
+        nnti_checkpoint_write(slot->trainer, &subset->bytes, err);
+        if (err->status) subset->bytes.size = 0;
+        subset->unsent = 1;
+    }
+    nnti_each_exchange(t, err);
+}
+
+NNTI_FN void nnti_wire_subset(nnti_wire *wire, const nnti_each *e, nnti_subset *subset) {
+    const size_t trained = nnti_wire_size(wire, subset->state == NNTI_TRAINED, 1, "flag");
+    NNTI_FIELD(subset->recipe, nnti_wire_size(wire, subset->recipe + 1, e->recipes.count, "recipe") - 1);
+    const size_t size = nnti_wire_count(wire, subset->bytes.size, 1, "length of a value's fit");
+    if (wire->out) nnti_buffer_add(wire->out, subset->bytes.bytes, size, wire->err);
+    if (wire->out || !size) return;
+    subset->bytes.size = 0;
+    subset->state = trained ? NNTI_TRAINED : NNTI_UNTRAINED;
+    if (nnti_buffer_add(&subset->bytes, wire->at, size, wire->err)) subset->state = NNTI_UNTRAINED;
+    wire->at += size;
+}
+
+NNTI_FN void nnti_each_exchange(nnt_trainer *t, nnt_error *err) {
+    const nnti_each *e = t->each;
+    nnti_buffer own = {NULL, 0, 0};
+    nnti_wire wire = {&own, NULL, NULL, err};
+    if (!t->group) return;
+    for (size_t k = 0; k <= e->count; k++) {
+        if (e->subsets[k].unsent) nnti_wire_bits(&wire, k, 8);
+        if (e->subsets[k].unsent) nnti_wire_subset(&wire, e, &e->subsets[k]);
+        e->subsets[k].unsent = 0;
+    }
+    void *all = nnti_group_collect(t->group, own.bytes, &own.size, 1, err);
+    for (wire = nnti_wire_over(all, own.size, err); wire.at < wire.end && !err->status;)
+        nnti_wire_subset(&wire, e, &e->subsets[nnti_wire_size(&wire, 0, e->count, "value")]);
+    nnti_free(all);
+    nnti_free(own.bytes);
+}
+/* Choosing one recipe for a band of values, by successive halving: the recipes that are left each fit one net to the
+ * same few values, the worse half drops out, and the next round takes twice as many values. */
+
+enum { NNTI_TRIAL_ROWS = 600, NNTI_FEWEST_TRIALS = 3, NNTI_MOST_TRIALS = 12 }; /* in the first round */
+
+NNTI_FN void nnti_race_open(nnt_trainer *t, size_t subset, nnt_error *err) {
+    nnti_race *race = &t->each->race;
+    nnti_fit_job job = {subset, NULL, t->train.members, 0, 0, 0};
+    nnti_buffer text = {NULL, 0, 0};
+    nnti_fit_slot slot;
+    memset(&slot, 0, sizeof slot);
+    nnti_names_free(&race->recipes);
+    memset(race, 0, sizeof *race);
+    nnti_fit_slot_open(t, &slot, &job, 0);
+    nnti_blame_subset(t, &slot, err);
+    for (size_t i = 0; slot.trainer && i < slot.trainer->candidate_count && !err->status; i++) {
+        const nnti_candidate *c = &slot.trainer->candidates[i];
+        text.size = 0;
+        if (!nnti_options_write(&text, &c->net, &c->train, err))
+            nnti_names_add(&race->recipes, text.bytes, text.size, err);
+    }
+    for (; race->count < race->recipes.count; race->count++) race->alive[race->count] = race->count;
+    nnti_free(text.bytes);
+    nnti_fit_slot_close(&slot);
+}
+
+/* The golden ratio spreads the trials over the band, whose values are in order of size. */
+static size_t nnti_trial_subset(const nnti_each *e, size_t trial) {
+    const size_t size = e->band_end - e->band;
+    return e->order[e->band +
+                    (size < 8 ? trial % size : (size_t)(fmod(0.5 + 0.6180339887 * (double)trial, 1) * (double)size))];
+}
+
+NNTI_FN void nnti_race_list_jobs(nnt_trainer *t, nnt_error *err) {
+    nnti_each *e = t->each;
+    const nnti_race *race = &e->race;
+    const size_t rows = e->subsets[e->order[(e->band + e->band_end) / 2]].count[0];
+    const size_t trials =
+        nnti_max(nnti_min(((size_t)NNTI_TRIAL_ROWS << race->round) / rows, (size_t)NNTI_MOST_TRIALS << race->round),
+                 NNTI_FEWEST_TRIALS);
+    e->jobs = NNTI_NEW(nnti_fit_job, trials * race->count, err);
+    for (size_t i = 0; e->jobs && i < trials * race->count; i++) {
+        const size_t trial = race->trials + i % trials;
+        const nnti_fit_job job = {
+            nnti_trial_subset(e, trial), race->recipes.items[race->alive[i / trials]], 1, trial + 1, 0, 0};
+        e->jobs[e->job_count++] = job;
+    }
+}
+
+/* Once the band's fits would take more than a share of a search's budget, twice the work must lower the loss by 4%. */
+static double nnti_race_score(const nnt_trainer *t, size_t recipe) {
+    const nnti_each *e = t->each;
+    const double trials = (double)e->race.trials,
+                 nets = (double)(e->band_end - e->band) * nnti_final_job(t, e->order[e->band]).members;
+    return e->race.losses[recipe] / trials +
+           0.04 * log2(fmax(nets * e->race.costs[recipe] / trials / (NNTI_BUDGET / 4), 1));
+}
+
+NNTI_FN void nnti_race_judge(nnt_trainer *t, nnt_error *err) {
+    nnti_each *e = t->each;
+    nnti_race *race = &e->race;
+    const size_t trials = e->job_count / race->count;
+    double *results = NNTI_NEW(double, 2 * e->job_count, err);
+    for (size_t i = 0; results && i < e->job_count; i++) {
+        results[2 * i] = e->jobs[i].loss;
+        results[2 * i + 1] = e->jobs[i].cost;
+    }
+    nnti_group_sum(t->group, results, 2 * e->job_count, err); /* of one rank's number and zeros */
+    for (size_t i = 0; results && i < e->job_count; i++) {
+        race->losses[race->alive[i / trials]] += results[2 * i];
+        race->costs[race->alive[i / trials]] += results[2 * i + 1];
+    }
+    nnti_free(results);
+    race->trials += trials;
+    race->round++;
+    for (size_t i = 1; i < race->count; i++) {
+        for (size_t *place = race->alive + i;
+             place > race->alive && nnti_race_score(t, *place) < nnti_race_score(t, place[-1]); place--) {
+            const size_t better = *place;
+            *place = place[-1];
+            place[-1] = better;
+        }
+    }
+    race->count /= 2;
+    nnti_group_reconcile(t->group, race->alive, sizeof race->alive, err);
+}
+/* Joins the values' models into one, with scores, intervals and warnings over all of them. */
+
+enum { NNTI_ENOUGH_ERRORS = 200 }; /* for a submodel's intervals to rest on its own alone */
+
+/* The best so far, or NULL where its fit has not begun. */
+static nnt_model *nnti_subset_model(const nnt_trainer *t, size_t k, nnt_error *err) {
+    const nnti_subset *subset = &t->each->subsets[k];
+    if (subset->state == NNTI_TRAINED) return nnt_model_load_memory(subset->bytes.bytes, subset->bytes.size, err);
+    if (!subset->bytes.size && k < t->each->count) return NULL;
+    nnti_fit_job job = nnti_final_job(t, k);
+    nnti_fit_slot slot;
+    memset(&slot, 0, sizeof slot);
+    nnti_fit_slot_open(t, &slot, &job, 0);
+    nnt_model *model = nnt_trainer_model(slot.trainer, &slot.err);
+    nnti_blame_subset(t, &slot, err);
+    nnti_fit_slot_close(&slot);
+    return model;
+}
+
+/* Moves a mean, or a root mean square, towards a figure that has this share of the weight so far. */
+static void nnti_blend(double *mean, double figure, double share, int squared) {
+    *mean = squared ? hypot(sqrt(1 - share) * *mean, sqrt(share) * figure) : (1 - share) * *mean + share * figure;
+}
+
+static void nnti_blend_score(nnt_score *score, const nnt_score *own, double share) {
+    nnti_blend(&score->accuracy, own->accuracy, share, 0);
+    nnti_blend(&score->cross_entropy, own->cross_entropy, share, 0);
+    for (size_t k = 0; k < score->target_count; k++) {
+        nnt_target_score *errors = &nnti_score_targets(score)[k];
+        if (own->targets[k].count) nnti_blend(&errors->rmse, own->targets[k].rmse, share, 1);
+        if (own->targets[k].count) nnti_blend(&errors->mae, own->targets[k].mae, share, 0);
+    }
+}
+
+static void nnti_add_counts(nnt_score *score, const nnt_model *model, const nnt_model *submodel, const nnt_score *own) {
+    score->rows += own->rows;
+    for (size_t k = 0; k < score->target_count; k++) nnti_score_targets(score)[k].count += own->targets[k].count;
+    for (size_t i = 0, n = own->class_count; i < n * n; i++)
+        nnti_score_confusion(score)[nnti_owners_class(model, submodel, i / n) * score->class_count +
+                                    nnti_owners_class(model, submodel, i % n)] += own->confusion[i];
+}
+
+/* The baselines and the variances are those of all rows, as in `whole`. */
+static void nnti_set_beside_baselines(nnt_score *score, const nnt_score *whole) {
+    double with_r2 = 0, r2 = 0;
+    score->baseline_accuracy = whole->baseline_accuracy;
+    score->all = whole->all;
+    score->all.count = 0;
+    for (size_t k = 0; k < score->target_count; k++) {
+        nnt_target_score *errors = &nnti_score_targets(score)[k], joined = whole->targets[k];
+        joined.count = errors->count;
+        joined.rmse = errors->rmse;
+        joined.mae = errors->mae;
+        if (!nnti_is_nan(joined.r2))
+            r2 += joined.r2 = nnti_saturate(1 - pow(joined.rmse / joined.baseline_rmse, 2)), with_r2++;
+        *errors = joined;
+        score->all.count += joined.count;
+        const double share = (double)joined.count / (double)nnti_max(score->all.count, 1);
+        nnti_blend(&score->all.rmse, joined.rmse, share, 1);
+        nnti_blend(&score->all.mae, joined.mae, share, 0);
+    }
+    if (with_r2 > 0) score->all.r2 = r2 / with_r2;
+}
+
+/* Each submodel's validation score counts by the weight of all the rows that it serves. */
+static nnt_score *nnti_join_validation(const nnti_each *e, const nnt_model *model, nnt_error *err) {
+    const nnt_score *whole = model->report.train;
+    nnt_score *score = nnti_score_create(whole->target_count, whole->class_count, err);
+    double total = 0, pooled = e->subsets[e->count].weight;
+    for (size_t k = 0; score && k <= e->count; k++) {
+        const nnt_model *submodel = model->submodels.list[k].model;
+        const nnt_score *own = submodel ? submodel->report.validation : NULL;
+        const double weight = k < e->count ? e->subsets[k].weight : pooled;
+        if (submodel) pooled -= weight;
+        if (!own || weight <= 1e-9 * total) continue;
+        total += weight;
+        nnti_blend_score(score, own, weight / total);
+        nnti_add_counts(score, model, submodel, own);
+    }
+    if (total > 0) nnti_set_beside_baselines(score, whole);
+    if (total > 0) return score;
+    nnti_free(score);
+    return NULL;
+}
+
+/* How many errors a pair of the quantiles stands for. */
+static size_t nnti_pair_weight(const nnti_error_quantiles *q, size_t i) {
+    return (size_t)(q->pairs[2 * i] - (i ? q->pairs[2 * i - 2] : 0));
+}
+
+/* Returns the mean error. Each is listed as it is, and over the mean of the others where they have one. */
+static double nnti_list_submodel_errors(const nnti_error_quantiles *q, size_t most, nnti_buffer *lists,
+                                        nnt_error *err) {
+    const double n = q->count ? q->pairs[2 * q->count - 2] : 0;
+    double mean = 0;
+    if (n < 1 || n > (double)most) return 0;
+    for (size_t i = 0; i < q->count; i++) mean += (double)nnti_pair_weight(q, i) / n * q->pairs[2 * i + 1];
+    for (size_t i = 0; i < q->count; i++) {
+        const double error = q->pairs[2 * i + 1], others = n > 1 ? (mean - error / n) * n / (n - 1) : 0;
+        const double ratio = others > 0 ? nnti_saturate(error / others) : 0;
+        for (size_t k = nnti_pair_weight(q, i); k; k--) {
+            nnti_buffer_add(&lists[0], &error, sizeof error, err);
+            if (others > 0) nnti_buffer_add(&lists[1], &ratio, sizeof ratio, err);
+        }
+    }
+    return n > 1 ? mean : 0;
+}
+
+/* A few errors tell the size of a submodel's, but not their tail. So it takes the quantiles of all submodels' relative
+ * errors, times its own mean. One with no mean to go by, or of classes, takes those of the plain errors. */
+static void nnti_join_intervals(nnt_model *model, size_t target, nnt_error *err) {
+    const size_t count = model->submodels.count;
+    nnti_buffer lists[2] = {{NULL, 0, 0}, {NULL, 0, 0}};
+    nnti_error_quantiles relative = {0, NULL}, *plain = &model->quantiles[target];
+    double *means = NNTI_NEW(double, count, err);
+    for (size_t k = 0; means && k < count; k++) {
+        const nnt_model *submodel = model->submodels.list[k].model;
+        if (submodel && submodel->quantiles)
+            means[k] =
+                nnti_list_submodel_errors(&submodel->quantiles[target], model->report.validation->rows, lists, err);
+    }
+    nnti_quantiles_build(plain, &lists[0], NULL, err);
+    nnti_quantiles_build(&relative, &lists[1], NULL, err);
+    for (size_t k = 0; k < count && !err->status; k++) {
+        nnt_model *submodel = nnti_owned_submodel(model, k);
+        if (!submodel || submodel->info.calibration_rows >= NNTI_ENOUGH_ERRORS) continue;
+        if (!submodel->quantiles)
+            nnti_model_set_quantiles(submodel, NNTI_NEW(nnti_error_quantiles, model->info.targets, err), 0);
+        const nnti_error_quantiles *shared = means[k] > 0 ? &relative : plain;
+        double *pairs = (double *)nnti_duplicate(shared->pairs, 2 * shared->count, sizeof *pairs, err);
+        if (!pairs) break;
+        for (size_t i = 0; means[k] > 0 && i < shared->count; i++)
+            pairs[2 * i + 1] = nnti_saturate(pairs[2 * i + 1] * means[k]);
+        nnti_free(submodel->quantiles[target].pairs);
+        submodel->quantiles[target].pairs = pairs;
+        submodel->quantiles[target].count = shared->count;
+    }
+    nnti_free(relative.pairs);
+    nnti_free(means);
+    for (size_t i = 0; i < 2; i++) nnti_free(lists[i].bytes);
+}
+
+static const char *nnti_warn_of_subsets(const nnt_trainer *t, const nnt_model *model, nnt_error *err) {
+    static const char *const causes[] = {"too few rows", "too few values of a target",
+                                         "no fit before training stopped"};
+    const nnti_each *e = t->each;
+    nnti_buffer text = {NULL, 0, 0};
+    size_t counts[NNTI_TRAINED + 1] = {0}, firsts[NNTI_TRAINED + 1] = {0};
+    nnti_buffer_add(&text, "", 0, err);
+    for (size_t k = e->count; k--;) {
+        const nnt_model *submodel = model->submodels.list[k].model;
+        const size_t cause = submodel ? NNTI_TRAINED : e->subsets[k].state;
+        if (!submodel || *submodel->report.warnings) counts[cause]++, firsts[cause] = k;
+    }
+    for (size_t cause = 0; cause < NNTI_TRAINED; cause++)
+        if (counts[cause])
+            NNTI_WARN(&text, err, "values that had %s, and get the pooled model of all values: %zu, such as %s",
+                      cause == NNTI_TOO_PLAIN && model->info.classes ? "only one class" : causes[cause], counts[cause],
+                      nnti_name_subset(t, firsts[cause]).text);
+    if (!counts[NNTI_TRAINED]) return text.bytes;
+    const char *first = model->submodels.list[firsts[NNTI_TRAINED]].model->report.warnings;
+    NNTI_WARN(&text, err, "values whose models have warnings: %zu, such as %s: %.*s", counts[NNTI_TRAINED],
+              nnti_name_subset(t, firsts[NNTI_TRAINED]).text, (int)strcspn(first, "\n"), first);
+    return text.bytes;
+}
+
+/* A line for each band of values, by the first of them. */
+static const char *nnti_describe_recipes(const nnti_each *e, const nnt_model *model, nnt_error *err) {
+    nnti_buffer text = {NULL, 0, 0};
+    nnti_buffer_add(&text, "", 0, err);
+    for (size_t first = 0, end = 0; first < e->trainable; first = end) {
+        const nnti_subset *largest = &e->subsets[e->order[first]];
+        const nnt_model *submodel = model->submodels.list[e->order[first]].model;
+        while (end < e->trainable && e->subsets[e->order[end]].recipe == largest->recipe) end++;
+        if (submodel && largest->recipe != NNTI_NONE)
+            NNTI_WARN(&text, err, "for %zu value%s of %zu to %zu rows, chosen on a sample: %s", end - first,
+                      end - first == 1 ? "" : "s", e->subsets[e->order[end - 1]].count[0], largest->count[0],
+                      submodel->report.settings);
+    }
+    return text.bytes;
+}
+
+static void nnti_report_submodels(const nnt_trainer *t, nnt_model *model, nnt_error *err) {
+    const nnti_each *e = t->each;
+    const nnt_model *typical = nnti_serving_model(&model->submodels, e->order[e->trainable / 2]);
+    const nnti_test test = {nnt_runner_create(model, err), t->samples.bindings, t->samples.rows, t->rows, 0};
+    nnt_report *report = &model->report;
+    for (size_t k = 0; k < e->count; k++) {
+        const nnt_report *own = &nnti_serving_model(&model->submodels, k)->report;
+        if (own->epochs > report->epochs) report->epochs = own->epochs;
+        if (own->best_epoch > report->best_epoch) report->best_epoch = own->best_epoch;
+        if (model->submodels.list[k].model) report->resets += own->resets;
+    }
+    report->effective_weights = nnti_nan();
+    report->algorithm = nnti_copy_string(typical->report.algorithm, err);
+    report->settings = nnti_copy_string(typical->report.settings, err);
+    report->search = nnti_describe_recipes(e, model, err);
+    report->warnings = nnti_warn_of_subsets(t, model, err);
+    nnti_report_run(t, &t->train, model, err);
+    report->train = nnti_score_tests(&test, 1, err);
+    nnt_runner_free(test.runner);
+    if (report->train) report->validation = nnti_join_validation(e, model, err);
+    if (!report->validation) return;
+    nnti_model_set_quantiles(model, NNTI_NEW(nnti_error_quantiles, model->info.targets, err), report->validation->rows);
+    for (size_t k = 0; k < model->info.targets && !err->status; k++) nnti_join_intervals(model, k, err);
+}
+
+NNTI_FN nnt_model *nnti_each_result(nnt_trainer *t, nnt_error *err) {
+    const nnti_each *e = t->each;
+    nnti_each_save_slots(t, err);
+    nnt_model *model = nnti_model_create(0, err);
+    if (!model) return NULL;
+    nnti_encoding_copy(&model->encoding, &t->encoding, err);
+    nnti_model_reserve_submodels(model, nnti_each_input(t->samples.bindings->data), e->count, err);
+    for (size_t k = 0; k <= e->count && !err->status; k++) {
+        if (k < e->count) model->submodels.keys[k] = e->keys[k];
+        model->submodels.list[k].rows = e->subsets[k].count[0];
+        model->submodels.list[k].model = nnti_subset_model(t, k, err);
+    }
+    if (!err->status && !nnti_model_finish(model, t->train.isa, err)) nnti_report_submodels(t, model, err);
+    return model;
+}
+/* The values of the column that has a model for each, and their rows. */
+
+#include <stdlib.h>
+
+enum { NNTI_POOLED_ROWS = 1000, NNTI_FEWEST_GROUPS = 10 };
+
+/* The column's raw value in each of the listed rows, in a new array. */
+static double *nnti_raw_values(const nnti_binding *binding, size_t input, const size_t *rows, size_t count,
+                               nnt_error *err) {
+    double *values = NNTI_NEW(double, count + binding->encoding->schema.input_count, err);
+    for (size_t i = 0; values && i < count; i++) {
+        nnti_binding_inputs(binding, rows[i], values + count);
+        values[i] = values[count + input] + 0.0; /* and never -0 */
+    }
+    return values;
+}
+
+static void nnti_list_keys(nnti_each *e, const double *values, size_t count, nnt_error *err) {
+    size_t given = 0;
+    e->keys = NNTI_NEW(double, count, err);
+    if (!e->keys) return;
+    for (size_t i = 0; i < count; i++) given += !nnti_is_nan(e->keys[given] = values[i]);
+    qsort(e->keys, given, sizeof *e->keys, nnti_compare_doubles);
+    for (size_t i = 0; i < given; i++)
+        if (!i || e->keys[i] != e->keys[i - 1]) e->keys[e->count++] = e->keys[i];
+    e->subsets = NNTI_NEW(nnti_subset, e->count + 1, err);
+}
+
+/* A set's list has the rows value by value, and then again as they came, for the pooled subset. */
+static void nnti_rows_by_value(nnti_each *e, size_t set, const size_t *rows, const double *values, size_t count,
+                               nnt_error *err) {
+    const nnti_submodels keyed = {0, e->count, e->keys, NULL};
+    size_t *sorted = e->rows[set] = NNTI_NEW(size_t, nnti_mul(2, count), err);
+    if (!sorted) return;
+    for (size_t i = 0; i < count; i++) e->subsets[nnti_submodel_index(&keyed, values[i])].count[set]++;
+    for (size_t k = 0, first = 0; k <= e->count; k++) {
+        e->subsets[k].first[set] = first;
+        first += e->subsets[k].count[set];
+        e->subsets[k].count[set] = 0;
+    }
+    for (size_t i = 0; i < count; i++) {
+        nnti_subset *subset = &e->subsets[nnti_submodel_index(&keyed, values[i])];
+        sorted[subset->first[set] + subset->count[set]++] = sorted[count + i] = rows[i];
+    }
+    e->subsets[e->count].first[set] = e->subsets[e->count].count[set] = count;
+}
+
+/* The data's rows under columns in which the `each` one is no input. Names that a fit has no use for would be copied
+ * for every value. */
+static nnt_data *nnti_columns_for_subsets(const nnti_binding *binding, size_t input, nnt_error *err) {
+    const size_t each = binding->columns[input];
+    nnt_data *columns = nnti_data_like(binding->data, err);
+    nnti_names none = {NULL, 0, 0, NULL};
+    if (err->status) return columns;
+    nnti_data_borrow_rows(columns, binding->data);
+    columns->each = NNTI_NONE;
+    columns->columns[each].view.role = NNT_ROLE_IGNORED;
+    columns->info.inputs = 0;
+    for (size_t i = 0; i < binding->data->info.inputs; i++)
+        if (binding->data->inputs[i] != each) columns->inputs[columns->info.inputs++] = binding->data->inputs[i];
+    for (size_t c = 0; c < columns->info.columns; c++) {
+        int used = 0;
+        for (size_t i = 0; i < binding->encoding->schema.input_count + binding->encoding->schema.target_count; i++)
+            used |= binding->columns[i] == c && c != each;
+        if (used || !columns->columns[c].categories.count) continue;
+        nnti_column_take_categories(&columns->columns[c], &none);
+        columns->columns[c].view.kind = NNT_KIND_IDENTIFIER;
+    }
+    return columns;
+}
+
+/* A fit needs rows enough with a further input, two classes, and some values of every target. */
+static nnti_subset_state nnti_judge_subset(const nnt_data *data, const size_t *rows, size_t count) {
+    const int classes = data->info.task == NNT_TASK_CLASSIFY;
+    size_t usable = 0, least = count;
+    for (size_t i = 0; i < count; i++)
+        usable += (size_t)nnti_any_present(nnti_row(data, rows[i]), data->inputs, data->info.inputs);
+    if (usable < NNTI_FEWEST_OWN_ROWS) return NNTI_TOO_SMALL;
+    for (size_t k = 0; k < (classes ? 1 : data->info.targets); k++) {
+        double first = nnti_nan();
+        size_t found = 0;
+        for (size_t i = 0; i < count; i++) {
+            const double *row = nnti_row(data, rows[i]);
+            if (!nnti_any_present(row, data->inputs, data->info.inputs)) continue;
+            const double value =
+                classes ? nnti_class_key(row, data->targets, data->info.targets) : row[data->targets[k]];
+            if (nnti_is_nan(first)) first = value;
+            found += classes ? NNTI_FEWEST_OWN_ROWS * (size_t)(value != first) : !nnti_is_nan(value);
+        }
+        least = nnti_min(least, found);
+    }
+    return least < NNTI_FEWEST_OWN_ROWS ? NNTI_TOO_PLAIN : NNTI_UNTRAINED;
+}
+
+/* It is there for the rows of the values without a model, so it takes twice as many, and a row of every class. */
+static void nnti_sample_pooled_rows(const nnt_trainer *t, nnt_error *err) {
+    const nnti_each *e = t->each;
+    const nnti_binding *binding = t->samples.bindings;
+    nnti_subset *pooled = &e->subsets[e->count];
+    nnti_random random = nnti_random_stream(t->train.seed, NNTI_STREAM_SPLIT);
+    size_t *rows = e->rows[0] + pooled->first[0], served = t->rows, kept = 0;
+    unsigned char *seen = NNTI_NEW(unsigned char, t->encoding.output_units, err);
+    for (size_t i = 0; i < e->trainable; i++) served -= e->subsets[e->order[i]].count[0];
+    const double share = fmax(2 * (double)served, NNTI_POOLED_ROWS) / (double)t->rows;
+    for (size_t i = 0; seen && i < t->rows; i++) {
+        double k = 0;
+        if (nnti_classifies(&t->encoding)) nnti_binding_targets(binding, rows[i], &k);
+        if (nnti_random_between(&random, 0, 1) < share || !seen[(size_t)k]) rows[kept++] = rows[i];
+        seen[(size_t)k] = 1;
+    }
+    pooled->count[0] = kept;
+    pooled->state = NNTI_UNTRAINED;
+    nnti_free(seen);
+}
+
+static void nnti_order_subsets(const nnt_trainer *t, nnt_error *err) {
+    nnti_each *e = t->each;
+    int64_t *sizes = NNTI_NEW(int64_t, e->count, err);
+    e->order = NNTI_NEW(size_t, e->count, err);
+    for (size_t k = 0; !err->status && k <= e->count; k++) {
+        nnti_subset *subset = &e->subsets[k];
+        const size_t *rows = e->rows[0] + subset->first[0];
+        subset->recipe = NNTI_NONE;
+        for (size_t i = 0; i < subset->count[0]; i++) subset->weight += nnti_row_weight(e->columns[0], rows[i]);
+        if (k == e->count) break;
+        subset->state = nnti_judge_subset(e->columns[0], rows, subset->count[0]);
+        sizes[k] = -(int64_t)subset->count[0];
+        if (subset->state == NNTI_UNTRAINED) e->order[e->trainable++] = k;
+    }
+    if (!err->status) nnti_sort_indices(e->order, e->trainable, sizes, err);
+    nnti_free(sizes);
+}
+
+NNTI_FN void nnti_each_list_rows(nnt_trainer *t, nnt_error *err) {
+    nnti_each *e = t->each;
+    const nnt_data *data = t->samples.bindings->data;
+    const size_t input = nnti_each_input(data);
+    for (size_t set = 0; set < 2 && t->samples.bindings[set].data; set++) {
+        const nnti_binding *binding = &t->samples.bindings[set];
+        size_t *rows = NNTI_NEW(size_t, binding->data->info.rows, err);
+        const size_t count = rows ? nnti_usable_bound_rows(binding, rows, err) : 0;
+        double *values = nnti_raw_values(binding, input, rows, count, err);
+        if (values && !set) nnti_list_keys(e, values, count, err);
+        if (values && !err->status) nnti_rows_by_value(e, set, rows, values, count, err);
+        e->columns[set] = nnti_columns_for_subsets(binding, input, err);
+        nnti_free(values);
+        nnti_free(rows);
+    }
+    if (!err->status) nnti_order_subsets(t, err);
+    if (!e->trainable)
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "none of the %zu values of %s has the %d rows%s that a model of its own needs; leave out --each",
+                  e->count, nnti_column_label(data, data->each).text, NNTI_FEWEST_OWN_ROWS,
+                  nnti_classifies(&t->encoding) ? " and two classes" : "");
+    if (!err->status) nnti_sample_pooled_rows(t, err);
+}
+
+NNTI_FN nnt_data *nnti_subset_data(const nnt_trainer *t, size_t subset, size_t set, nnt_error *err) {
+    const nnti_each *e = t->each;
+    const nnt_data *whole = t->samples.bindings->data;
+    const size_t count = e->subsets[subset].count[set];
+    const int grouped = subset == e->count && e->count >= NNTI_FEWEST_GROUPS;
+    if (!count || (set && subset == e->count)) return NULL;
+    const size_t *rows = e->rows[set] + e->subsets[subset].first[set];
+    unsigned char *breaks = NNTI_NEW(unsigned char, count, err);
+    for (size_t i = 1; breaks && i < count; i++)
+        breaks[i] = e->columns[set]->sequence != NNTI_NONE && whole->group_ids && !set &&
+                    whole->group_ids[rows[i]] != whole->group_ids[rows[i - 1]];
+    nnt_data *data = breaks ? nnti_data_take(e->columns[set], rows, breaks, count, err) : NULL;
+    nnti_free(breaks);
+
+    /* Whole values are held out from the pooled model, so that its intervals hold for new ones. */
+    double *values = data && grouped ? NNTI_NEW(double, count, err) : NULL;
+    for (size_t i = 0; values && i < count; i++) {
+        const double value = nnti_row(whole, rows[i])[whole->each];
+        values[i] = nnti_is_nan(value) ? DBL_MAX : value;
+    }
+    if (values) nnt_data_set_groups(data, values, count, err);
+    nnti_free(values);
+    return data;
+}
+
+NNTI_FN nnti_value_name nnti_name_subset(const nnt_trainer *t, size_t subset) {
+    const nnt_column *column = &t->encoding.schema.columns[nnti_each_input(t->samples.bindings->data)].view;
+    nnti_value_name name = {"the pooled model"};
+    char number[NNTI_NUMBER_SIZE];
+    if (subset == t->each->count) return name;
+    const double key = t->each->keys[subset];
+    nnti_format_number(number, key, 0);
+    nnti_format(name.text, sizeof name.text, "%.60s '%.80s'", column->name,
+                column->kind == NNT_KIND_CATEGORY ? column->categories[(size_t)key] : number);
+    return name;
+}
+/* The order of the stages of a fit for each value, and their checkpoint. */
+
+enum { NNTI_BAND_RATIO = 8 }; /* of the most rows to the fewest, among values that share a recipe */
+
+NNTI_FN void nnti_each_open(nnt_trainer *t, nnt_error *err) {
+    nnti_each *e = t->each = NNTI_NEW(nnti_each, 1, err);
+    if (!e) return;
+    nnti_each_list_rows(t, err);
+    const nnti_workload work = nnti_trainer_workload(t);
+    if (!err->status) t->engine = nnti_open_engine(&work, err);
+    e->threads = work.threads;
+    e->pool = nnti_pool_create(t->train.device ? 1 : e->threads, err);
+    e->slots = NNTI_NEW(nnti_fit_slot, nnti_pool_size(e->pool), err);
+    if (e->slots) e->slot_count = nnti_pool_size(e->pool);
+    if (err->status || t->train.algorithm) return;
+    nnti_race_open(t, e->count, err);
+    if (e->race.count)
+        e->subsets[e->count].recipe =
+            nnti_names_add(&e->recipes, *e->race.recipes.items, strlen(*e->race.recipes.items), err);
+    e->race.count = 0;
+}
+
+static void nnti_list_final_jobs(nnt_trainer *t, const size_t *subsets, size_t count, nnt_error *err) {
+    nnti_each *e = t->each;
+    e->jobs = NNTI_NEW(nnti_fit_job, count, err);
+    for (size_t i = 0; e->jobs && i < count; i++)
+        if (e->subsets[subsets[i]].state == NNTI_UNTRAINED) e->jobs[e->job_count++] = nnti_final_job(t, subsets[i]);
+}
+
+/* Returns 0 where there is none. */
+static int nnti_next_band(nnt_trainer *t, nnt_error *err) {
+    nnti_each *e = t->each;
+    e->band = e->band_end;
+    if (e->band == e->trainable) return 0;
+    const nnti_subset *largest = &e->subsets[e->order[e->band]];
+    while (e->band_end < e->trainable &&
+           NNTI_BAND_RATIO * e->subsets[e->order[e->band_end]].count[0] > largest->count[0])
+        e->band_end++;
+    if (!t->train.algorithm && largest->recipe == NNTI_NONE)
+        nnti_race_open(t, e->order[(e->band + e->band_end) / 2], err);
+    return 1;
+}
+
+/* The stage that it lists may have no jobs. */
+static void nnti_next_stage(nnt_trainer *t, nnt_error *err) {
+    nnti_each *e = t->each;
+    nnti_race *race = &e->race;
+    if (race->count > 1) nnti_race_judge(t, err);
+    nnti_free(e->jobs);
+    e->jobs = NULL;
+    e->job_count = 0;
+    e->taken = e->finished = 0;
+    if (e->subsets[e->count].state != NNTI_TRAINED) nnti_list_final_jobs(t, &e->count, 1, err);
+    else if (!race->count && !nnti_next_band(t, err)) t->stop = NNT_STOP_EPOCHS;
+    if (e->jobs || t->stop || err->status) return;
+    if (race->count > 1) {
+        nnti_race_list_jobs(t, err);
+        return;
+    }
+    const char *winner = race->count ? race->recipes.items[*race->alive] : NULL;
+    for (size_t i = e->band; winner && i < e->band_end; i++)
+        e->subsets[e->order[i]].recipe = nnti_names_add(&e->recipes, winner, strlen(winner), err);
+    race->count = 0;
+    nnti_list_final_jobs(t, e->order + e->band, e->band_end - e->band, err);
+}
+
+NNTI_FN void nnti_each_advance(nnt_trainer *t, nnt_progress *progress, nnt_error *err) {
+    nnti_each *e = t->each;
+    while (!e->job_count && !t->stop && !err->status) nnti_next_stage(t, err);
+    if (!t->stop && !err->status) nnti_each_work(t, err);
+    nnti_each_exchange(t, err);
+    const size_t finished = nnti_group_count(t->group, (size_t)e->finished, err);
+    progress->round = t->round + 1;
+    progress->nets = e->job_count;
+    progress->epoch = (long)finished;
+    progress->epochs = (long)e->job_count;
+    progress->train_loss = e->slots->train_loss;
+    progress->validation_loss = e->slots->validation_loss;
+    if (finished < e->job_count || err->status) return;
+    t->round++;
+    do nnti_next_stage(t, err);
+    while (!e->job_count && !t->stop && !err->status);
+}
+
+/* A race is not kept, and starts again. With other epochs, all does. */
+static void nnti_wire_each(nnti_wire *wire, nnt_trainer *t) {
+    nnti_each *e = t->each;
+    nnti_wire_bits(wire, nnti_each_input(t->samples.bindings->data), 8);
+    if (nnti_wire_bits(wire, (uint64_t)t->train.epochs, 8) != (uint64_t)t->train.epochs) return;
+    if (!wire->out) nnti_names_free(&e->recipes);
+    nnti_wire_names(wire, &e->recipes);
+    nnti_wire_expect(wire, nnti_wire_bits(wire, e->count, 8) == e->count, "number of values");
+    for (size_t k = 0; k <= e->count && !wire->err->status; k++) nnti_wire_subset(wire, e, &e->subsets[k]);
+}
+
+NNTI_FN void nnti_each_write(nnt_trainer *t, nnti_wire *checkpoint) {
+    nnti_each_save_slots(t, checkpoint->err);
+    const size_t start = nnti_section_open(checkpoint, "EACH");
+    nnti_wire_each(checkpoint, t);
+    nnti_section_close(checkpoint, start);
+}
+
+NNTI_FN void nnti_each_read(nnt_trainer *t, nnti_wire checkpoint) {
+    nnti_wire wire = nnti_find_section(checkpoint, "EACH");
+    nnti_wire_each(&wire, t);
+    t->stop = NNT_STOP_RUNNING;
+}
+
+NNTI_FN void nnti_each_close(nnt_trainer *t) {
+    nnti_each *e = t->each;
+    for (size_t i = 0; i < e->slot_count; i++) nnti_fit_slot_close(&e->slots[i]);
+    for (size_t k = 0; e->subsets && k <= e->count; k++) nnti_free(e->subsets[k].bytes.bytes);
+    for (size_t set = 0; set < 2; set++) nnt_data_free(e->columns[set]), nnti_free(e->rows[set]);
+    nnti_names_free(&e->recipes);
+    nnti_names_free(&e->race.recipes);
+    nnti_pool_free(e->pool);
+    nnti_free(e->slots);
+    nnti_free(e->jobs);
+    nnti_free(e->order);
+    nnti_free(e->subsets);
+    nnti_free(e->keys);
+    nnti_free(e);
 }
 /* Cross-validation. */
 
@@ -32389,34 +33777,15 @@ static nnti_selection nnti_select_nets(const nnt_trainer *t, const nnti_candidat
     return s;
 }
 
-static void nnti_report_training(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err) {
-    const nnti_candidate *c = s->leader;
+NNTI_FN void nnti_report_run(const nnt_trainer *t, const nnt_train_options *used, nnt_model *model, nnt_error *err) {
     nnt_report *report = &model->report;
-    nnt_train_options used = c->train;
-    const nnti_word algorithm = nnti_choice(NNTI_ALGORITHMS, (int)used.algorithm);
     const nnti_word stop = nnti_choice(NNTI_STOPS, (int)t->stop);
-    const size_t members = model->info.nets / t->bank;
-    nnti_buffer settings = {NULL, 0, 0}, search = {NULL, 0, 0};
     char reason[200];
-    for (size_t i = 0; i < model->info.nets; i++) {
-        const nnti_learner *learner = s->learners[i];
-        if (learner->epoch > report->epochs) report->epochs = learner->epoch;
-        if (learner->best_epoch > report->best_epoch) report->best_epoch = learner->best_epoch;
-        report->resets += learner->resets;
-        report->restores += learner->restores;
-        report->effective_weights += learner->best_effective_params / (double)members;
-    }
-    used.members = (int)(nnti_candidate_ready(c) / t->bank);
-    if (used.members == 1 || t->continued) used.members = 0;
-    nnti_explain_stop(&used, t->stop, report->epochs, reason, sizeof reason);
+    nnti_explain_stop(used, t->stop, report->epochs, reason, sizeof reason);
+    if (t->each && t->stop == NNT_STOP_EPOCHS) nnti_format(reason, sizeof reason, "all the models were trained");
     if (t->group && (t->stop == NNT_STOP_TIME || t->stop == NNT_STOP_CALLBACK))
         nnti_format(reason + strlen(reason), sizeof reason - strlen(reason), ", on rank %d",
                     t->stop == NNT_STOP_TIME ? t->time_limit_rank : t->stop_rank);
-    nnti_options_write(&settings, &c->net, &used, err);
-    nnti_search_describe(t, &search, err);
-    report->settings = settings.bytes;
-    report->search = search.bytes;
-    report->algorithm = nnti_copy_string(algorithm.text, err);
     report->stop = t->stop;
     report->stop_name = nnti_copy_string(stop.text, err);
     report->stop_reason = nnti_copy_string(reason, err);
@@ -32431,6 +33800,33 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_selection *s, 
     if (t->group) report->spread = t->by_nets ? NNT_SPREAD_NETS : NNT_SPREAD_ROWS;
     model->device_report = t->engine->report;
     report->device_report = *model->device_report.name ? &model->device_report : NULL;
+    model->sketch = t->sketch;
+    model->sketch.entries = (uint64_t *)nnti_duplicate(t->sketch.entries, t->sketch.count, sizeof(uint64_t), err);
+}
+
+static void nnti_report_training(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err) {
+    const nnti_candidate *c = s->leader;
+    nnt_report *report = &model->report;
+    nnt_train_options used = c->train;
+    const nnti_word algorithm = nnti_choice(NNTI_ALGORITHMS, (int)used.algorithm);
+    const size_t members = model->info.nets / t->bank;
+    nnti_buffer settings = {NULL, 0, 0}, search = {NULL, 0, 0};
+    for (size_t i = 0; i < model->info.nets; i++) {
+        const nnti_learner *learner = s->learners[i];
+        if (learner->epoch > report->epochs) report->epochs = learner->epoch;
+        if (learner->best_epoch > report->best_epoch) report->best_epoch = learner->best_epoch;
+        report->resets += learner->resets;
+        report->restores += learner->restores;
+        report->effective_weights += learner->best_effective_params / (double)members;
+    }
+    used.members = (int)(nnti_candidate_ready(c) / t->bank);
+    if (used.members == 1 || t->continued) used.members = 0;
+    nnti_options_write(&settings, &c->net, &used, err);
+    nnti_search_describe(t, &search, err);
+    report->settings = settings.bytes;
+    report->search = search.bytes;
+    report->algorithm = nnti_copy_string(algorithm.text, err);
+    nnti_report_run(t, &used, model, err);
 }
 
 static void nnti_report_curves(const nnti_selection *s, nnt_model *model, nnt_error *err) {
@@ -32472,8 +33868,6 @@ static nnt_model *nnti_trainer_result(nnt_trainer *t, nnt_error *err) {
         nnti_report_training(t, &s, model, err);
         nnti_report_curves(&s, model, err);
         nnti_report_scores(t, &s, at_start, model, err);
-        model->sketch = t->sketch;
-        model->sketch.entries = (uint64_t *)nnti_duplicate(t->sketch.entries, t->sketch.count, sizeof(uint64_t), err);
         if (at_start) model->report.best_epoch = 0;
         if (at_start) model->report.effective_weights = nnti_nan();
     }
@@ -32488,7 +33882,7 @@ NNT_API nnt_model *nnt_trainer_model(nnt_trainer *trainer, nnt_error *err) {
     if (!trainer) return NULL;
     if (trainer->group && !err->status) *err = trainer->failure; /* which may have left the ranks' nets unlike */
     const int begun = nnti_group_sync(trainer->group, 0, err);
-    nnt_model *model = begun ? nnti_trainer_result(trainer, err) : NULL;
+    nnt_model *model = begun ? (trainer->each ? trainer->each_calls->result : nnti_trainer_result)(trainer, err) : NULL;
     if (!nnti_group_leave(trainer->group, err)) return model;
     if (begun && trainer->group) trainer->failure = *err;
     nnt_model_free(model);
@@ -32509,7 +33903,7 @@ static nnt_trainer *nnti_resume(const void *bytes, size_t size, const char *name
     const nnti_wire file =
         bytes ? nnti_container_open(NNTI_CHECKPOINT, bytes, size, name, err) : nnti_wire_over(NULL, 0, err);
     const int opened = bytes && !err->status;
-    nnt_trainer *t = nnti_trainer_open(data, net, train, opened ? &file : NULL, err);
+    nnt_trainer *t = nnti_trainer_create(data, net, train, opened ? &file : NULL, err);
     nnti_free(copy);
     if (opened && (err->status == NNT_ERROR_FORMAT || err->status == NNT_ERROR_UNSUPPORTED)) {
         const nnt_error cause = *err;
@@ -32580,12 +33974,46 @@ static void nnti_check_data(const nnt_trainer *t, const nnt_data *data, nnt_erro
             "the data have no input; name some with --inputs, or predict the targets from their past with --net narx");
 }
 
+static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, nnti_wire *checkpoint, nnt_error *err) {
+    nnti_grouping grouping;
+    memset(&grouping, 0, sizeof grouping);
+    nnti_trainer_list_rows(t, data, &grouping, err);
+    nnti_choose_split(&t->train, grouping.times != NULL, t->rows, t->dynamic, err);
+    if (checkpoint) nnti_checkpoint_split(t, checkpoint);
+    nnti_trainer_take_rows(t, data, &grouping, err);
+    nnti_grouping_free(&grouping);
+}
+
+/* Each value's own trainer splits its rows. */
+static void nnti_take_rows_for_each(nnt_trainer *t, const nnt_data *data, nnti_wire *checkpoint, nnt_error *err) {
+    const nnt_train_options given = t->train;
+    t->train.validation = NNT_OFF;
+    t->train.validation_data = NULL;
+    nnti_trainer_split(t, data, checkpoint, err);
+    t->train = given;
+    if (given.validation_data && !err->status)
+        nnti_binding_open(&t->samples.bindings[1], &t->encoding, given.validation_data, 0, 1, err);
+}
+
+static void nnti_check_each(const nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+    const char *other = t->train.from                        ? "--from"
+                        : t->net.graph                       ? "a graph"
+                        : t->train.spread == NNT_SPREAD_ROWS ? "--spread rows"
+                                                             : NULL;
+    if (other) nnti_fail(err, NNT_ERROR_ARGUMENT, "--each does not go with %s; leave one out", other);
+    if (t->dynamic || data->info.inputs < 2)
+        nnti_fail(
+            err, NNT_ERROR_ARGUMENT,
+            "--each is for tables with further inputs; tell the records of a plant or a series apart with --sequence");
+}
+
 static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *checkpoint, nnt_error *err) {
     const nnt_model *from = t->train.from;
     t->net.input_delays = nnti_copy_string(t->net.input_delays, err);
     t->net.output_delays = nnti_copy_string(t->net.output_delays, err);
     t->train.transform_columns = nnti_copy_string(t->train.transform_columns, err);
     if (nnti_options_check(&t->net, &t->train, err)) return;
+    if (from && !nnti_has_nets(from, "--from", err)) return;
     nnti_trainer_fingerprint(t, err);
     if (checkpoint && !err->status) data = nnti_checkpoint_columns(t, data, *checkpoint);
     for (size_t i = 0; i < 2 && !t->as_stored; i++)
@@ -32599,16 +34027,12 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *
     if (!from) nnti_check_data(t, data, err);
     if (t->net.graph && !err->status) nnti_net_of_graph(&t->shape, t->net.graph, t->net.output_activation, err);
     t->dynamic = from ? from->info.longest_delay > 0 : nnti_is_dynamic(t->net.type) || t->shape.max_delay;
+    t->has_each = data->each != NNTI_NONE;
+    if (t->has_each) nnti_check_each(t, data, err);
     if (t->dynamic && !t->as_stored && !err->status) data = nnti_trainer_time_steps(t, data, err);
     if (t->group) data = t->group->dist->spread(t, err);
     if (!data || err->status) return;
-    nnti_grouping grouping;
-    memset(&grouping, 0, sizeof grouping);
-    nnti_trainer_list_rows(t, data, &grouping, err);
-    nnti_choose_split(&t->train, grouping.times != NULL, t->rows, t->dynamic, err);
-    if (checkpoint) nnti_checkpoint_split(t, checkpoint);
-    nnti_trainer_take_rows(t, data, &grouping, err);
-    nnti_grouping_free(&grouping);
+    (t->has_each ? nnti_take_rows_for_each : nnti_trainer_split)(t, data, checkpoint, err);
     if (!t->net.graph || err->status) return;
     if (t->net.graph->input_count != t->encoding.input_units || t->net.graph->output_count != t->encoding.output_units)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the graph has %zu inputs and %zu outputs, but the data need %zu and %zu",
@@ -32644,7 +34068,7 @@ static void nnti_divide_workload(const nnt_trainer *t, nnti_workload *work) {
     work->time_steps /= divisor;
 }
 
-static nnti_engine *nnti_trainer_engine(const nnt_trainer *t, nnt_error *err) {
+NNTI_FN nnti_workload nnti_trainer_workload(const nnt_trainer *t) {
     const nnt_train_options *train = &t->train;
     const size_t threads = train->threads ? (size_t)train->threads
                            : train->group ? train->group->threads
@@ -32652,11 +34076,16 @@ static nnti_engine *nnti_trainer_engine(const nnt_trainer *t, nnt_error *err) {
     nnti_workload work = {train, threads, 0, 0, 0, 0, 0};
     for (size_t c = 0; c < t->candidate_count; c++) nnti_add_workload(t, &t->candidates[c], &work);
     if (t->group) nnti_divide_workload(t, &work);
-    if (train->device) return train->device->open(train->device, &work, err);
+    return work;
+}
+
+NNTI_FN nnti_engine *nnti_open_engine(const nnti_workload *work, nnt_error *err) {
+    const nnt_train_options *train = work->options;
+    if (train->device) return train->device->open(train->device, work, err);
     if (train->tune > 0 || train->work_items || train->device_memory > 0)
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "--tune, --work-items and --device-memory need a --device other than the CPU");
-    return nnti_cpu_open(work.threads, train->isa, err);
+    return nnti_cpu_open(work->threads, train->isa, err);
 }
 
 static void nnti_trainer_build(nnt_trainer *t, nnti_wire *checkpoint, nnt_error *err) {
@@ -32678,7 +34107,8 @@ static void nnti_trainer_build(nnt_trainer *t, nnti_wire *checkpoint, nnt_error 
     t->running = NNTI_NEW(nnti_learner *, learners, err);
     t->states = NNTI_NEW(nnti_state *, learners, err);
     if (err->status) return;
-    t->engine = nnti_trainer_engine(t, err);
+    const nnti_workload work = nnti_trainer_workload(t);
+    t->engine = nnti_open_engine(&work, err);
     if (!t->engine) return;
     if (t->group) t->group->dist->compare_engines(t, err);
     t->engine->ops->load(t->engine, &t->samples, access, err);
@@ -32688,7 +34118,7 @@ static void nnti_trainer_build(nnt_trainer *t, nnti_wire *checkpoint, nnt_error 
 
 /* Returns a trainer to free, whatever happens, if there was memory for one. */
 static nnt_trainer *nnti_trainer_plan(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
-                                      nnti_wire *checkpoint, nnt_error *err) {
+                                      nnti_wire *checkpoint, const char *recipe, nnt_error *err) {
     nnt_group *group = nnti_group_of(train);
     nnt_trainer *t = group || nnti_given(data, "data", err) ? NNTI_NEW(nnt_trainer, 1, err) : NULL;
     if (!t) return NULL;
@@ -32701,7 +34131,7 @@ static nnt_trainer *nnti_trainer_plan(const nnt_data *data, const nnt_net_option
     t->bank = (from ? from->info.bank : t->train.bank > 0) ? t->encoding.output_units : 1;
     t->continued = from != NULL;
     if (checkpoint) nnti_checkpoint_plan(t, checkpoint);
-    else nnti_list_candidates(t, err);
+    else if (!t->has_each) nnti_list_candidates(t, recipe, err);
     return t;
 }
 
@@ -32713,7 +34143,8 @@ static int nnti_rows_are_too_few_to_spread(const nnt_trainer *t) {
 }
 
 NNTI_FN nnt_trainer *nnti_trainer_open(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
-                                       const nnti_wire *checkpoint, nnt_error *err) {
+                                       nnti_origin origin, nnt_error *err) {
+    const nnti_wire *checkpoint = origin.checkpoint;
     nnt_train_options options;
     nnti_wire copy, *rest = checkpoint ? &copy : NULL;
     nnt_group *group = nnti_group_of(train);
@@ -32722,15 +34153,15 @@ NNTI_FN nnt_trainer *nnti_trainer_open(const nnt_data *data, const nnt_net_optio
     if (checkpoint) copy = *checkpoint;
     nnti_group_sync(group, 0, err); /* the clocks start together */
     const double start = nnti_seconds(), waited = group ? group->seconds : 0;
-    nnt_trainer *t = nnti_trainer_plan(data, net, &options, rest, err);
+    nnt_trainer *t = nnti_trainer_plan(data, net, &options, rest, origin.recipe, err);
     if (t && !err->status && nnti_rows_are_too_few_to_spread(t)) {
         nnt_trainer_free(t);
         options.spread = NNT_SPREAD_NETS;
         if (checkpoint) copy = *checkpoint;
-        t = nnti_trainer_plan(data, net, &options, rest, err);
+        t = nnti_trainer_plan(data, net, &options, rest, origin.recipe, err);
     }
     const uint64_t mode = nnti_flush_denormals();
-    if (t && !err->status) nnti_trainer_build(t, rest, err);
+    if (t && !err->status && !t->has_each) nnti_trainer_build(t, rest, err);
     nnti_restore_denormals(mode);
     if (nnti_group_leave(group, err) || !t) {
         nnt_trainer_free(t);
@@ -32743,12 +34174,6 @@ NNTI_FN nnt_trainer *nnti_trainer_open(const nnt_data *data, const nnt_net_optio
     return t;
 }
 
-NNT_API nnt_trainer *nnt_trainer_create(const nnt_data *data, const nnt_net_options *net,
-                                        const nnt_train_options *train, nnt_error *err) {
-    nnt_error spare;
-    return nnti_trainer_open(data, net, train, NULL, nnti_enter(err, &spare));
-}
-
 NNTI_FN void nnti_fold_progress_free(nnti_fold_progress *p) {
     while (p->done) nnti_free(p->scores[--p->done]);
     nnti_free(p->scores);
@@ -32758,6 +34183,7 @@ NNTI_FN void nnti_fold_progress_free(nnti_fold_progress *p) {
 
 NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     if (!trainer) return;
+    if (trainer->each) trainer->each_calls->close(trainer);
     for (size_t c = 0; c < trainer->candidate_count; c++) nnti_candidate_free(&trainer->candidates[c]);
     if (trainer->engine) trainer->engine->ops->close(trainer->engine);
     nnti_samples_free(&trainer->samples);

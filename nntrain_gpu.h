@@ -6244,6 +6244,9 @@ static nnti_engine *nnti_device_engine(nnt_device *base, const nnti_workload *wo
 static nnti_predictor *nnti_device_predictor(nnt_device *base, const nnt_model *model, size_t rows, nnt_error *err) {
     nnti_gpu_device *device = (nnti_gpu_device *)base;
     if (device->automatic) return NULL;
+    if (model->info.each)
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "only the CPU routes rows to a model for each '%s'; leave out --device",
+                  model->info.each);
     if (model->info.longest_delay)
         nnti_fail(err, NNT_ERROR_UNSUPPORTED,
                   "a dynamic model predicts one step after another, which only the CPU does; leave out --device");

@@ -106,6 +106,7 @@ static void nnti_wire_outline(nnti_wire *wire, nnt_data *data) {
     data->named = nnti_wire_number(wire, data->named != 0) != 0;
     data->bound = nnti_wire_number(wire, data->bound != 0) != 0;
     data->group_column = nnti_wire_number(wire, data->group_column);
+    data->each = nnti_wire_number(wire, data->each);
     data->grouped = nnti_wire_number(wire, data->grouped != 0) != 0;
     data->default_inputs = nnti_wire_number(wire, data->default_inputs != 0) != 0;
     data->dates_ignored = nnti_wire_number(wire, data->dates_ignored != 0) != 0;
@@ -432,6 +433,7 @@ static int nnti_spreads_nets(const nnt_trainer *t) {
     const nnti_shards *h = &t->shards[0];
     const nnt_train_options *train = &t->train;
     const double values = (double)h->rows * (double)h->own->info.columns;
+    if (h->own->each != NNTI_NONE) return 1;
     if (train->spread) return train->spread == NNT_SPREAD_NETS;
     if (!h->everywhere && (h->holders > 1 || values > NNTI_SENDABLE_VALUES)) return 0;
     if (train->from) return train->from->info.nets >= (size_t)t->group->size;

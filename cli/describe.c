@@ -115,6 +115,15 @@ static void print_nets(const nnt_model *model) {
     free(shapes);
 }
 
+static void print_submodels(const nnt_model *model) {
+    const nnt_model_info *info = nnt_model_describe(model);
+    size_t values = 0, own = 0;
+    for (; nnt_model_submodel(model, values + 1); values++) own += nnt_model_submodel(model, values)->model != NULL;
+    print_field("Models",
+                "one for each of %zu of the %zu values of %s, and a pooled one for any other; %zu weights in all", own,
+                values, info->each, info->weights);
+}
+
 static void append_layer(char **text, const nnt_model *model, size_t layer) {
     if (!layer) append(text, "the inputs");
     else if (!nnt_model_layer(model, 0, layer + 1)) append(text, "the outputs");
@@ -229,7 +238,7 @@ void print_model(const nnt_model *model, int stopped_by_user) {
     if (info->classes) (void)snprintf(classes, sizeof classes, ", one of %zu classes", info->classes);
     print_columns(info->targets > 1 ? "Targets" : "Target", model, nnt_model_target, info->targets, classes);
     print_columns(info->inputs > 1 ? "Inputs" : "Input", model, nnt_model_input, info->inputs, "");
-    print_nets(model);
+    (info->each ? print_submodels : print_nets)(model);
     if (is_dynamic(model)) print_delays(model);
     if (info->time_column) print_field("Time step", "%g in %s, which is no input", info->time_step, info->time_column);
     else if (info->time_step > 0) print_field("Time step", "%.15g s", info->time_step);
@@ -288,6 +297,7 @@ void json_model(json *j, const nnt_model *model, const nnt_score *test, int stop
     json_count(j, "weights", info->weights);
     json_count(j, "members", info->members);
     json_flag(j, "bank", info->bank);
+    json_text(j, "each", info->each);
     json_count(j, "calibration_rows", info->calibration_rows);
     json_training(j, info->report, stopped_by_user);
     named_score scores[3];

@@ -87,6 +87,27 @@ static void write_export(const nnt_model *model, const nnt_export_options *optio
     free(bytes);
 }
 
+static const nnt_model *choose_submodel(cli_call *call, const nnt_model *model, nnt_error *err) {
+    const char *value = call->flags[FLAG_SUBMODEL];
+    const nnt_submodel *found = NULL, *last = NULL;
+    if (!model || !value) return model;
+    char *end, *unread;
+    const double number = strtod(value, &end);
+    for (size_t i = 0; nnt_model_submodel(model, i); i++) {
+        last = nnt_model_submodel(model, i);
+        if (strcmp(last->value ? last->value : "", value) == 0) found = last;
+        if (!found && last->value && *value && !*end && fabs(number) < 1e15 && strtod(last->value, &unread) == number &&
+            !*unread)
+            found = last;
+    }
+    if (!last) fail(err, NNT_ERROR_ARGUMENT, "--submodel is for a model that was trained with --each");
+    else if (!found)
+        fail(err, NNT_ERROR_ARGUMENT, "training saw no '%s' in '%s'; `nntrain info --json` lists the values", value,
+             nnt_model_describe(model)->each);
+    else if (!found->model) warn_user(call, "'%s' has no model of its own, so this is the pooled one", value);
+    return !found ? NULL : found->model ? found->model : last->model;
+}
+
 void run_export(cli_call *call, nnt_error *err) {
     const char *given = call->flags[FLAG_OUTPUT], *path = given && strcmp(given, "-") != 0 ? given : NULL;
     const char *base = base_name(path ? path : call->files[0]), *name = call->flags[FLAG_NAME];
@@ -96,12 +117,13 @@ void run_export(cli_call *call, nnt_error *err) {
                                         .floats = call->flags[FLAG_FLOAT] != NULL,
                                         .static_inline = has_extension(path, ".h")};
     check_name(name, err);
-    nnt_model *model = nnt_model_load(call->files[0], err);
+    nnt_model *whole = nnt_model_load(call->files[0], err);
+    const nnt_model *model = choose_submodel(call, whole, err);
     write_export(model, &options, path, err);
     if (options.floats && !err->status) {
         for (size_t i = 0; nnt_model_input(model, i); i++) warn_if_coarse(call, nnt_model_input(model, i));
         for (size_t i = 0; nnt_model_target(model, i); i++) warn_if_coarse(call, nnt_model_target(model, i));
     }
-    nnt_model_free(model);
+    nnt_model_free(whole);
     free(stem);
 }

@@ -85,6 +85,8 @@ static const cli_flag flags[FLAG_COUNT] = {
         {"calibrate", 0, PREDICT, "FILE",
          "Take the intervals from these rows, which the model did not fit. Default: from its validation rows"},
     [FLAG_DERIVATIVES] = {"derivatives", 0, PREDICT, NULL, "Add the derivative of each output by each numeric input"},
+    [FLAG_SUBMODEL] = {"submodel", 0, EXPORT, "VALUE",
+                       "Of a model that was trained with --each, take the one for this value; '' is the pooled one"},
     [FLAG_TO] = {"to", 0, EXPORT, "c|onnx|json|bytes|nnt", "The format. Default: by the extension of FILE"},
     [FLAG_NAME] = {"name", 0, EXPORT, "NAME",
                    "What each name in the C code starts with. Default: from the name of FILE, or else of MODEL"},

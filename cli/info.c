@@ -161,6 +161,19 @@ static void json_nets(json *j, const nnt_model *model) {
     json_close(j, ']');
 }
 
+static void json_submodels(json *j, const nnt_model *model) {
+    json_open(j, "submodels", '[');
+    for (size_t i = 0; nnt_model_submodel(model, i); i++) {
+        const nnt_submodel *submodel = nnt_model_submodel(model, i);
+        json_open(j, NULL, '{');
+        json_text(j, "value", submodel->value);
+        json_count(j, "value_rows", submodel->rows);
+        if (submodel->model) json_model(j, submodel->model, NULL, 0);
+        json_close(j, '}');
+    }
+    json_close(j, ']');
+}
+
 static void json_contents(const cli_call *call, contents c) {
     json j = {.out = stdout};
     json_open(&j, NULL, '{');
@@ -178,6 +191,7 @@ static void json_contents(const cli_call *call, contents c) {
     } else {
         json_model(&j, c.model, NULL, 0);
         json_nets(&j, c.model);
+        if (nnt_model_describe(c.model)->each) json_submodels(&j, c.model);
     }
     json_open(&j, "columns", '[');
     for (size_t i = 0; column_at(c, i); i++) json_column(&j, column_at(c, i));

@@ -14,7 +14,7 @@ nnt_runner *start_runner(const cli_call *call, const nnt_model *model, nnt_error
 }
 
 /* The class that is predicted is always allowed for. */
-static void add_class_sets(predictions *p, double least) {
+static void add_class_sets(predictions *p, const double *least) {
     for (size_t k = 1; k < p->width; k++) add_prediction_column(p, new_text("in_%s", p->classes[k - 1]));
     for (size_t row = 0; row < p->rows; row++) {
         const double *probabilities = p->values + row * p->width + 1;
@@ -22,7 +22,7 @@ static void add_class_sets(predictions *p, double least) {
         for (size_t k = 0; k + 1 < p->width; k++) top = fmax(top, probabilities[k]);
         for (size_t k = 0; k + 1 < p->width; k++)
             p->further[k * p->rows + row] =
-                isnan(probabilities[k]) ? (double)NAN : probabilities[k] >= fmin(least, top);
+                isnan(probabilities[k]) ? (double)NAN : probabilities[k] >= fmin(least[row], top);
     }
 }
 
@@ -31,7 +31,7 @@ static void add_bounds(predictions *p, const double *margins) {
         double *bounds = add_prediction_column(
             p, new_text("%s_%s", nnt_model_target(p->model, i / 2)->name, i % 2 ? "high" : "low"));
         for (size_t row = 0; row < p->rows; row++)
-            bounds[row] = p->values[row * p->width + i / 2] + (i % 2 ? margins[i / 2] : -margins[i / 2]);
+            bounds[row] = p->values[row * p->width + i / 2] + (i % 2 ? 1 : -1) * margins[row * p->width + i / 2];
     }
 }
 
@@ -57,13 +57,13 @@ static void add_derivatives(const cli_call *call, predictions *p, const nnt_data
 static void predict_and_write(cli_call *call, const nnt_model *model, const nnt_data *data, nnt_error *err) {
     const size_t targets = nnt_model_describe(model)->targets;
     predictions p = new_predictions(model, nnt_data_describe(data)->rows);
-    double *margins = resize(NULL, targets, sizeof *margins);
+    double *margins = resize(NULL, call->flags[FLAG_INTERVAL] ? p.rows : 1, targets * sizeof *margins);
     nnt_runner *runner = start_runner(call, model, err);
-    if (call->flags[FLAG_INTERVAL]) nnt_margins(runner, call->level, margins, targets, err);
+    if (call->flags[FLAG_INTERVAL]) nnt_margins_data(runner, data, call->level, margins, targets, err);
     nnt_predict_data(runner, data, p.values, p.width, err);
     take_warnings(call, runner);
     nnt_runner_free(runner);
-    if (call->flags[FLAG_INTERVAL] && !err->status && p.classes) add_class_sets(&p, *margins);
+    if (call->flags[FLAG_INTERVAL] && !err->status && p.classes) add_class_sets(&p, margins);
     if (call->flags[FLAG_INTERVAL] && !err->status && !p.classes) add_bounds(&p, margins);
     if (call->flags[FLAG_DERIVATIVES]) add_derivatives(call, &p, data, err);
     write_predictions(call, &p, err);

@@ -54,8 +54,9 @@ typedef struct nnt_load_options {
     int allow_empty;        /* 1: a file without rows, such as an empty shard, gives NULL and no error */
     const char *group; /* the column whose equal values mark rows that are held out together; default: the model's */
     const char *not_missing; /* numbers such as -999 that are true values of a target, with line feeds between */
-    int all_rows; /* 1: closing rows of sums or of bare separators are rows too, unless their text says otherwise.
-                     NNT_OFF: they are not. Default: 1 for a file that has a model's inputs and not its targets */
+    int all_rows;     /* 1: closing rows of sums or of bare separators are rows too, unless their text says otherwise.
+                         NNT_OFF: they are not. Default: 1 for a file that has a model's inputs and not its targets */
+    const char *each; /* the column for each of whose values training makes a model */
 } nnt_load_options;
 
 typedef struct nnt_data_info {
@@ -89,6 +90,9 @@ NNT_API nnt_data *nnt_data_createf(size_t rows, const float *inputs, size_t inpu
 /* Gives each row a group, by one number for each. The rows of a group, in any order, are held out together, so that
  * scores and intervals hold for new groups. */
 NNT_API nnt_status nnt_data_set_groups(nnt_data *data, const double *groups, size_t count, nnt_error *err);
+
+/* Training is to make a model for each value of this column, which is an input and counts from 0. */
+NNT_API nnt_status nnt_data_set_each(nnt_data *data, size_t column, nnt_error *err);
 
 /* A new data set in the order in which a dynamic model reads the rows: each record in one piece, oldest row first. */
 NNT_API nnt_data *nnt_data_sort(const nnt_data *data, nnt_error *err);

@@ -80,6 +80,7 @@ typedef struct nnt_model_info {
     double time_step;        /* of a dynamic model: in seconds, or in the units of its time column; 0 if unknown */
     const char *time_column; /* the column of numbers that gave it; NULL where dates did */
     size_t season;           /* the steps after which its training targets repeat; 0 where they do not */
+    const char *each;        /* the input for each of whose values it has a submodel, in place of nets; or NULL */
 } nnt_model_info;
 
 typedef enum nnt_layer_type {
@@ -108,6 +109,15 @@ NNT_API const nnt_model_info *nnt_model_describe(const nnt_model *model);
 NNT_API const nnt_column *nnt_model_input(const nnt_model *model, size_t input);            /* NULL past the last */
 NNT_API const nnt_column *nnt_model_target(const nnt_model *model, size_t target);          /* NULL past the last */
 NNT_API const nnt_layer *nnt_model_layer(const nnt_model *model, size_t net, size_t layer); /* likewise */
+
+/* A submodel is a whole model, of all inputs but the one that chooses it. It lasts as long as its owner. */
+typedef struct nnt_submodel {
+    const char *value;      /* NULL for the last: the pooled model, which serves the values that have none */
+    size_t rows;            /* usable, with that value */
+    const nnt_model *model; /* NULL where the pooled one serves */
+} nnt_submodel;
+
+NNT_API const nnt_submodel *nnt_model_submodel(const nnt_model *model, size_t index); /* NULL past the last */
 
 /* The name of the class that a classifier predicted; NULL for NaN, or any other number that is no class. */
 NNT_API const char *nnt_model_class_name(const nnt_model *model, double prediction);

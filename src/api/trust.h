@@ -6,6 +6,10 @@
  * which. Training calibrates a model on its validation rows. */
 NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err);
 
+/* The same for every row of a data set, each of `width` margins. A row gets those of the submodel that predicts it. */
+NNT_API nnt_status nnt_margins_data(const nnt_runner *runner, const nnt_data *data, double level, double *margins,
+                                    size_t width, nnt_error *err);
+
 /* Calibrates the intervals anew, on those of the rows that training did not see. It needs the model to itself. `warmup`
  * is as for nnt_runner_set_feedback. */
 NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, long warmup, nnt_error *err);

@@ -86,3 +86,13 @@ NNT_API nnt_status nnt_data_set_groups(nnt_data *data, const double *groups, siz
     data->grouped = 1;
     return NNT_OK;
 }
+
+NNT_API nnt_status nnt_data_set_each(nnt_data *data, size_t column, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(data, "data", err)) return err->status;
+    if (column >= data->info.columns || data->columns[column].view.role != NNT_ROLE_INPUT)
+        return nnti_fail(err, NNT_ERROR_ARGUMENT, "column %zu, counted from 0, is no input of the data", column);
+    data->each = column;
+    return NNT_OK;
+}

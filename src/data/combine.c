@@ -20,6 +20,7 @@ NNTI_FN nnt_data *nnti_data_like(const nnt_data *data, nnt_error *err) {
     like->weight = data->weight;
     like->sequence = data->sequence;
     like->group_column = data->group_column;
+    like->each = data->each;
     like->grouped = data->grouped;
     like->default_inputs = data->default_inputs;
     like->dates_ignored = data->dates_ignored;

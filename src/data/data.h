@@ -42,6 +42,7 @@ struct nnt_data {
     size_t weight;            /* the column of row weights, finite and not negative; or NNTI_NONE */
     size_t sequence;          /* the column that told the records apart when they were read; or NNTI_NONE */
     size_t group_column;      /* likewise for the groups; it may be an input too */
+    size_t each;              /* the input for each of whose values there is to be a model; or NNTI_NONE */
 
     /* Rows lie in blocks of 2^block_shift, so that a data set grows without being copied. A value is finite
      * or NaN in every column that has a role. To classify there is one target, of numbers or categories,
@@ -82,6 +83,13 @@ NNTI_INLINE double *nnti_row(const nnt_data *data, size_t row) {
 
 NNTI_INLINE int nnti_starts_record(const nnt_data *data, size_t row) {
     return !row || (data->breaks && data->breaks[row]);
+}
+
+/* The place of the `each` column among the inputs. */
+NNTI_INLINE size_t nnti_each_input(const nnt_data *data) {
+    size_t input = 0;
+    while (data->inputs[input] != data->each) input++;
+    return input;
 }
 
 /* The origin of a row that stands for a time step which the file lacks. */

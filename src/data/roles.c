@@ -148,12 +148,23 @@ static void nnti_give_default_inputs(nnt_data *data, const char *ignored, size_t
     }
 }
 
+/* It is an input whether or not the options list it. Among the default inputs it keeps its place. */
+static void nnti_give_each(nnt_data *data, const char *text, nnt_error *err) {
+    nnti_column_list list = nnti_parse_columns(data, text, "each", err);
+    if (list.count > 1) nnti_fail(err, NNT_ERROR_ARGUMENT, "--each takes one column, not %zu", list.count);
+    if (list.count) data->each = list.items[0];
+    nnti_free(list.items);
+    if (data->each != NNTI_NONE && data->columns[data->each].view.role != NNT_ROLE_INPUT)
+        nnti_give_named_role(data, text, "each", NNT_ROLE_INPUT, err);
+}
+
 NNTI_FN nnt_status nnti_assign_roles(nnt_data *data, const nnt_load_options *options, size_t default_targets,
                                      nnt_error *err) {
     nnti_give_named_role(data, options->targets, "target", NNT_ROLE_TARGET, err);
     nnti_give_named_role(data, options->weight, "weight", NNT_ROLE_WEIGHT, err);
     nnti_give_named_role(data, options->sequence, "sequence", NNT_ROLE_SEQUENCE, err);
     nnti_give_named_role(data, options->inputs, "inputs", NNT_ROLE_INPUT, err);
+    nnti_give_each(data, options->each, err);
     nnti_give_named_role(data, options->group, "group", NNT_ROLE_GROUP, err);
     data->default_inputs = !options->inputs;
     nnti_column_list ignore = nnti_parse_columns(data, options->ignore, "ignore", err);
@@ -166,6 +177,10 @@ NNTI_FN nnt_status nnti_assign_roles(nnt_data *data, const nnt_load_options *opt
         if (!options->targets) nnti_give_default_targets(data, ignored, default_targets, err);
         if (!options->inputs && !outputs) nnti_leave_out_other_classes(data, ignored, err);
         if (!options->inputs) nnti_give_default_inputs(data, ignored, outputs, err);
+        for (size_t *input = data->inputs; !options->inputs && data->each != NNTI_NONE &&
+                                           input + 1 < data->inputs + data->info.inputs && input[1] < data->each;
+             input++)
+            input[0] = input[1], input[1] = data->each;
     }
     nnti_free(ignore.items);
     nnti_free(ignored);

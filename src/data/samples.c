@@ -1,7 +1,7 @@
 /* Choosing, splitting and encoding the rows that training uses. */
 #include "data/samples.h"
 
-static int nnti_any_present(const double *row, const size_t *columns, size_t count) {
+NNTI_FN int nnti_any_present(const double *row, const size_t *columns, size_t count) {
     for (size_t i = 0; i < count; i++)
         if (!nnti_is_nan(row[columns[i]])) return 1;
     return 0;

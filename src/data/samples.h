@@ -35,6 +35,7 @@ NNTI_INLINE size_t nnti_span_at(nnti_span span, size_t index) {
     return index < span.gap_begin ? index : index + (span.gap_end - span.gap_begin);
 }
 
+NNTI_FN int nnti_any_present(const double *row, const size_t *columns, size_t count);
 NNTI_FN int nnti_has_target(const nnt_data *data, size_t row);
 
 /* Lists the rows that have an input, a target and a weight above zero, and returns how many. */

@@ -37,6 +37,7 @@ static void nnti_wire_outline(nnti_wire *wire, nnt_data *data) {
     data->named = nnti_wire_number(wire, data->named != 0) != 0;
     data->bound = nnti_wire_number(wire, data->bound != 0) != 0;
     data->group_column = nnti_wire_number(wire, data->group_column);
+    data->each = nnti_wire_number(wire, data->each);
     data->grouped = nnti_wire_number(wire, data->grouped != 0) != 0;
     data->default_inputs = nnti_wire_number(wire, data->default_inputs != 0) != 0;
     data->dates_ignored = nnti_wire_number(wire, data->dates_ignored != 0) != 0;

@@ -63,6 +63,7 @@ static int nnti_spreads_nets(const nnt_trainer *t) {
     const nnti_shards *h = &t->shards[0];
     const nnt_train_options *train = &t->train;
     const double values = (double)h->rows * (double)h->own->info.columns;
+    if (h->own->each != NNTI_NONE) return 1;
     if (train->spread) return train->spread == NNT_SPREAD_NETS;
     if (!h->everywhere && (h->holders > 1 || values > NNTI_SENDABLE_VALUES)) return 0;
     if (train->from) return train->from->info.nets >= (size_t)t->group->size;

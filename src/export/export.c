@@ -94,6 +94,7 @@ static nnti_buffer nnti_export_run(const nnt_model *model, const nnt_export_opti
                   "name the format to export, or give a path that ends in .c, .h, .onnx, .json or .nnt");
         return e.out;
     }
+    if (options->format < NNT_FORMAT_BYTES && !nnti_has_nets(model, "this format", err)) return e.out;
     if (e.floats && options->format > NNT_FORMAT_ONNX)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--float is for C and ONNX; the other formats hold each number exactly");
     if (e.floats) nnti_check_floats(model, err);

@@ -40,8 +40,7 @@ static void nnti_page_element(nnti_export *e, const char *tag, const char *text)
     nnti_write(e, "</%s>\n", tag);
 }
 
-static void nnti_page_summary(nnti_page *p) {
-    nnti_export *e = &p->e;
+static void nnti_page_nets(nnti_export *e) {
     const nnt_model *model = e->model;
     const nnti_net *net = &model->members[0].net;
     nnti_write(e, "<p>%zu net%s of ", model->info.nets, model->info.nets > 1 ? "s" : "");
@@ -50,6 +49,14 @@ static void nnti_page_summary(nnti_page *p) {
     nnti_write(e, "%s units, with %zu weights", net->layer_count > 12 + net->embeddings ? "-..." : "",
                model->info.weights);
     if (net->max_delay) nnti_write(e, " and delays up to %zu", model->info.longest_delay);
+}
+
+static void nnti_page_summary(nnti_page *p) {
+    nnti_export *e = &p->e;
+    const nnt_model *model = e->model;
+    if (model->info.each) nnti_write(e, "<p>A model for each ");
+    if (model->info.each) nnti_write_html(e, model->info.each);
+    else nnti_page_nets(e);
     nnti_write(e, ". ");
     if (model->report.rows) {
         nnti_write(e, "Trained on %zu rows by ", model->report.rows);

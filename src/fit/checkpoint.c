@@ -140,6 +140,7 @@ NNTI_FN void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error
     }
     for (nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
         for (size_t i = 0; i < c->count && !err->status; i++) nnti_write_learner(t, &c->learners[i], &file);
+    if (t->each) t->each_calls->write(t, &file);
     if (t->cross_validation.folds) {
         start = nnti_section_open(&file, "fold");
         nnti_wire_folds(&file, &t->cross_validation, &t->encoding);
@@ -159,8 +160,7 @@ static nnti_wire nnti_expect_section(nnti_wire *file, const char *wanted) {
     return section;
 }
 
-/* The first section of that tag, wherever it lies; one with no bytes if there is none. */
-static nnti_wire nnti_find_section(nnti_wire file, const char *wanted) {
+NNTI_FN nnti_wire nnti_find_section(nnti_wire file, const char *wanted) {
     nnti_wire section;
     for (const char *tag; (tag = nnti_next_section(&file, &section)) != NULL;)
         if (memcmp(tag, wanted, 4) == 0) return section;
@@ -228,6 +228,16 @@ static void nnti_compare_columns(const nnti_encoding *own, const nnti_encoding *
     if (a->task != b->task)
         nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "it %s",
                   nnti_classifies(stored) ? "classifies" : "does not classify");
+}
+
+static void nnti_compare_each(const nnt_trainer *t, nnti_wire file) {
+    nnti_wire wire = nnti_find_section(file, "EACH");
+    const nnt_data *data = t->samples.bindings->data;
+    if (wire.at ? t->has_each && nnti_wire_bits(&wire, 0, 8) == nnti_each_input(data) : !t->has_each) return;
+    nnti_fail(file.err, NNT_ERROR_DATA, NNTI_OTHER_RUN "it %s --each",
+              !wire.at      ? "lacks"
+              : t->has_each ? "has another"
+                            : "has");
 }
 
 static void nnti_compare_stamps(nnti_stamp own, nnti_stamp stored, nnt_error *err) {
@@ -371,6 +381,7 @@ NNTI_FN void nnti_checkpoint_plan(nnt_trainer *t, nnti_wire *file) {
     const size_t count = nnti_wire_size(&run, 0, NNTI_MOST_STORED_CANDIDATES, "number of candidates");
     nnti_wire_encoding(&columns, &encoding);
     if (!err->status) nnti_compare_columns(&t->encoding, &encoding, err);
+    if (!err->status) nnti_compare_each(t, *file);
     if (!err->status) nnti_compare_stamps(nnti_stamp_of(t, err), stamp, err);
 
     /* Other ranks would have rounded the scaling differently. */
@@ -380,6 +391,9 @@ NNTI_FN void nnti_checkpoint_plan(nnt_trainer *t, nnti_wire *file) {
         memcpy(t->encoding.units, encoding.units,
                (encoding.input_units + encoding.output_units) * sizeof *encoding.units);
     nnti_encoding_free(&encoding);
+    nnti_wire folds = nnti_find_section(*file, "fold");
+    if (folds.at) nnti_wire_folds(&folds, &t->cross_validation, &t->encoding);
+    if (t->has_each) return;
     t->candidates = NNTI_NEW(nnti_candidate, count + NNTI_MOST_REFITS, err);
     size_t racing = 0;
     for (size_t i = 0; t->candidates && i < count && !err->status; i++) {
@@ -413,8 +427,6 @@ NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file) {
             nnti_wire_expect(file, i >= c->finished || c->learners[i].stop, "number of finished nets");
         }
     }
-    nnti_wire folds = nnti_find_section(*file, "fold");
-    if (folds.at) nnti_wire_folds(&folds, &t->cross_validation, &t->encoding);
     nnti_expect_section(file, NULL);
     if (!nnti_group_sync(t->group, 0, err)) return;
     for (nnti_candidate *c = t->candidates; c < end; c++) nnti_test_free_runs(t, c, c->finished, err);

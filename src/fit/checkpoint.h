@@ -15,6 +15,9 @@ NNTI_FN void nnti_checkpoint_split(nnt_trainer *t, nnti_wire *file);
 NNTI_FN void nnti_checkpoint_plan(nnt_trainer *t, nnti_wire *file);
 NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file);
 
+/* The first section of that tag, wherever it lies; one with no bytes if there is none. */
+NNTI_FN nnti_wire nnti_find_section(nnti_wire file, const char *wanted);
+
 /* learner_wire.c. Writes or reads, as the wire says. A learner of another rank gets only its scalars. */
 NNTI_FN void nnti_wire_learner(nnti_wire *wire, nnti_learner *learner);
 

@@ -4,10 +4,23 @@
 
 #include "search/search.h"
 
-/* setup.c. `checkpoint` is a wire over its sections, or NULL. */
+/* Where a trainer's candidates come from, if not from its options. Each may be NULL. */
+typedef struct nnti_origin {
+    const nnti_wire *checkpoint; /* over its sections */
+    const char *recipe;
+} nnti_origin;
+
+/* setup.c. Where the data ask for a model for each value, the first goes only as far as the rows. create.c does all. */
 NNTI_FN nnt_trainer *nnti_trainer_open(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
-                                       const nnti_wire *checkpoint, nnt_error *err);
+                                       nnti_origin origin, nnt_error *err);
+NNTI_FN nnt_trainer *nnti_trainer_create(const nnt_data *data, const nnt_net_options *net,
+                                         const nnt_train_options *train, const nnti_wire *checkpoint, nnt_error *err);
+NNTI_FN nnti_workload nnti_trainer_workload(const nnt_trainer *t);
+NNTI_FN nnti_engine *nnti_open_engine(const nnti_workload *work, nnt_error *err);
 NNTI_FN void nnti_fold_progress_free(nnti_fold_progress *progress);
+
+/* result.c. Gives a report what depends on the machine, and the trainer's reason to stop. */
+NNTI_FN void nnti_report_run(const nnt_trainer *t, const nnt_train_options *used, nnt_model *model, nnt_error *err);
 
 /* loop.c. The first moves the learners that have not stopped to the front, in their order, and counts them. The second
  * runs an epoch, records whether this process wants to stop, and returns whether any net took a step. */

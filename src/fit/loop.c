@@ -36,7 +36,7 @@ static void nnti_progress_add(nnt_progress *progress, const nnti_learner *learne
 }
 
 /* A rank that has none of the leader's nets tells of one of its own. */
-static int nnti_trainer_call_back(const nnt_trainer *t, double seconds, uint64_t mode) {
+static nnt_progress nnti_trainer_progress(const nnt_trainer *t) {
     const nnti_candidate *leader = nnti_leader(t);
     double count = 0;
     nnt_progress progress;
@@ -44,27 +44,40 @@ static int nnti_trainer_call_back(const nnt_trainer *t, double seconds, uint64_t
     progress.round = t->round;
     progress.nets = t->round_nets;
     progress.epoch = t->epoch;
-    progress.seconds = t->earlier_seconds + seconds;
+
     for (size_t i = 0; i < t->running_count; i++)
         if (t->running[i]->options->epochs > progress.epochs) progress.epochs = t->running[i]->options->epochs;
     for (size_t i = leader->finished; i < leader->count; i++) count += nnti_trains_here(t, &leader->learners[i]);
     for (size_t i = leader->finished; i < leader->count; i++)
         if (nnti_trains_here(t, &leader->learners[i])) nnti_progress_add(&progress, &leader->learners[i], count);
     if (count == 0) nnti_progress_add(&progress, t->running[0], 1);
+    return progress;
+}
+
+static void nnti_trainer_watch(nnt_trainer *t, nnt_progress progress, double start, uint64_t mode) {
+    const nnt_train_options *train = &t->train;
+    const double seconds = nnti_seconds() - start;
+    progress.seconds = t->earlier_seconds + seconds;
     nnti_restore_denormals(mode);
-    const int stop = t->train.callback(&progress, t->train.user);
+    if (train->callback && train->callback(&progress, train->user)) t->stop_request.wanted = NNT_STOP_CALLBACK;
     nnti_flush_denormals();
-    return stop;
+    if (train->time_limit > 0 && seconds >= train->time_limit) t->stop_request.wanted = NNT_STOP_TIME;
+    if (!t->group) t->stop_request.result = t->stop_request.wanted;
 }
 
 NNTI_FN int nnti_trainer_advance(nnt_trainer *t, double start, uint64_t mode, nnt_error *err) {
-    const nnt_train_options *train = &t->train;
     const int stepped = nnti_trainer_epoch(t, err);
-    if (!stepped || err->status || (!train->callback && train->time_limit <= 0)) return stepped;
-    const double seconds = nnti_seconds() - start;
-    if (train->callback && nnti_trainer_call_back(t, seconds, mode)) t->stop_request.wanted = NNT_STOP_CALLBACK;
-    if (train->time_limit > 0 && seconds >= train->time_limit) t->stop_request.wanted = NNT_STOP_TIME;
-    if (!t->group) t->stop_request.result = t->stop_request.wanted;
+    if (stepped && !err->status && (t->train.callback || t->train.time_limit > 0))
+        nnti_trainer_watch(t, nnti_trainer_progress(t), start, mode);
+    return stepped;
+}
+
+static int nnti_advance_submodels(nnt_trainer *t, double start, uint64_t mode, nnt_error *err) {
+    nnt_progress progress;
+    memset(&progress, 0, sizeof progress);
+    t->each_calls->advance(t, &progress, err);
+    if (!err->status) nnti_trainer_watch(t, progress, start, mode);
+    if (t->group) t->group->dist->sync_stop_requests(t, err);
     return 1;
 }
 
@@ -87,10 +100,11 @@ static void nnti_trainer_loop(nnt_trainer *t, long epochs, double start, nnt_err
     const nnt_error *common = t->group ? &t->group->failure : err;
     memset(&t->stop_request, 0, sizeof t->stop_request);
     for (long done = 0; !t->stop && !common->status && (!epochs || done < epochs);) {
-        done += t->by_nets ? t->group->dist->net_parallel_epochs(t, epochs ? epochs - done : 0, start, mode, err)
-                           : nnti_trainer_advance(t, start, mode, err);
+        done += t->each      ? nnti_advance_submodels(t, start, mode, err)
+                : t->by_nets ? t->group->dist->net_parallel_epochs(t, epochs ? epochs - done : 0, start, mode, err)
+                             : nnti_trainer_advance(t, start, mode, err);
         if (common->status) break;
-        if (!t->stop && nnti_round_is_over(t) && !nnti_next_round(t, err))
+        if (!t->stop && !t->each && nnti_round_is_over(t) && !nnti_next_round(t, err))
             t->stop = nnti_candidate_stop(nnti_leader(t));
         nnti_trainer_apply_stop(t);
     }
@@ -121,18 +135,4 @@ NNT_API nnt_stop nnt_trainer_run(nnt_trainer *trainer, long epochs, nnt_error *e
     trainer->communicating += nnti_group_seconds(trainer) - waited;
     trainer->seconds = nnti_seconds() - start;
     return err->status ? NNT_STOP_ERROR : trainer->stop;
-}
-
-NNT_API nnt_model *nnt_fit(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
-                           nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    nnt_trainer *trainer = nnt_trainer_create(data, net, train, err);
-    nnt_trainer_run(trainer, 0, err);
-    nnt_model *model = nnt_trainer_model(trainer, err);
-    nnt_trainer_free(trainer);
-    if (!model || model->report.stop != NNT_STOP_DIVERGED) return model;
-    nnti_fail(err, NNT_ERROR_DIVERGED, "%s", model->report.stop_reason);
-    nnt_model_free(model);
-    return NULL;
 }

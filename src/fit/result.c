@@ -1,7 +1,7 @@
 /* A trainer's result: a model of the best weights so far, with its report. */
+#include "fit/fit.h"
 #include "model/runner.h"
 #include "options/options.h"
-#include "search/search.h"
 
 static void nnti_explain_stop(const nnt_train_options *train, nnt_stop stop, long epoch, char *text, size_t size) {
     switch (stop) {
@@ -37,34 +37,15 @@ static nnti_selection nnti_select_nets(const nnt_trainer *t, const nnti_candidat
     return s;
 }
 
-static void nnti_report_training(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err) {
-    const nnti_candidate *c = s->leader;
+NNTI_FN void nnti_report_run(const nnt_trainer *t, const nnt_train_options *used, nnt_model *model, nnt_error *err) {
     nnt_report *report = &model->report;
-    nnt_train_options used = c->train;
-    const nnti_word algorithm = nnti_choice(NNTI_ALGORITHMS, (int)used.algorithm);
     const nnti_word stop = nnti_choice(NNTI_STOPS, (int)t->stop);
-    const size_t members = model->info.nets / t->bank;
-    nnti_buffer settings = {NULL, 0, 0}, search = {NULL, 0, 0};
     char reason[200];
-    for (size_t i = 0; i < model->info.nets; i++) {
-        const nnti_learner *learner = s->learners[i];
-        if (learner->epoch > report->epochs) report->epochs = learner->epoch;
-        if (learner->best_epoch > report->best_epoch) report->best_epoch = learner->best_epoch;
-        report->resets += learner->resets;
-        report->restores += learner->restores;
-        report->effective_weights += learner->best_effective_params / (double)members;
-    }
-    used.members = (int)(nnti_candidate_ready(c) / t->bank);
-    if (used.members == 1 || t->continued) used.members = 0;
-    nnti_explain_stop(&used, t->stop, report->epochs, reason, sizeof reason);
+    nnti_explain_stop(used, t->stop, report->epochs, reason, sizeof reason);
+    if (t->each && t->stop == NNT_STOP_EPOCHS) nnti_format(reason, sizeof reason, "all the models were trained");
     if (t->group && (t->stop == NNT_STOP_TIME || t->stop == NNT_STOP_CALLBACK))
         nnti_format(reason + strlen(reason), sizeof reason - strlen(reason), ", on rank %d",
                     t->stop == NNT_STOP_TIME ? t->time_limit_rank : t->stop_rank);
-    nnti_options_write(&settings, &c->net, &used, err);
-    nnti_search_describe(t, &search, err);
-    report->settings = settings.bytes;
-    report->search = search.bytes;
-    report->algorithm = nnti_copy_string(algorithm.text, err);
     report->stop = t->stop;
     report->stop_name = nnti_copy_string(stop.text, err);
     report->stop_reason = nnti_copy_string(reason, err);
@@ -79,6 +60,33 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_selection *s, 
     if (t->group) report->spread = t->by_nets ? NNT_SPREAD_NETS : NNT_SPREAD_ROWS;
     model->device_report = t->engine->report;
     report->device_report = *model->device_report.name ? &model->device_report : NULL;
+    model->sketch = t->sketch;
+    model->sketch.entries = (uint64_t *)nnti_duplicate(t->sketch.entries, t->sketch.count, sizeof(uint64_t), err);
+}
+
+static void nnti_report_training(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err) {
+    const nnti_candidate *c = s->leader;
+    nnt_report *report = &model->report;
+    nnt_train_options used = c->train;
+    const nnti_word algorithm = nnti_choice(NNTI_ALGORITHMS, (int)used.algorithm);
+    const size_t members = model->info.nets / t->bank;
+    nnti_buffer settings = {NULL, 0, 0}, search = {NULL, 0, 0};
+    for (size_t i = 0; i < model->info.nets; i++) {
+        const nnti_learner *learner = s->learners[i];
+        if (learner->epoch > report->epochs) report->epochs = learner->epoch;
+        if (learner->best_epoch > report->best_epoch) report->best_epoch = learner->best_epoch;
+        report->resets += learner->resets;
+        report->restores += learner->restores;
+        report->effective_weights += learner->best_effective_params / (double)members;
+    }
+    used.members = (int)(nnti_candidate_ready(c) / t->bank);
+    if (used.members == 1 || t->continued) used.members = 0;
+    nnti_options_write(&settings, &c->net, &used, err);
+    nnti_search_describe(t, &search, err);
+    report->settings = settings.bytes;
+    report->search = search.bytes;
+    report->algorithm = nnti_copy_string(algorithm.text, err);
+    nnti_report_run(t, &used, model, err);
 }
 
 static void nnti_report_curves(const nnti_selection *s, nnt_model *model, nnt_error *err) {
@@ -120,8 +128,6 @@ static nnt_model *nnti_trainer_result(nnt_trainer *t, nnt_error *err) {
         nnti_report_training(t, &s, model, err);
         nnti_report_curves(&s, model, err);
         nnti_report_scores(t, &s, at_start, model, err);
-        model->sketch = t->sketch;
-        model->sketch.entries = (uint64_t *)nnti_duplicate(t->sketch.entries, t->sketch.count, sizeof(uint64_t), err);
         if (at_start) model->report.best_epoch = 0;
         if (at_start) model->report.effective_weights = nnti_nan();
     }
@@ -136,7 +142,7 @@ NNT_API nnt_model *nnt_trainer_model(nnt_trainer *trainer, nnt_error *err) {
     if (!trainer) return NULL;
     if (trainer->group && !err->status) *err = trainer->failure; /* which may have left the ranks' nets unlike */
     const int begun = nnti_group_sync(trainer->group, 0, err);
-    nnt_model *model = begun ? nnti_trainer_result(trainer, err) : NULL;
+    nnt_model *model = begun ? (trainer->each ? trainer->each_calls->result : nnti_trainer_result)(trainer, err) : NULL;
     if (!nnti_group_leave(trainer->group, err)) return model;
     if (begun && trainer->group) trainer->failure = *err;
     nnt_model_free(model);

@@ -16,7 +16,7 @@ static nnt_trainer *nnti_resume(const void *bytes, size_t size, const char *name
     const nnti_wire file =
         bytes ? nnti_container_open(NNTI_CHECKPOINT, bytes, size, name, err) : nnti_wire_over(NULL, 0, err);
     const int opened = bytes && !err->status;
-    nnt_trainer *t = nnti_trainer_open(data, net, train, opened ? &file : NULL, err);
+    nnt_trainer *t = nnti_trainer_create(data, net, train, opened ? &file : NULL, err);
     nnti_free(copy);
     if (opened && (err->status == NNT_ERROR_FORMAT || err->status == NNT_ERROR_UNSUPPORTED)) {
         const nnt_error cause = *err;

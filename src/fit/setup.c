@@ -12,12 +12,46 @@ static void nnti_check_data(const nnt_trainer *t, const nnt_data *data, nnt_erro
             "the data have no input; name some with --inputs, or predict the targets from their past with --net narx");
 }
 
+static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, nnti_wire *checkpoint, nnt_error *err) {
+    nnti_grouping grouping;
+    memset(&grouping, 0, sizeof grouping);
+    nnti_trainer_list_rows(t, data, &grouping, err);
+    nnti_choose_split(&t->train, grouping.times != NULL, t->rows, t->dynamic, err);
+    if (checkpoint) nnti_checkpoint_split(t, checkpoint);
+    nnti_trainer_take_rows(t, data, &grouping, err);
+    nnti_grouping_free(&grouping);
+}
+
+/* Each value's own trainer splits its rows. */
+static void nnti_take_rows_for_each(nnt_trainer *t, const nnt_data *data, nnti_wire *checkpoint, nnt_error *err) {
+    const nnt_train_options given = t->train;
+    t->train.validation = NNT_OFF;
+    t->train.validation_data = NULL;
+    nnti_trainer_split(t, data, checkpoint, err);
+    t->train = given;
+    if (given.validation_data && !err->status)
+        nnti_binding_open(&t->samples.bindings[1], &t->encoding, given.validation_data, 0, 1, err);
+}
+
+static void nnti_check_each(const nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+    const char *other = t->train.from                        ? "--from"
+                        : t->net.graph                       ? "a graph"
+                        : t->train.spread == NNT_SPREAD_ROWS ? "--spread rows"
+                                                             : NULL;
+    if (other) nnti_fail(err, NNT_ERROR_ARGUMENT, "--each does not go with %s; leave one out", other);
+    if (t->dynamic || data->info.inputs < 2)
+        nnti_fail(
+            err, NNT_ERROR_ARGUMENT,
+            "--each is for tables with further inputs; tell the records of a plant or a series apart with --sequence");
+}
+
 static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *checkpoint, nnt_error *err) {
     const nnt_model *from = t->train.from;
     t->net.input_delays = nnti_copy_string(t->net.input_delays, err);
     t->net.output_delays = nnti_copy_string(t->net.output_delays, err);
     t->train.transform_columns = nnti_copy_string(t->train.transform_columns, err);
     if (nnti_options_check(&t->net, &t->train, err)) return;
+    if (from && !nnti_has_nets(from, "--from", err)) return;
     nnti_trainer_fingerprint(t, err);
     if (checkpoint && !err->status) data = nnti_checkpoint_columns(t, data, *checkpoint);
     for (size_t i = 0; i < 2 && !t->as_stored; i++)
@@ -31,16 +65,12 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *
     if (!from) nnti_check_data(t, data, err);
     if (t->net.graph && !err->status) nnti_net_of_graph(&t->shape, t->net.graph, t->net.output_activation, err);
     t->dynamic = from ? from->info.longest_delay > 0 : nnti_is_dynamic(t->net.type) || t->shape.max_delay;
+    t->has_each = data->each != NNTI_NONE;
+    if (t->has_each) nnti_check_each(t, data, err);
     if (t->dynamic && !t->as_stored && !err->status) data = nnti_trainer_time_steps(t, data, err);
     if (t->group) data = t->group->dist->spread(t, err);
     if (!data || err->status) return;
-    nnti_grouping grouping;
-    memset(&grouping, 0, sizeof grouping);
-    nnti_trainer_list_rows(t, data, &grouping, err);
-    nnti_choose_split(&t->train, grouping.times != NULL, t->rows, t->dynamic, err);
-    if (checkpoint) nnti_checkpoint_split(t, checkpoint);
-    nnti_trainer_take_rows(t, data, &grouping, err);
-    nnti_grouping_free(&grouping);
+    (t->has_each ? nnti_take_rows_for_each : nnti_trainer_split)(t, data, checkpoint, err);
     if (!t->net.graph || err->status) return;
     if (t->net.graph->input_count != t->encoding.input_units || t->net.graph->output_count != t->encoding.output_units)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the graph has %zu inputs and %zu outputs, but the data need %zu and %zu",
@@ -76,7 +106,7 @@ static void nnti_divide_workload(const nnt_trainer *t, nnti_workload *work) {
     work->time_steps /= divisor;
 }
 
-static nnti_engine *nnti_trainer_engine(const nnt_trainer *t, nnt_error *err) {
+NNTI_FN nnti_workload nnti_trainer_workload(const nnt_trainer *t) {
     const nnt_train_options *train = &t->train;
     const size_t threads = train->threads ? (size_t)train->threads
                            : train->group ? train->group->threads
@@ -84,11 +114,16 @@ static nnti_engine *nnti_trainer_engine(const nnt_trainer *t, nnt_error *err) {
     nnti_workload work = {train, threads, 0, 0, 0, 0, 0};
     for (size_t c = 0; c < t->candidate_count; c++) nnti_add_workload(t, &t->candidates[c], &work);
     if (t->group) nnti_divide_workload(t, &work);
-    if (train->device) return train->device->open(train->device, &work, err);
+    return work;
+}
+
+NNTI_FN nnti_engine *nnti_open_engine(const nnti_workload *work, nnt_error *err) {
+    const nnt_train_options *train = work->options;
+    if (train->device) return train->device->open(train->device, work, err);
     if (train->tune > 0 || train->work_items || train->device_memory > 0)
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "--tune, --work-items and --device-memory need a --device other than the CPU");
-    return nnti_cpu_open(work.threads, train->isa, err);
+    return nnti_cpu_open(work->threads, train->isa, err);
 }
 
 static void nnti_trainer_build(nnt_trainer *t, nnti_wire *checkpoint, nnt_error *err) {
@@ -110,7 +145,8 @@ static void nnti_trainer_build(nnt_trainer *t, nnti_wire *checkpoint, nnt_error 
     t->running = NNTI_NEW(nnti_learner *, learners, err);
     t->states = NNTI_NEW(nnti_state *, learners, err);
     if (err->status) return;
-    t->engine = nnti_trainer_engine(t, err);
+    const nnti_workload work = nnti_trainer_workload(t);
+    t->engine = nnti_open_engine(&work, err);
     if (!t->engine) return;
     if (t->group) t->group->dist->compare_engines(t, err);
     t->engine->ops->load(t->engine, &t->samples, access, err);
@@ -120,7 +156,7 @@ static void nnti_trainer_build(nnt_trainer *t, nnti_wire *checkpoint, nnt_error 
 
 /* Returns a trainer to free, whatever happens, if there was memory for one. */
 static nnt_trainer *nnti_trainer_plan(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
-                                      nnti_wire *checkpoint, nnt_error *err) {
+                                      nnti_wire *checkpoint, const char *recipe, nnt_error *err) {
     nnt_group *group = nnti_group_of(train);
     nnt_trainer *t = group || nnti_given(data, "data", err) ? NNTI_NEW(nnt_trainer, 1, err) : NULL;
     if (!t) return NULL;
@@ -133,7 +169,7 @@ static nnt_trainer *nnti_trainer_plan(const nnt_data *data, const nnt_net_option
     t->bank = (from ? from->info.bank : t->train.bank > 0) ? t->encoding.output_units : 1;
     t->continued = from != NULL;
     if (checkpoint) nnti_checkpoint_plan(t, checkpoint);
-    else nnti_list_candidates(t, err);
+    else if (!t->has_each) nnti_list_candidates(t, recipe, err);
     return t;
 }
 
@@ -145,7 +181,8 @@ static int nnti_rows_are_too_few_to_spread(const nnt_trainer *t) {
 }
 
 NNTI_FN nnt_trainer *nnti_trainer_open(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
-                                       const nnti_wire *checkpoint, nnt_error *err) {
+                                       nnti_origin origin, nnt_error *err) {
+    const nnti_wire *checkpoint = origin.checkpoint;
     nnt_train_options options;
     nnti_wire copy, *rest = checkpoint ? &copy : NULL;
     nnt_group *group = nnti_group_of(train);
@@ -154,15 +191,15 @@ NNTI_FN nnt_trainer *nnti_trainer_open(const nnt_data *data, const nnt_net_optio
     if (checkpoint) copy = *checkpoint;
     nnti_group_sync(group, 0, err); /* the clocks start together */
     const double start = nnti_seconds(), waited = group ? group->seconds : 0;
-    nnt_trainer *t = nnti_trainer_plan(data, net, &options, rest, err);
+    nnt_trainer *t = nnti_trainer_plan(data, net, &options, rest, origin.recipe, err);
     if (t && !err->status && nnti_rows_are_too_few_to_spread(t)) {
         nnt_trainer_free(t);
         options.spread = NNT_SPREAD_NETS;
         if (checkpoint) copy = *checkpoint;
-        t = nnti_trainer_plan(data, net, &options, rest, err);
+        t = nnti_trainer_plan(data, net, &options, rest, origin.recipe, err);
     }
     const uint64_t mode = nnti_flush_denormals();
-    if (t && !err->status) nnti_trainer_build(t, rest, err);
+    if (t && !err->status && !t->has_each) nnti_trainer_build(t, rest, err);
     nnti_restore_denormals(mode);
     if (nnti_group_leave(group, err) || !t) {
         nnt_trainer_free(t);
@@ -175,12 +212,6 @@ NNTI_FN nnt_trainer *nnti_trainer_open(const nnt_data *data, const nnt_net_optio
     return t;
 }
 
-NNT_API nnt_trainer *nnt_trainer_create(const nnt_data *data, const nnt_net_options *net,
-                                        const nnt_train_options *train, nnt_error *err) {
-    nnt_error spare;
-    return nnti_trainer_open(data, net, train, NULL, nnti_enter(err, &spare));
-}
-
 NNTI_FN void nnti_fold_progress_free(nnti_fold_progress *p) {
     while (p->done) nnti_free(p->scores[--p->done]);
     nnti_free(p->scores);
@@ -190,6 +221,7 @@ NNTI_FN void nnti_fold_progress_free(nnti_fold_progress *p) {
 
 NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     if (!trainer) return;
+    if (trainer->each) trainer->each_calls->close(trainer);
     for (size_t c = 0; c < trainer->candidate_count; c++) nnti_candidate_free(&trainer->candidates[c]);
     if (trainer->engine) trainer->engine->ops->close(trainer->engine);
     nnti_samples_free(&trainer->samples);

@@ -128,6 +128,8 @@ NNTI_FN nnt_status nnti_reading_bind(nnti_reading *reading, nnt_error *err) {
                      schema->sequence_position, err);
     nnti_bind_single(reading, reading->options.group, "group", NNT_ROLE_GROUP, schema->group, schema->group_position,
                      err);
+    if (reading->options.each)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--each is for training from the start; a model knows its own column");
     if (reading->options.task && reading->options.task != schema->task)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the model has settled its task, which --task cannot change");
     reading->data->bound = 1;

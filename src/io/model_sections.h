@@ -24,4 +24,7 @@ NNTI_FN void nnti_wire_intervals(nnti_wire *wire, nnt_model *model);
 NNTI_FN int nnti_is_fann_net(const void *bytes, size_t size);
 NNTI_FN nnt_model *nnti_fann_model(const void *bytes, size_t size, nnt_error *err);
 
+/* model_file.c. Appends the whole file. */
+NNTI_FN void nnti_model_write(const nnt_model *model, nnti_buffer *file, nnt_error *err);
+
 #endif

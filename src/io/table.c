@@ -142,6 +142,16 @@ static void nnti_expect_labels(nnti_table *table, const char *text, const char *
     nnti_free(list.items);
 }
 
+/* The values of --each are kept as words at first, since those that differ may be equal as numbers. */
+static void nnti_expect_names(nnti_table *table, nnt_error *err) {
+    nnti_column_list list = nnti_parse_columns(table->reading->data, table->reading->options.each, "each", err);
+    if (list.count && list.items[0] < table->width) {
+        table->columns[list.items[0]].labels = 1;
+        table->columns[list.items[0]].expected = NNT_KIND_CATEGORY;
+    }
+    nnti_free(list.items);
+}
+
 static void nnti_note_layout(nnt_data *data, const nnti_sample *sample, const nnti_table_layout *layout,
                              nnt_error *err) {
     const nnti_record *title = NULL;
@@ -197,7 +207,9 @@ static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnti_buffer 
     if (nnti_reading_bind(reading, err)) return;
     nnti_mark_listed(table, reading->options.inputs, "inputs", err);
     nnti_mark_listed(table, reading->options.targets, "target", err);
+    nnti_mark_listed(table, reading->options.each, "each", err);
     nnti_expect_columns(table, sample, layout.body, err);
+    nnti_expect_names(table, err);
     nnti_expect_labels(table, reading->options.sequence, "sequence", data->sequence, err);
     nnti_expect_labels(table, reading->options.group, "group", data->group_column, err);
     nnti_buffer_add(&table->header_line, layout.header.count ? layout.header.raw.text : "", layout.header.raw.length,

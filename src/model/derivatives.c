@@ -212,6 +212,33 @@ static const double *nnti_derive(nnt_runner *runner, size_t steps, const double 
     return err->status ? NULL : values;
 }
 
+/* The tape has the outputs of all steps, and then a submodel's Jacobian. */
+static const double *nnti_derive_any(nnt_runner *runner, size_t steps, const double *inputs, double *jacobian,
+                                     nnt_error *err) {
+    if (!runner->inner) return nnti_derive(runner, steps, inputs, jacobian, err);
+    const nnt_model *model = runner->model;
+    const size_t outputs = model->info.outputs, width = model->info.inputs, columns = steps * width;
+    double *values =
+        (double *)nnti_grow(runner->tape, &runner->tape_size, outputs * (steps + width), sizeof(double), err);
+    if (!values) return NULL;
+    runner->tape = values;
+    memset(jacobian, 0, steps * outputs * columns * sizeof *jacobian);
+    for (size_t step = 0; step < steps; step++) {
+        nnti_runner_route(runner, inputs + step * width);
+        const nnt_model *submodel = runner->inner->model;
+        double *slopes = values + steps * outputs;
+        const double *own = nnti_derive(runner->inner, 1, runner->inner->raw, slopes, err);
+        if (!own) return NULL;
+        const double factor = nnti_adopt_result(runner, own, values + step * outputs);
+        for (size_t k = 0; k < submodel->info.outputs; k++) {
+            const size_t row = step * outputs + (model->info.classes ? nnti_owners_class(model, submodel, k) : k);
+            for (size_t i = 0; i + 1 < width; i++)
+                jacobian[row * columns + step * width + i + (i >= model->submodels.input)] = factor * *slopes++;
+        }
+    }
+    return values;
+}
+
 static int nnti_jacobian_fits(const nnt_model *model, size_t steps, size_t count, nnt_error *err) {
     const size_t rows = nnti_mul(steps, model->info.outputs), columns = nnti_mul(steps, model->info.inputs);
     if (!model->info.inputs) nnti_fail(err, NNT_ERROR_ARGUMENT, "the model has no inputs to take derivatives by");
@@ -231,7 +258,7 @@ NNT_API nnt_status nnt_jacobian(nnt_runner *runner, size_t steps, const double *
     if (!nnti_jacobian_fits(model, steps, count, err) ||
         !nnti_arrays_fit(model, inputs, input_width, jacobian, outputs ? output_width : model->info.targets, err))
         return err->status;
-    const double *values = nnti_derive(runner, steps, inputs, jacobian, err);
+    const double *values = nnti_derive_any(runner, steps, inputs, jacobian, err);
     for (size_t step = 0; values && outputs && step < steps; step++)
         nnti_emit(model, values + step * model->info.outputs, outputs + step * output_width, output_width);
     return err->status;
@@ -249,8 +276,9 @@ NNT_API nnt_status nnt_jacobian_data(nnt_runner *runner, const nnt_data *data, d
     for (size_t r = 0; r < test.count && !err->status; r++) {
         const size_t row = nnti_given_row(&binding, r);
         nnti_runner_begin(&test, r);
-        const size_t present = nnti_binding_inputs(&binding, r, runner->raw);
-        if (row != NNTI_NONE) nnti_derive(runner, 1, runner->raw, jacobians + row * width, err);
+        size_t present = nnti_binding_inputs(&binding, r, runner->raw);
+        if (runner->inner) present -= !nnti_is_nan(runner->raw[runner->model->submodels.input]);
+        if (row != NNTI_NONE) nnti_derive_any(runner, 1, runner->raw, jacobians + row * width, err);
         if (runner->streams) nnti_runner_take(runner, &test, r, err);
         for (size_t i = 0; !present && !runner->streams && i < width; i++) jacobians[row * width + i] = nnti_nan();
     }

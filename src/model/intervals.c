@@ -95,7 +95,8 @@ static size_t nnti_rank_below(size_t rank, size_t n) {
     return rank > step ? rank - step : rank > 1;
 }
 
-static void nnti_quantiles_build(nnti_error_quantiles *quantiles, nnti_buffer *list, nnt_group *group, nnt_error *err) {
+NNTI_FN void nnti_quantiles_build(nnti_error_quantiles *quantiles, nnti_buffer *list, nnt_group *group,
+                                  nnt_error *err) {
     size_t n, count = 0;
     double *residuals = nnti_sorted_list(list, &n, group, err);
     if (!residuals) return;
@@ -139,7 +140,8 @@ NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t cou
 NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, long warmup, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    if (!nnti_given(model, "model", err) || !nnti_given(data, "data", err)) return err->status;
+    if (!nnti_given(model, "model", err) || !nnti_given(data, "data", err) || !nnti_has_nets(model, "calibration", err))
+        return err->status;
     nnti_binding binding;
     nnti_check_markers(data, &model->encoding.schema, err);
     const size_t rows = nnti_model_bind(model, &binding, data, 1, err);
@@ -172,20 +174,47 @@ static double nnti_quantiles_read(const nnti_error_quantiles *quantiles, double 
     return pair[1] - (pair[1] - pair[-1]) * ((*pair - rank) / (*pair - pair[-2]));
 }
 
+static void nnti_model_margins(const nnt_model *model, int one_step, double level, double *margins, size_t count,
+                               nnt_error *err) {
+    if (!nnti_is_finite(level) || level <= 0 || level >= 1)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "an interval's level lies between 0 and 1, such as 0.9; %g does not", level);
+    if (!nnti_target_width_fits(model, count, err)) return;
+    if (!model->quantiles)
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "the model has no intervals, for want of rows that no training saw; train it "
+                  "with --validation 0.15 or FILE, or --calibrate on other rows");
+    for (size_t k = 0, first = model->info.feedback && one_step ? count : 0; model->quantiles && k < count; k++)
+        margins[k] =
+            fabs(nnti_quantiles_read(&model->quantiles[first + k], level, nnt_model_target(model, k)->name, err));
+}
+
 NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    if (!nnti_given(runner, "runner", err) || !nnti_given(margins, "margins", err)) return err->status;
-    const nnt_model *model = runner->model;
-    if (!nnti_is_finite(level) || level <= 0 || level >= 1)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "an interval's level lies between 0 and 1, such as 0.9; %g does not", level);
-    if (!nnti_target_width_fits(model, count, err)) return err->status;
-    if (!model->quantiles)
-        return nnti_fail(err, NNT_ERROR_DATA,
-                         "the model has no intervals, for want of rows that no training saw; train it "
-                         "with --validation 0.15 or FILE, or --calibrate on other rows");
-    const nnti_error_quantiles *quantiles = model->quantiles + (model->info.feedback && runner->one_step ? count : 0);
-    for (size_t k = 0; k < count; k++)
-        margins[k] = fabs(nnti_quantiles_read(&quantiles[k], level, nnt_model_target(model, k)->name, err));
+    if (nnti_given(runner, "runner", err) && nnti_given(margins, "margins", err))
+        nnti_model_margins(runner->model, runner->one_step, level, margins, count, err);
+    return err->status;
+}
+
+NNT_API nnt_status nnt_margins_data(const nnt_runner *runner, const nnt_data *data, double level, double *margins,
+                                    size_t width, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(data, "data", err) || nnt_margins(runner, level, margins, width, err)) return err->status;
+    const nnti_submodels *s = &runner->model->submodels;
+    if (!s->count) {
+        for (size_t i = width; i < data->info.rows * width; i++) margins[i] = margins[i - width];
+        return NNT_OK;
+    }
+    nnti_binding binding;
+    const size_t rows = nnti_model_bind(runner->model, &binding, data, 0, err);
+    double *raw = NNTI_NEW(double, runner->model->info.inputs, err);
+    for (size_t r = 0; r < rows && !err->status; r++) {
+        nnti_binding_inputs(&binding, r, raw);
+        nnti_model_margins(nnti_serving_model(s, nnti_submodel_index(s, raw[s->input])), 0, level, margins + r * width,
+                           width, err);
+    }
+    nnti_free(raw);
+    nnti_binding_free(&binding);
     return err->status;
 }

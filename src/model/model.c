@@ -1,5 +1,6 @@
 /* Building, describing and freeing models. */
 #include "model/model.h"
+#include "base/number.h"
 
 NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err) {
     nnt_model *model = NNTI_NEW(nnt_model, 1, err);
@@ -83,6 +84,49 @@ static void nnti_model_input_bounds(nnt_model *model, nnt_error *err) {
     }
 }
 
+NNTI_FN nnt_status nnti_model_reserve_submodels(nnt_model *model, size_t input, size_t count, nnt_error *err) {
+    nnti_submodels *s = &model->submodels;
+    s->input = input;
+    s->keys = NNTI_NEW(double, count, err);
+    s->list = NNTI_NEW(nnt_submodel, count + 1, err);
+    s->count = err->status ? 0 : count;
+    return err->status;
+}
+
+static int nnti_submodel_fits(const nnt_model *model, const nnt_model *submodel) {
+    const nnt_model_info *info = &submodel->info;
+    int fits = info->inputs + 1 == model->info.inputs && info->targets == model->info.targets &&
+               info->task == model->info.task && info->outputs <= model->info.outputs && !info->longest_delay;
+    for (size_t i = 0; fits && i < info->inputs; i++)
+        fits = nnt_model_input(submodel, i)->kind == nnt_model_input(model, i + (i >= model->submodels.input))->kind;
+    for (size_t k = 0; fits && k < info->classes; k++) fits = nnti_owners_class(model, submodel, k) != NNTI_NONE;
+    return fits;
+}
+
+/* A runner has one row, which every submodel fits. */
+static void nnti_submodels_finish(nnt_model *model, nnt_error *err) {
+    const nnti_submodels *s = &model->submodels;
+    const nnt_column *column = nnt_model_input(model, s->input);
+    int sound = column && !model->info.nets && s->list[s->count].model;
+    for (size_t i = 0; sound && i <= s->count; i++) {
+        const nnt_model *submodel = s->list[i].model;
+        sound = !submodel || nnti_submodel_fits(model, submodel);
+        if (submodel) model->row_size = nnti_max(model->row_size, submodel->row_size);
+        if (submodel) model->info.weights += submodel->info.weights;
+        if (i == s->count) break;
+        char number[NNTI_NUMBER_SIZE];
+        const size_t category = nnti_category_of(column, s->keys[i]);
+        sound &= nnti_is_finite(s->keys[i]) && (!i || s->keys[i - 1] < s->keys[i]) &&
+                 (category != NNTI_NONE || column->kind == NNT_KIND_NUMBER);
+        if (sound) nnti_format_number(number, s->keys[i], 0);
+        if (sound)
+            s->list[i].value = nnti_copy_string(category == NNTI_NONE ? number : column->categories[category], err);
+    }
+    if (sound) model->info.each = column->name;
+    else nnti_fail(err, NNT_ERROR_FORMAT, "a submodel does not fit the model's columns");
+    model->bounds_suffice = 0;
+}
+
 NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *err) {
     const nnti_encoding *encoding = &model->encoding;
     nnt_model_info *info = &model->info;
@@ -100,7 +144,8 @@ NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *e
     model->kernels = nnti_kernels_for(isa, err);
     nnti_model_input_bounds(model, err);
     model->shares = NNTI_NEW(double, info->outputs, err);
-    if (!model->kernels || !model->shares) return err->status;
+    if (model->submodels.count && !err->status) nnti_submodels_finish(model, err);
+    if (!model->kernels || !model->shares || model->submodels.count) return err->status;
     for (size_t m = 0; m < info->nets && !err->status; m++) nnti_member_finish(model, &model->members[m], err);
     for (size_t m = 0; m < info->nets && !info->longest_delay; m++)
         model->members[m].interpreter.frame = model->row_size;
@@ -117,7 +162,7 @@ NNTI_FN int nnti_model_is_plain(const nnt_model *model) {
     for (const nnti_member *m = model->members; m < model->members + model->info.nets; m++)
         for (const nnti_layer *layer = m->net.layers; layer < m->net.layers + m->net.layer_count; layer++)
             if (layer->view.type || layer->view.activation > NNT_ACTIVATION_SINE) return 0;
-    return !model->transformed;
+    return !model->transformed && !model->submodels.count;
 }
 
 NNT_API const nnt_model_info *nnt_model_describe(const nnt_model *model) { return model ? &model->info : NULL; }
@@ -144,6 +189,10 @@ NNT_API const nnt_layer *nnt_model_layer(const nnt_model *model, size_t net, siz
     return &model->members[net].net.layers[layer].view;
 }
 
+NNT_API const nnt_submodel *nnt_model_submodel(const nnt_model *model, size_t index) {
+    return model && model->info.each && index <= model->submodels.count ? &model->submodels.list[index] : NULL;
+}
+
 NNTI_FN void nnti_quantiles_free(const nnt_model *model, const nnti_error_quantiles *quantiles) {
     for (size_t i = 0; quantiles && i < nnti_quantile_sets(model); i++) nnti_free(quantiles[i].pairs);
     nnti_free(quantiles);
@@ -162,6 +211,12 @@ NNT_API void nnt_model_free(nnt_model *model) {
         nnti_free(model->members[m].weights);
         nnti_free(model->members[m].memory);
     }
+    for (size_t i = 0; model->submodels.count && i <= model->submodels.count; i++) {
+        nnt_model_free(nnti_owned_submodel(model, i));
+        nnti_free(model->submodels.list[i].value);
+    }
+    nnti_free(model->submodels.list);
+    nnti_free(model->submodels.keys);
     nnti_model_set_quantiles(model, NULL, 0);
     nnti_free(model->curves);
     nnti_encoding_free(&model->encoding);

@@ -24,6 +24,13 @@ typedef struct nnti_error_quantiles {
 
 enum { NNTI_MOST_CURVES = 10 };
 
+/* A model for each value of one input. The last, which has no key, is the pooled one. */
+typedef struct nnti_submodels {
+    size_t input, count; /* the count is of the values, and 0 in any other model */
+    double *keys;        /* ascending: each value as a raw input */
+    nnt_submodel *list;
+} nnti_submodels;
+
 struct nnt_model {
     nnt_model_info info;
     nnt_report report; /* owns its text, but for `device` and `isa`, and its scores */
@@ -41,12 +48,48 @@ struct nnt_model {
     nnti_sketch sketch;
     nnti_curve *curves; /* of the first nets, where the model comes straight from training */
     size_t curve_count;
+    nnti_submodels submodels;
 };
 
 /* To build a model: create it, fill in the encoding, the report and each member's net, first output and weights,
  * and finish it, which checks that they fit together (NNT_ERROR_FORMAT). */
 NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err);
 NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *err);
+
+/* A model of no members gets this between the two, and then the submodels' keys, rows and models. */
+NNTI_FN nnt_status nnti_model_reserve_submodels(nnt_model *model, size_t input, size_t count, nnt_error *err);
+
+/* The index of the submodel for a raw input: `count` for a value that is missing or unseen. */
+NNTI_INLINE size_t nnti_submodel_index(const nnti_submodels *s, double raw) {
+    const size_t place = nnti_is_nan(raw) ? s->count : nnti_key_place(s->keys, s->count, raw);
+    return place < s->count && s->keys[place] == raw ? place : s->count;
+}
+
+NNTI_INLINE const nnt_model *nnti_serving_model(const nnti_submodels *s, size_t index) {
+    return s->list[s->list[index].model ? index : s->count].model;
+}
+
+/* It is const only to users. */
+NNTI_INLINE nnt_model *nnti_owned_submodel(const nnt_model *model, size_t index) {
+    nnt_model *submodel;
+    memcpy(&submodel, &model->submodels.list[index].model, sizeof(nnt_model *));
+    return submodel;
+}
+
+/* Which of a model's classes is a submodel's kth, or NNTI_NONE. */
+NNTI_INLINE size_t nnti_owners_class(const nnt_model *model, const nnt_model *submodel, size_t k) {
+    const char *name = submodel->encoding.classes.categories.items[k];
+    return nnti_names_find(&model->encoding.classes.categories, name, strlen(name));
+}
+
+/* For what needs the nets themselves. */
+NNTI_INLINE int nnti_has_nets(const nnt_model *model, const char *what, nnt_error *err) {
+    if (model->info.each)
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED,
+                  "%s takes one model, and this has one for each '%s'; export one with --submodel VALUE", what,
+                  model->info.each);
+    return !err->status;
+}
 
 NNTI_FN int nnti_net_takes(const nnti_net *net, const nnti_encoding *encoding); /* whether its inputs are those */
 
@@ -108,8 +151,9 @@ NNTI_FN nnti_free_runs nnti_run_free(const nnti_test *test, nnt_error *err);
 NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double factor, nnt_model *calibrated,
                                nnt_error *err);
 
-/* intervals.c. It changes the runners' feedback. */
+/* intervals.c. The first changes the runners' feedback. The second takes a list of errors, and leaves it empty. */
 NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err);
+NNTI_FN void nnti_quantiles_build(nnti_error_quantiles *quantiles, nnti_buffer *list, nnt_group *group, nnt_error *err);
 
 NNTI_INLINE size_t nnti_quantile_sets(const nnt_model *model) {
     return model->info.targets * (model->info.feedback ? 2 : 1);

@@ -16,14 +16,20 @@ static void nnti_runner_make_room(nnt_runner *runner, size_t rows, nnt_error *er
     runner->present = (unsigned char *)(runner->results + results);
 }
 
-NNTI_FN nnt_runner *nnti_runner_open(const nnt_model *model, size_t rows, nnt_error *err) {
-    nnt_runner *runner = nnti_given(model, "model", err) ? NNTI_NEW(nnt_runner, 1, err) : NULL;
+static nnt_runner *nnti_runner_new(const nnt_model *model, size_t rows, nnt_error *err) {
+    nnt_runner *runner = NNTI_NEW(nnt_runner, 1, err);
     if (!runner) return NULL;
     runner->model = model;
     nnti_runner_make_room(runner, model->info.longest_delay ? 1 : nnti_max(1, nnti_min(rows, NNTI_RUNNER_ROWS)), err);
     runner->raw = NNTI_NEW(double, nnti_max(model->info.inputs, model->info.outputs + 1), err);
     runner->monitors = NNTI_NEW(nnti_input_monitor, model->info.inputs, err);
     if (model->info.longest_delay) nnti_runner_add_streams(runner, err);
+    return runner;
+}
+
+NNTI_FN nnt_runner *nnti_runner_open(const nnt_model *model, size_t rows, nnt_error *err) {
+    nnt_runner *runner = nnti_given(model, "model", err) ? nnti_runner_new(model, rows, err) : NULL;
+    if (runner && model->info.each) runner->inner = nnti_runner_new(model, 1, err);
     if (!err->status) return runner;
     nnt_runner_free(runner);
     return NULL;
@@ -58,6 +64,7 @@ NNT_API nnt_status nnt_runner_set_device(nnt_runner *runner, nnt_device *device,
 NNT_API void nnt_runner_free(nnt_runner *runner) {
     if (!runner) return;
     if (runner->predictor) runner->predictor->close(runner->predictor);
+    nnt_runner_free(runner->inner);
     nnti_free(runner->values);
     nnti_free(runner->raw);
     nnti_free(runner->tape);
@@ -98,10 +105,66 @@ static int nnti_runner_monitor(nnt_runner *runner, const double *raw, size_t num
     return present != 0;
 }
 
+NNTI_FN size_t nnti_runner_route(const nnt_runner *runner, const double *raw) {
+    const nnti_submodels *s = &runner->model->submodels;
+    const size_t index = nnti_submodel_index(s, raw[s->input]);
+    nnt_runner *inner = runner->inner;
+    inner->model = nnti_serving_model(s, index);
+    for (size_t i = 0; i < inner->model->info.inputs; i++) {
+        const nnt_column *column = &runner->model->encoding.schema.columns[i + (i >= s->input)].view;
+        const double x = inner->raw[i] = raw[i + (i >= s->input)];
+        if (column->kind != NNT_KIND_CATEGORY || nnti_category_of(column, x) == NNTI_NONE) {
+            if (column->kind == NNT_KIND_CATEGORY && nnti_is_finite(x)) inner->raw[i] = NNTI_UNSEEN;
+            continue;
+        }
+        const char *name = column->categories[(size_t)x];
+        const size_t own = nnti_names_find(&inner->model->encoding.schema.columns[i].categories, name, strlen(name));
+        inner->raw[i] = own == NNTI_NONE ? NNTI_UNSEEN : (double)own;
+    }
+    return index;
+}
+
+/* The classes that a submodel never saw share the weight of half a row. */
+NNTI_FN double nnti_adopt_result(const nnt_runner *runner, const double *own, double *result) {
+    const nnt_model *model = runner->model, *submodel = runner->inner->model;
+    const size_t lacking = model->info.outputs - submodel->info.outputs;
+    const double rest = lacking ? 0.5 / ((double)submodel->report.rows + 1) : 0;
+    for (size_t k = 0; lacking && k < model->info.outputs; k++)
+        result[k] = nnti_is_nan(*own) ? *own : rest / (double)lacking;
+    for (size_t k = 0; k < submodel->info.outputs; k++)
+        result[model->info.classes ? nnti_owners_class(model, submodel, k) : k] = (1 - rest) * own[k];
+    return 1 - rest;
+}
+
+/* The row is predicted at once, and what its submodel met is counted here. */
+static void nnti_runner_delegate(nnt_runner *runner, size_t slot, size_t number, nnt_error *err) {
+    const nnti_submodels *s = &runner->model->submodels;
+    const size_t index = nnti_runner_route(runner, runner->raw);
+    nnt_runner *inner = runner->inner;
+    nnti_runner_admit(inner, 0, inner->raw, 0, number, err);
+    nnti_runner_run(inner, 1);
+    nnti_adopt_result(runner, inner->results, runner->results + slot * runner->model->info.outputs);
+    runner->present[slot] = *inner->present;
+    runner->empty_rows += !*inner->present;
+    if (!*inner->present) return;
+    runner->pooled_rows += !s->list[index].model;
+    if (index == s->count)
+        runner->monitors[s->input]
+            .counts[nnti_is_nan(runner->raw[s->input]) ? NNTI_INPUT_MISSING : NNTI_INPUT_UNSEEN]++;
+    for (size_t i = 0; i < inner->model->info.inputs; i++) {
+        nnti_input_monitor *own = &inner->monitors[i], *monitor = &runner->monitors[i + (i >= s->input)];
+        for (size_t a = 0; a < NNTI_ANOMALIES; a++) monitor->counts[a] += own->counts[a], own->counts[a] = 0;
+    }
+}
+
 NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *raw, int floats, size_t number,
                                    nnt_error *err) {
     const nnt_model *model = runner->model;
     for (size_t i = 0; i < model->info.inputs; i++) runner->raw[i] = nnti_number_at(raw, floats, i);
+    if (runner->inner) {
+        nnti_runner_delegate(runner, slot, number, err);
+        return;
+    }
     runner->present[slot] = (unsigned char)nnti_runner_monitor(runner, runner->raw, number, err);
     nnti_encode_inputs(&model->encoding, runner->raw, model->info.longest_delay != 0,
                        runner->values + slot * model->row_size, 1);
@@ -166,7 +229,8 @@ static const nnti_real *nnti_member_logits(nnt_runner *runner, size_t m, size_t 
 NNTI_FN double nnti_log_probability(nnt_runner *runner, size_t slot, size_t k) {
     const nnt_model *model = runner->model;
     const double p = runner->results[slot * model->info.outputs + k];
-    const nnt_activation f = nnti_net_output(&model->members[0].net)->view.activation;
+    const nnt_activation f =
+        runner->inner ? NNT_ACTIVATION_LINEAR : nnti_net_output(&model->members[0].net)->view.activation;
     double own = -DBL_MAX, all = -DBL_MAX;
     if (p > 1e-20 || (f != NNT_ACTIVATION_SOFTMAX && f != NNT_ACTIVATION_LOGISTIC)) return log(fmax(p, DBL_MIN));
     for (size_t m = 0; m < model->info.nets; m++) {
@@ -209,6 +273,7 @@ static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows, nnt_
 
 NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows) {
     if (runner->streams) nnti_runner_advance(runner);
+    else if (runner->inner) return;
     else if (rows == 1) nnti_run_rows(runner, 1, NULL);
     else nnti_run_rows(runner, rows, NULL);
 }

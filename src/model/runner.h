@@ -50,6 +50,9 @@ struct nnt_runner {
     double *tape; /* for derivatives */
     size_t tape_size;
 
+    nnt_runner *inner;  /* runs the submodels, a row at a time; or NULL */
+    size_t pooled_rows; /* whose value was seen, and has no submodel */
+
     unsigned char *present;    /* per row: whether it has an input */
     nnti_predictor *predictor; /* on a device, or NULL */
     char warning[400];
@@ -89,6 +92,14 @@ NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows);
 /* The logarithm of a class's probability, for the row in place `slot`. It is exact where that probability underflows.
  */
 NNTI_FN double nnti_log_probability(nnt_runner *runner, size_t slot, size_t k);
+
+/* Points the inner runner at the submodel for a row of raw inputs, and gives it the row in that one's terms. Returns
+ * the index of the row's value. */
+NNTI_FN size_t nnti_runner_route(const nnt_runner *runner, const double *raw);
+
+/* Writes a submodel's result as its owner's. Returns
+ * the factor that the probabilities were given, to leave the classes that it lacks a share. */
+NNTI_FN double nnti_adopt_result(const nnt_runner *runner, const double *own, double *result);
 
 /* series.c */
 NNTI_FN void nnti_runner_add_streams(nnt_runner *runner, nnt_error *err);

@@ -5,6 +5,25 @@ enum { NNTI_WARNINGS_OF_A_KIND = 5 };
 
 static const char *nnti_rows_word(size_t count) { return count == 1 ? "row" : "rows"; }
 
+/* Each submodel has its own ranges, categories and means. */
+static void nnti_write_submodels_warning(nnt_runner *runner, size_t input, nnti_anomaly anomaly) {
+    static const char *const texts[][2] = {
+        {"has a category that its row's model did not see", "it was taken as missing"},
+        {"is too low for its transform", "the least training value of its row's model stood in"},
+        {"is far outside the training range of its row's model", "the prediction may be far off"},
+        {"is missing", "the training mean of its row's model stood in"}};
+    const nnti_input_monitor *monitor = &runner->monitors[input];
+    const int chooses = input == runner->model->submodels.input,
+              named = anomaly == NNTI_INPUT_UNSEEN && *monitor->unseen;
+    char name[100];
+    nnti_format(name, sizeof name, "%s", nnt_model_input(runner->model, input)->name);
+    nnti_format(runner->warning, sizeof runner->warning, "'%s' %s%s%s%s in %zu %s; %s", name,
+                chooses && anomaly == NNTI_INPUT_UNSEEN ? "has a value that training did not see" : texts[anomaly][0],
+                named ? " ('" : "", named ? monitor->unseen : "", named ? "')" : "", monitor->counts[anomaly],
+                nnti_rows_word(monitor->counts[anomaly]),
+                chooses ? "the pooled model of all values stood in" : texts[anomaly][1]);
+}
+
 static void nnti_write_warning(nnt_runner *runner, size_t input, nnti_anomaly anomaly) {
     const nnt_column *column = nnt_model_input(runner->model, input);
     const nnti_unit *unit = &runner->model->encoding.units[runner->model->encoding.schema.columns[input].unit];
@@ -46,11 +65,17 @@ NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
         for (size_t i = 0; i < runner->model->info.inputs; i++) {
             if (anomaly == NNTI_INPUT_FAR && !nnti_has_figures(nnt_model_input(runner->model, i))) continue;
             if (!runner->monitors[i].counts[anomaly] || ++found > NNTI_WARNINGS_OF_A_KIND || index--) continue;
-            nnti_write_warning(runner, i, (nnti_anomaly)anomaly);
+            (runner->inner ? nnti_write_submodels_warning : nnti_write_warning)(runner, i, (nnti_anomaly)anomaly);
             return runner->warning;
         }
         if (found <= NNTI_WARNINGS_OF_A_KIND || index--) continue;
         nnti_format(runner->warning, sizeof runner->warning, "%zu inputs in all %s", found, kinds[anomaly]);
+        return runner->warning;
+    }
+    if (runner && runner->pooled_rows && !index--) {
+        nnti_format(runner->warning, sizeof runner->warning,
+                    "the value of '%.99s' has no model of its own in %zu %s; the pooled model of all values stood in",
+                    runner->model->info.each, runner->pooled_rows, nnti_rows_word(runner->pooled_rows));
         return runner->warning;
     }
     if (runner && runner->divergences && !index--)

@@ -3,7 +3,9 @@
 
 static const nnti_layer *nnti_weights_layer(const nnt_model *model, size_t member, size_t l, const double *weights,
                                             size_t count, nnt_error *err) {
-    if (!nnti_given(model, "model", err) || !nnti_given(weights, "weights", err)) return NULL;
+    if (!nnti_given(model, "model", err) || !nnti_given(weights, "weights", err) ||
+        !nnti_has_nets(model, "access to weights", err))
+        return NULL;
     const nnt_layer *layer = nnt_model_layer(model, member, l);
     if (!layer || l == 0) {
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the model has no weights in layer %zu of member %zu; layer 0 is the inputs",
@@ -118,7 +120,8 @@ NNT_API nnt_status nnt_model_output_scale(const nnt_model *model, size_t output,
                                           nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    if (!nnti_given(model, "model", err) || !nnti_given(offset, "offset", err) || !nnti_given(scale, "scale", err))
+    if (!nnti_given(model, "model", err) || !nnti_given(offset, "offset", err) || !nnti_given(scale, "scale", err) ||
+        !nnti_has_nets(model, "access to weights", err))
         return err->status;
     if (output >= model->info.outputs)
         return nnti_fail(err, NNT_ERROR_ARGUMENT, "the model has %zu outputs, numbered from 0, and no output %zu",

@@ -26,6 +26,8 @@ static const nnti_option nnti_option_table[] = {
     NNTI_OPTION("data", "group", "COLUMN", load.group, TEXT, 0, 0, 0,
                 "The column whose equal values mark rows that are held out together, such as those of one sensor or "
                 "batch. Default: the model's, or the records of --sequence"),
+    NNTI_OPTION("data", "each", "COLUMN", load.each, TEXT, 0, 0, 0,
+                "Train a model for each value of this column, such as for each sensor. Default: one for all rows"),
     NNTI_OPTION("data", "labels", "FILE", load.labels, TEXT, 0, 0, 0,
                 "A second file that holds the targets, as with IDX and NPY"),
     NNTI_OPTION("data", "missing", "VALUE", load.missing, LINES, 0, 0, 0,

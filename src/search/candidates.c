@@ -1,4 +1,5 @@
 /* The candidates where the net is a given: by name, by a model or a graph, or as a dynamic net's default. */
+#include "options/options.h"
 #include "search/search.h"
 
 /* The multiply-adds that a member of a dynamic net's default committee may take. */
@@ -85,11 +86,28 @@ static void nnti_list_given(nnt_trainer *t, nnt_error *err) {
     t->train.members = t->candidates->train.members;
 }
 
-NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err) {
+/* The split, the seed and the members are the trainer's own. */
+static void nnti_add_recipe(nnt_trainer *t, const char *recipe, nnt_error *err) {
+    nnti_candidate *c = nnti_candidate_draft(t, NNT_ALGORITHM_AUTO, 1);
+    const nnt_train_options own = c->train;
+    c->stored = nnti_options_impose(recipe, &c->net, &c->train, err);
+    c->train.validation = own.validation;
+    c->train.split = own.split;
+    c->train.seed = own.seed;
+    c->train.members = own.members;
+    if (own.keep) c->train.keep = own.keep;
+    if (own.keep) c->train.patience = own.patience;
+    t->candidate_count++;
+    if (!err->status) nnti_candidate_settle(t, c, err);
+}
+
+NNTI_FN void nnti_list_candidates(nnt_trainer *t, const char *recipe, nnt_error *err) {
     const nnt_train_options *train = &t->train;
     t->candidates = NNTI_NEW(nnti_candidate, train->algorithm ? 1 : NNTI_MOST_CANDIDATES, err);
     if (!t->candidates) return;
-    if (train->algorithm && !train->from) {
+    if (recipe) {
+        nnti_add_recipe(t, recipe, err);
+    } else if (train->algorithm && !train->from) {
         nnti_candidate_settle(t, nnti_candidate_draft(t, train->algorithm, 1), err);
         t->candidate_count++;
     } else if (train->from || t->net.graph || t->dynamic || nnti_asks_for_kalman(train) || train->streams) {

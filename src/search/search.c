@@ -77,8 +77,18 @@ NNTI_FN const nnti_candidate *nnti_partner(const nnt_trainer *t) {
     return partner;
 }
 
-/* The multiply-adds of its members so far. An epoch in double counts twice. */
-static double nnti_spent_on(const nnti_candidate *c) {
+/* Classes that all but separate have losses near zero, whose ratio says nothing: one slip on one row outweighs it. */
+static double nnti_slip(const nnt_trainer *t, nnti_standing s) {
+    return t->train.loss == NNT_LOSS_CROSS_ENTROPY ? 1 / fmax(s.mass, 1) : 0;
+}
+
+NNTI_FN double nnti_candidate_loss(const nnt_trainer *t, const nnti_candidate *c) {
+    const nnti_standing s = nnti_standing_of(t, c);
+    return s.loss + nnti_slip(t, s);
+}
+
+/* An epoch in double counts twice. */
+NNTI_FN double nnti_spent_on(const nnti_candidate *c) {
     double epochs = 0;
     for (size_t i = 0; i < c->count; i++)
         epochs += (double)(c->learners[i].epoch + c->learners[i].lm.precise_epochs + 1);
@@ -92,10 +102,7 @@ static size_t nnti_search_judge(nnt_trainer *t) {
     const nnti_standing lead = nnti_standing_of(t, leader);
     const double margin = lead.mass < 20 ? 1e9 : exp(7 / sqrt(lead.mass)),
                  member_cost = nnti_spent_on(leader) / (double)have;
-
-    /* Classes that all but separate have losses near zero, whose ratio says nothing: one slip on one row outweighs it.
-     */
-    const double slip = t->train.loss == NNT_LOSS_CROSS_ENTROPY ? 1 / fmax(lead.mass, 1) : 0;
+    const double slip = nnti_slip(t, lead);
     double left = NNTI_BUDGET;
     for (size_t i = 0; i < t->candidate_count; i++) left -= nnti_spent_on(&t->candidates[i]);
 

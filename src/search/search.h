@@ -31,8 +31,8 @@ enum { NNTI_MOST_REFITS = 2 }; /* with a stronger decay, of a leader that is uns
  * place, and returns 1. */
 NNTI_FN int nnti_replace_underfit(nnt_trainer *t, nnt_error *err);
 
-/* candidates.c. Fills the trainer's list. */
-NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err);
+/* candidates.c. Fills the trainer's list; given a recipe, which is a candidate's settings as text, with that alone. */
+NNTI_FN void nnti_list_candidates(nnt_trainer *t, const char *recipe, nnt_error *err);
 
 /* search.c. The first lists this rank's learners of the present round. The second ends a round, if one has run, and
  * starts the next; it returns 0 where there is none. */
@@ -40,6 +40,8 @@ NNTI_FN void nnti_list_running(nnt_trainer *t);
 NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err);
 NNTI_FN nnti_candidate *nnti_leader(const nnt_trainer *t);
 NNTI_FN const nnti_candidate *nnti_partner(const nnt_trainer *t); /* gives the odd members; mostly the leader itself */
+NNTI_FN double nnti_spent_on(const nnti_candidate *c);            /* the multiply-adds of its members so far */
+NNTI_FN double nnti_candidate_loss(const nnt_trainer *t, const nnti_candidate *c); /* for ratios; DBL_MAX without one */
 NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err);
 
 #endif

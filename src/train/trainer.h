@@ -63,6 +63,14 @@ typedef struct nnti_shards {
     nnt_data *own;         /* the first holder's columns without rows; later the rows too, where `given` cannot serve */
 } nnti_shards;
 
+/* Where there is to be a model for each value of a column, the trainer has no nets, and hands its calls on to this. */
+typedef struct nnti_each_calls {
+    void (*advance)(nnt_trainer *t, nnt_progress *progress, nnt_error *err);
+    nnt_model *(*result)(nnt_trainer *t, nnt_error *err);
+    void (*write)(nnt_trainer *t, nnti_wire *checkpoint);
+    void (*close)(nnt_trainer *t);
+} nnti_each_calls;
+
 struct nnt_trainer {
     nnt_net_options net;
     nnt_train_options train; /* as given, with what all candidates share settled */
@@ -97,6 +105,10 @@ struct nnt_trainer {
     int by_nets;
     nnti_stop_request stop_request;
     int stop_rank, time_limit_rank; /* the ranks that asked for the stop, and for the time limit */
+
+    int has_each; /* the data ask for a model for each value */
+    const nnti_each_calls *each_calls;
+    struct nnti_each *each;
 
     size_t bank;   /* the nets of a member */
     int continued; /* the nets come from a model */

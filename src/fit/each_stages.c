@@ -1,0 +1,125 @@
+/* The order of the stages of a fit for each value, and their checkpoint. */
+#include "fit/each.h"
+#include "io/container.h"
+
+enum { NNTI_BAND_RATIO = 8 }; /* of the most rows to the fewest, among values that share a recipe */
+
+NNTI_FN void nnti_each_open(nnt_trainer *t, nnt_error *err) {
+    nnti_each *e = t->each = NNTI_NEW(nnti_each, 1, err);
+    if (!e) return;
+    nnti_each_list_rows(t, err);
+    const nnti_workload work = nnti_trainer_workload(t);
+    if (!err->status) t->engine = nnti_open_engine(&work, err);
+    e->threads = work.threads;
+    e->pool = nnti_pool_create(t->train.device ? 1 : e->threads, err);
+    e->slots = NNTI_NEW(nnti_fit_slot, nnti_pool_size(e->pool), err);
+    if (e->slots) e->slot_count = nnti_pool_size(e->pool);
+    if (err->status || t->train.algorithm) return;
+    nnti_race_open(t, e->count, err);
+    if (e->race.count)
+        e->subsets[e->count].recipe =
+            nnti_names_add(&e->recipes, *e->race.recipes.items, strlen(*e->race.recipes.items), err);
+    e->race.count = 0;
+}
+
+static void nnti_list_final_jobs(nnt_trainer *t, const size_t *subsets, size_t count, nnt_error *err) {
+    nnti_each *e = t->each;
+    e->jobs = NNTI_NEW(nnti_fit_job, count, err);
+    for (size_t i = 0; e->jobs && i < count; i++)
+        if (e->subsets[subsets[i]].state == NNTI_UNTRAINED) e->jobs[e->job_count++] = nnti_final_job(t, subsets[i]);
+}
+
+/* Returns 0 where there is none. */
+static int nnti_next_band(nnt_trainer *t, nnt_error *err) {
+    nnti_each *e = t->each;
+    e->band = e->band_end;
+    if (e->band == e->trainable) return 0;
+    const nnti_subset *largest = &e->subsets[e->order[e->band]];
+    while (e->band_end < e->trainable &&
+           NNTI_BAND_RATIO * e->subsets[e->order[e->band_end]].count[0] > largest->count[0])
+        e->band_end++;
+    if (!t->train.algorithm && largest->recipe == NNTI_NONE)
+        nnti_race_open(t, e->order[(e->band + e->band_end) / 2], err);
+    return 1;
+}
+
+/* The stage that it lists may have no jobs. */
+static void nnti_next_stage(nnt_trainer *t, nnt_error *err) {
+    nnti_each *e = t->each;
+    nnti_race *race = &e->race;
+    if (race->count > 1) nnti_race_judge(t, err);
+    nnti_free(e->jobs);
+    e->jobs = NULL;
+    e->job_count = 0;
+    e->taken = e->finished = 0;
+    if (e->subsets[e->count].state != NNTI_TRAINED) nnti_list_final_jobs(t, &e->count, 1, err);
+    else if (!race->count && !nnti_next_band(t, err)) t->stop = NNT_STOP_EPOCHS;
+    if (e->jobs || t->stop || err->status) return;
+    if (race->count > 1) {
+        nnti_race_list_jobs(t, err);
+        return;
+    }
+    const char *winner = race->count ? race->recipes.items[*race->alive] : NULL;
+    for (size_t i = e->band; winner && i < e->band_end; i++)
+        e->subsets[e->order[i]].recipe = nnti_names_add(&e->recipes, winner, strlen(winner), err);
+    race->count = 0;
+    nnti_list_final_jobs(t, e->order + e->band, e->band_end - e->band, err);
+}
+
+NNTI_FN void nnti_each_advance(nnt_trainer *t, nnt_progress *progress, nnt_error *err) {
+    nnti_each *e = t->each;
+    while (!e->job_count && !t->stop && !err->status) nnti_next_stage(t, err);
+    if (!t->stop && !err->status) nnti_each_work(t, err);
+    nnti_each_exchange(t, err);
+    const size_t finished = nnti_group_count(t->group, (size_t)e->finished, err);
+    progress->round = t->round + 1;
+    progress->nets = e->job_count;
+    progress->epoch = (long)finished;
+    progress->epochs = (long)e->job_count;
+    progress->train_loss = e->slots->train_loss;
+    progress->validation_loss = e->slots->validation_loss;
+    if (finished < e->job_count || err->status) return;
+    t->round++;
+    do nnti_next_stage(t, err);
+    while (!e->job_count && !t->stop && !err->status);
+}
+
+/* A race is not kept, and starts again. With other epochs, all does. */
+static void nnti_wire_each(nnti_wire *wire, nnt_trainer *t) {
+    nnti_each *e = t->each;
+    nnti_wire_bits(wire, nnti_each_input(t->samples.bindings->data), 8);
+    if (nnti_wire_bits(wire, (uint64_t)t->train.epochs, 8) != (uint64_t)t->train.epochs) return;
+    if (!wire->out) nnti_names_free(&e->recipes);
+    nnti_wire_names(wire, &e->recipes);
+    nnti_wire_expect(wire, nnti_wire_bits(wire, e->count, 8) == e->count, "number of values");
+    for (size_t k = 0; k <= e->count && !wire->err->status; k++) nnti_wire_subset(wire, e, &e->subsets[k]);
+}
+
+NNTI_FN void nnti_each_write(nnt_trainer *t, nnti_wire *checkpoint) {
+    nnti_each_save_slots(t, checkpoint->err);
+    const size_t start = nnti_section_open(checkpoint, "EACH");
+    nnti_wire_each(checkpoint, t);
+    nnti_section_close(checkpoint, start);
+}
+
+NNTI_FN void nnti_each_read(nnt_trainer *t, nnti_wire checkpoint) {
+    nnti_wire wire = nnti_find_section(checkpoint, "EACH");
+    nnti_wire_each(&wire, t);
+    t->stop = NNT_STOP_RUNNING;
+}
+
+NNTI_FN void nnti_each_close(nnt_trainer *t) {
+    nnti_each *e = t->each;
+    for (size_t i = 0; i < e->slot_count; i++) nnti_fit_slot_close(&e->slots[i]);
+    for (size_t k = 0; e->subsets && k <= e->count; k++) nnti_free(e->subsets[k].bytes.bytes);
+    for (size_t set = 0; set < 2; set++) nnt_data_free(e->columns[set]), nnti_free(e->rows[set]);
+    nnti_names_free(&e->recipes);
+    nnti_names_free(&e->race.recipes);
+    nnti_pool_free(e->pool);
+    nnti_free(e->slots);
+    nnti_free(e->jobs);
+    nnti_free(e->order);
+    nnti_free(e->subsets);
+    nnti_free(e->keys);
+    nnti_free(e);
+}
