@@ -24286,12 +24286,26 @@ typedef struct nnti_engine_ops {
     void (*take_covariance)(nnti_state *state, nnti_covariance *c, nnt_error *err);
 } nnti_engine_ops;
 
+/* What a device may offer beside an engine: whole epochs of many nets at once, with each one's damping, tests and
+ * reasons to stop kept beside it. The nets may be of any engine on the host. */
+struct nnti_learner;
+typedef struct nnti_population nnti_population;
+struct nnti_population {
+    int (*takes)(const nnti_population *population, const struct nnti_learner *learner);
+
+    /* Runs up to `most` epochs of nets that it takes and that have not stopped, and returns how many it allowed. */
+    long (*advance)(nnti_population *population, struct nnti_learner *const *learners, size_t count, long most,
+                    nnt_error *err);
+    void (*close)(nnti_population *population);
+};
+
 struct nnti_engine {
     const nnti_engine_ops *ops;
     const char *device;
     nnt_isa isa;
     int threads;
-    nnt_device_report report; /* without a name where no device was given */
+    nnt_device_report report;    /* without a name where no device was given */
+    nnti_population *population; /* owned, or NULL */
 };
 
 /* What a run is expected to take, over all its nets, for a device to weigh itself against the CPU. */
@@ -24302,6 +24316,9 @@ typedef struct nnti_workload {
     double multiply_adds, epochs;
     double steps;      /* that move the weights */
     double time_steps; /* that dynamic nets must take one after another */
+
+    /* Where all is plain LM, but for a search's other candidates: the most weights, and products in a J'J. Else 0. */
+    double lm_weights, lm_products;
 } nnti_workload;
 
 NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err);
@@ -27157,6 +27174,16 @@ NNTI_INLINE int nnti_has_damping(const nnt_train_options *train) {
     return train->damping > 0 || train->damping_up > 0 || train->damping_down > 0 || train->damping_max > 0;
 }
 
+/* Whether it is LM on all the rows of a static net without embeddings, as in a population. */
+NNTI_INLINE int nnti_is_plain_lm(const nnti_net *net, const nnt_train_options *train) {
+    return train->algorithm == NNT_ALGORITHM_LM && !train->batch && !net->max_delay && !net->embeddings;
+}
+
+/* In one triangle of J'J, from the Jacobian itself. */
+NNTI_INLINE double nnti_gram_products(const nnti_net *net, size_t rows) {
+    return (double)rows * (double)nnti_last_op(net)->units * (double)net->weight_count * (double)net->weight_count / 2;
+}
+
 /* A row touches little of an embedding, which counts by its share of a step's pass over it. */
 NNTI_FN double nnti_weights_per_row(const nnti_net *net, const nnt_train_options *train);
 
@@ -27258,6 +27285,7 @@ struct nnti_learner {
     const size_t *places;                /* the trainer's */
 
     const nnti_engine_ops *ops;
+    const nnti_samples *samples;
     nnti_state *state;
     double train_mass, validation_mass; /* what the sums of losses are divided by, over the whole group */
     double train_rows;                  /* likewise */
@@ -27572,6 +27600,7 @@ static void nnti_cpu_close(nnti_engine *engine) {
         nnti_free(cpu->workspaces[t].raw);
         nnti_free(cpu->workspaces[t].system);
     }
+    if (engine->population) engine->population->close(engine->population);
     nnti_pool_free(cpu->pool);
     nnti_free(cpu->workspaces);
     nnti_free(cpu->partials);
@@ -27940,6 +27969,7 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
                                 NULL};
     const size_t count = nnti_span_count(learner->train);
     learner->ops = engine->ops;
+    learner->samples = samples;
     if (learner->optimiser->prepare) learner->optimiser->prepare(learner, samples, &objective);
     learner->state = engine->ops->add(engine, &objective, err);
     if (options->batch || (options->streams && !learner->net.max_delay)) learner->order = NNTI_NEW(size_t, count, err);
@@ -28646,10 +28676,11 @@ typedef struct nnti_candidate {
     size_t count, finished;  /* learners that have started; those of them from earlier rounds */
     size_t due;              /* those that a checkpoint has */
 
-    double epoch_cost; /* of one net, in multiply-adds */
-    double lbfgs_cost; /* the factor of that which is due to L-BFGS */
-    int wide;          /* it is LM on a static net with more weights than residuals */
-    double handicap;   /* the factor on its loss in a race */
+    double epoch_cost;              /* of one net, in multiply-adds */
+    double lbfgs_cost;              /* the factor of that which is due to L-BFGS */
+    double lm_weights, lm_products; /* as in a workload */
+    int wide;                       /* it is LM on a static net with more weights than residuals */
+    double handicap;                /* the factor on its loss in a race */
     int dropped;
     double behind; /* its loss over the leader's, when it was dropped */
 
@@ -29229,13 +29260,26 @@ NNTI_FN void nnti_fold_progress_free(nnti_fold_progress *progress);
 NNTI_FN void nnti_report_run(const nnt_trainer *t, const nnt_train_options *used, nnt_model *model, nnt_error *err);
 
 /* loop.c. The first moves the learners that have not stopped to the front, in their order, and counts them. The second
- * runs an epoch, records whether this process wants to stop, and returns whether any net took a step. */
+ * does that among those for the ones that a population, which may be NULL, takes. */
 NNTI_FN size_t nnti_trainer_list_active(nnt_trainer *t);
-NNTI_FN int nnti_trainer_advance(nnt_trainer *t, double start, uint64_t mode, nnt_error *err);
+NNTI_FN size_t nnti_trainer_list_taken(nnt_trainer *t, size_t count, const nnti_population *population);
+
+/* Runs an epoch, or with a population up to `most`, of which 0 is any number. It records whether this process wants to
+ * stop, and returns the epochs that were taken. */
+NNTI_FN long nnti_trainer_advance(nnt_trainer *t, long most, double start, uint64_t mode, nnt_error *err);
 
 #endif
 
-static void nnti_epoch_job(void *context, size_t index) { nnti_learner_epoch(((nnti_learner **)context)[index]); }
+typedef struct nnti_epochs {
+    nnti_learner **learners;
+    long count;
+} nnti_epochs;
+
+static void nnti_epochs_job(void *context, size_t index) {
+    const nnti_epochs *epochs = (const nnti_epochs *)context;
+    nnti_learner *learner = epochs->learners[index];
+    for (long e = 0; e < epochs->count && !learner->stop && !learner->err.status; e++) nnti_learner_epoch(learner);
+}
 
 NNTI_FN size_t nnti_trainer_list_active(nnt_trainer *t) {
     size_t count = 0;
@@ -29249,18 +29293,40 @@ NNTI_FN size_t nnti_trainer_list_active(nnt_trainer *t) {
     return count;
 }
 
-/* Returns whether any net took a step. */
-static int nnti_trainer_epoch(nnt_trainer *t, nnt_error *err) {
+NNTI_FN size_t nnti_trainer_list_taken(nnt_trainer *t, size_t count, const nnti_population *population) {
+    size_t taken = 0;
+    for (size_t i = 0; population && i < count; i++) {
+        nnti_learner *learner = t->running[i];
+        if (!population->takes(population, learner)) continue;
+        t->running[i] = t->running[taken];
+        t->states[i] = t->states[taken];
+        t->running[taken] = learner;
+        t->states[taken++] = learner->state;
+    }
+    return taken;
+}
+
+/* A population goes on for some epochs at once, and the other nets keep up with it. */
+static void nnti_advance_nets(nnt_trainer *t, size_t count, long most, nnt_error *err) {
+    nnti_population *population = t->engine->population;
+    const size_t taken = nnti_trainer_list_taken(t, count, population);
+    nnti_epochs epochs = {t->running + taken,
+                          taken ? population->advance(population, t->running, taken, most, err) : 1};
+    if (taken < count) t->engine->ops->each(t->engine, t->states + taken, count - taken, nnti_epochs_job, &epochs);
+}
+
+/* Returns the most epochs that a net took. */
+static long nnti_trainer_epochs(nnt_trainer *t, long most, nnt_error *err) {
     const size_t count = nnti_trainer_list_active(t);
     const long before = t->epoch;
     if (t->group && !t->by_nets) t->group->dist->data_parallel_epoch(t, count, err);
-    else if (count) t->engine->ops->each(t->engine, t->states, count, nnti_epoch_job, t->running);
+    else nnti_advance_nets(t, count, most, err);
     for (size_t i = 0; i < count; i++) {
         if (t->running[i]->epoch > t->epoch) t->epoch = t->running[i]->epoch;
         if (t->running[i]->stop == NNT_STOP_DIVERGED && t->candidate_count == 1) t->stop = NNT_STOP_DIVERGED;
     }
     nnti_trainer_collect_errors(t, err);
-    return t->epoch > before;
+    return t->epoch - before;
 }
 
 static void nnti_progress_add(nnt_progress *progress, const nnti_learner *learner, double count) {
@@ -29299,8 +29365,8 @@ static void nnti_trainer_watch(nnt_trainer *t, nnt_progress progress, double sta
     if (!t->group) t->stop_request.result = t->stop_request.wanted;
 }
 
-NNTI_FN int nnti_trainer_advance(nnt_trainer *t, double start, uint64_t mode, nnt_error *err) {
-    const int stepped = nnti_trainer_epoch(t, err);
+NNTI_FN long nnti_trainer_advance(nnt_trainer *t, long most, double start, uint64_t mode, nnt_error *err) {
+    const long stepped = nnti_trainer_epochs(t, most ? most : INT32_MAX, err);
     if (stepped && !err->status && (t->train.callback || t->train.time_limit > 0))
         nnti_trainer_watch(t, nnti_trainer_progress(t), start, mode);
     return stepped;
@@ -29336,7 +29402,7 @@ static void nnti_trainer_loop(nnt_trainer *t, long epochs, double start, nnt_err
     for (long done = 0; !t->stop && !common->status && (!epochs || done < epochs);) {
         done += t->each      ? nnti_advance_submodels(t, start, mode, err)
                 : t->by_nets ? t->group->dist->net_parallel_epochs(t, epochs ? epochs - done : 0, start, mode, err)
-                             : nnti_trainer_advance(t, start, mode, err);
+                             : nnti_trainer_advance(t, epochs ? epochs - done : 0, start, mode, err);
         if (common->status) break;
         if (!t->stop && !t->each && nnti_round_is_over(t) && !nnti_next_round(t, err))
             t->stop = nnti_candidate_stop(nnti_leader(t));
@@ -30240,6 +30306,8 @@ NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_candidate *c, nnt_
     if (!err->status) nnti_choose_training(&c->train, net, t->bounds[1], err);
     if (!err->status) c->lbfgs_cost = nnti_plan_lbfgs(net, &c->train, t->bounds[1]).cost;
     if (!err->status) c->epoch_cost = nnti_epoch_cost(net, &c->train, t->bounds[1]);
+    c->lm_weights = !err->status && nnti_is_plain_lm(net, &c->train) ? (double)net->weight_count : 0;
+    c->lm_products = c->lm_weights > 0 ? nnti_gram_products(net, t->bounds[1]) : 0;
     c->wide = !err->status && c->train.algorithm == NNT_ALGORITHM_LM && !net->max_delay &&
               nnti_mul(t->bounds[1], nnti_net_output(net)->view.units) < net->weight_count;
     nnti_net_free(&own);
@@ -32462,6 +32530,7 @@ typedef struct nnti_fit_slot {
     nnti_fit_job *job;
     nnt_data *data[2];
     nnt_trainer *trainer;
+    size_t taken;                       /* of its nets, by a population */
     double train_loss, validation_loss; /* the latest that it met */
     nnt_error err;
 } nnti_fit_slot;
@@ -32491,6 +32560,7 @@ typedef struct nnti_each {
     nnti_fit_slot *slots;
     size_t slot_count, threads;
     nnti_pool *pool;
+    int on_device; /* each fit in turn has a device engine */
 } nnti_each;
 
 /* each_rows.c. The first lists the values and their rows. The second gives a subset's rows, or NULL if it has none. */
@@ -32601,7 +32671,7 @@ NNTI_FN void nnti_fit_slot_open(const nnt_trainer *t, nnti_fit_slot *slot, nnti_
     train.seed += job->trial;
     if (job->trial && train.validation == 0 && !slot->data[1]) train.validation = 0.2;
     train.threads = (int)nnti_max(threads, 1);
-    if (!threads) train.device = NULL, train.device_memory = train.tune = train.work_items = 0;
+    if (!threads || !t->each->on_device) train.device = NULL, train.device_memory = train.tune = train.work_items = 0;
     train.time_limit = 0;
     train.callback = NULL;
     train.group = NULL;
@@ -32649,28 +32719,58 @@ static int nnti_fit_slot_fill(const nnt_trainer *t, nnti_fit_slot *slot) {
     if (slot->job) return !slot->err.status;
     const size_t next = (size_t)nnti_shared_add(&e->taken, 1) * ranks + (size_t)nnti_group_rank(t->group);
     if (next >= e->job_count) return 0;
-    nnti_fit_slot_open(t, slot, &e->jobs[next], e->threads / nnti_min(own, e->slot_count));
+    nnti_fit_slot_open(t, slot, &e->jobs[next], nnti_max(e->threads / nnti_min(own, e->slot_count), 1));
     nnti_shared_add(&e->work_left, -NNTI_OPENING);
     return !slot->err.status;
 }
 
+/* Runs some epochs on the slot's own engine, and returns their work. */
+static long nnti_fit_slot_run(nnti_each *e, nnti_fit_slot *slot) {
+    nnt_trainer *own = slot->trainer;
+    const double cost = own->candidates->epoch_cost * (double)own->running_count / 1000 + 1;
+    const double epochs = nnti_clamp(NNTI_WORK_SLICE / 50.0 / cost, 1, 50);
+    const nnt_stop stop = nnt_trainer_run(own, (long)epochs, &slot->err);
+    if (slot->err.status) return 0;
+    if (own->running_count) slot->train_loss = own->running[0]->train_loss;
+    if (own->running_count) slot->validation_loss = own->running[0]->validation_loss;
+    if (stop) nnti_fit_slot_finish(e, slot);
+    return (long)fmin(epochs * cost, NNTI_WORK_SLICE);
+}
+
+/* A thread takes one job after another through its slot. */
 static void nnti_each_work_part(void *context, size_t part, size_t parts) {
     const nnt_trainer *t = (const nnt_trainer *)context;
     nnti_each *e = t->each;
-    nnti_fit_slot *slot = &e->slots[part];
     (void)parts;
-    for (long left = nnti_shared_add(&e->work_left, 0); left > 0 && nnti_fit_slot_fill(t, slot);) {
-        nnt_trainer *own = slot->trainer;
-        const double cost = own->candidates->epoch_cost * (double)own->running_count / 1000 + 1;
-        const double epochs = nnti_clamp(NNTI_WORK_SLICE / 50.0 / cost, 1, 50);
-        const nnt_stop stop = nnt_trainer_run(own, (long)epochs, &slot->err);
-        if (!slot->err.status && own->running_count) {
-            slot->train_loss = own->running[0]->train_loss;
-            slot->validation_loss = own->running[0]->validation_loss;
+    for (long left = nnti_shared_add(&e->work_left, 0); left > 0 && nnti_fit_slot_fill(t, &e->slots[part]);)
+        left = nnti_shared_add(&e->work_left, -nnti_fit_slot_run(e, &e->slots[part]));
+}
+
+/* Beside a population, the threads fill the slots, and go on with the fits that have no net in it. */
+static void nnti_each_serve_part(void *context, size_t part, size_t parts) {
+    const nnt_trainer *t = (const nnt_trainer *)context;
+    nnti_each *e = t->each;
+    for (size_t i = part; i < e->slot_count; i += parts) {
+        nnti_fit_slot *slot = &e->slots[i];
+        for (int turn = 0; turn < 2; turn++) {
+            slot->taken = 0;
+            if (!nnti_fit_slot_fill(t, slot)) break;
+            slot->taken =
+                nnti_trainer_list_taken(slot->trainer, nnti_trainer_list_active(slot->trainer), t->engine->population);
+            if (!slot->taken && !turn) nnti_fit_slot_run(e, slot);
         }
-        if (stop && !slot->err.status) nnti_fit_slot_finish(e, slot);
-        left = nnti_shared_add(&e->work_left, -(long)fmin(epochs * cost, NNTI_WORK_SLICE));
     }
+}
+
+static void nnti_each_launch(const nnt_trainer *t, nnt_error *err) {
+    const nnti_each *e = t->each;
+    nnti_buffer list = {NULL, 0, 0};
+    for (const nnti_fit_slot *slot = e->slots; slot < e->slots + e->slot_count; slot++)
+        if (slot->taken) nnti_buffer_add(&list, slot->trainer->running, slot->taken * sizeof(nnti_learner *), err);
+    if (list.size && !err->status)
+        t->engine->population->advance(t->engine->population, (nnti_learner **)(void *)list.bytes,
+                                       list.size / sizeof(nnti_learner *), INT32_MAX, err);
+    nnti_free(list.bytes);
 }
 
 NNTI_FN void nnti_blame_subset(const nnt_trainer *t, const nnti_fit_slot *slot, nnt_error *err) {
@@ -32681,8 +32781,9 @@ NNTI_FN void nnti_blame_subset(const nnt_trainer *t, const nnti_fit_slot *slot, 
 NNTI_FN void nnti_each_work(nnt_trainer *t, nnt_error *err) {
     nnti_each *e = t->each;
     e->work_left = (long)nnti_min(e->slot_count, 500) * NNTI_WORK_SLICE;
-    nnti_pool_run(e->pool, e->slot_count, nnti_each_work_part, t);
+    nnti_pool_run(e->pool, e->slot_count, t->engine->population ? nnti_each_serve_part : nnti_each_work_part, t);
     for (size_t i = 0; i < e->slot_count; i++) nnti_blame_subset(t, &e->slots[i], err);
+    if (t->engine->population) nnti_each_launch(t, err);
 }
 
 NNTI_FN void nnti_each_save_slots(nnt_trainer *t, nnt_error *err) {
@@ -32729,7 +32830,7 @@ NNTI_FN void nnti_each_exchange(nnt_trainer *t, nnt_error *err) {
 /* Choosing one recipe for a band of values, by successive halving: the recipes that are left each fit one net to the
  * same few values, the worse half drops out, and the next round takes twice as many values. */
 
-enum { NNTI_TRIAL_ROWS = 600, NNTI_FEWEST_TRIALS = 3, NNTI_MOST_TRIALS = 12 }; /* in the first round */
+enum { NNTI_TRIAL_ROWS = 600, NNTI_FEWEST_TRIAL_VALUES = 3, NNTI_MOST_TRIAL_VALUES = 12 }; /* in the first round */
 
 NNTI_FN void nnti_race_open(nnt_trainer *t, size_t subset, nnt_error *err) {
     nnti_race *race = &t->each->race;
@@ -32763,9 +32864,9 @@ NNTI_FN void nnti_race_list_jobs(nnt_trainer *t, nnt_error *err) {
     nnti_each *e = t->each;
     const nnti_race *race = &e->race;
     const size_t rows = e->subsets[e->order[(e->band + e->band_end) / 2]].count[0];
-    const size_t trials =
-        nnti_max(nnti_min(((size_t)NNTI_TRIAL_ROWS << race->round) / rows, (size_t)NNTI_MOST_TRIALS << race->round),
-                 NNTI_FEWEST_TRIALS);
+    const size_t trials = nnti_max(
+        nnti_min(((size_t)NNTI_TRIAL_ROWS << race->round) / rows, (size_t)NNTI_MOST_TRIAL_VALUES << race->round),
+        NNTI_FEWEST_TRIAL_VALUES);
     e->jobs = NNTI_NEW(nnti_fit_job, trials * race->count, err);
     for (size_t i = 0; e->jobs && i < trials * race->count; i++) {
         const size_t trial = race->trials + i % trials;
@@ -32971,6 +33072,10 @@ static const char *nnti_warn_of_subsets(const nnt_trainer *t, const nnt_model *m
             NNTI_WARN(&text, err, "values that had %s, and get the pooled model of all values: %zu, such as %s",
                       cause == NNTI_TOO_PLAIN && model->info.classes ? "only one class" : causes[cause], counts[cause],
                       nnti_name_subset(t, firsts[cause]).text);
+    const size_t unnamed = t->encoding.schema.columns[model->submodels.input].view.missing;
+    if (unnamed)
+        NNTI_WARN(&text, err, "rows that have no value of '%s', and get the pooled model: %zu", model->info.each,
+                  unnamed);
     if (!counts[NNTI_TRAINED]) return text.bytes;
     const char *first = model->submodels.list[firsts[NNTI_TRAINED]].model->report.warnings;
     NNTI_WARN(&text, err, "values whose models have warnings: %zu, such as %s: %.*s", counts[NNTI_TRAINED],
@@ -33230,17 +33335,44 @@ NNTI_FN nnti_value_name nnti_name_subset(const nnt_trainer *t, size_t subset) {
 /* The order of the stages of a fit for each value, and their checkpoint. */
 
 enum { NNTI_BAND_RATIO = 8 }; /* of the most rows to the fewest, among values that share a recipe */
+enum { NNTI_MOST_SLOTS = 1024 };
+
+/* That of a value of middling size, for all. A recipe takes about a fiftieth of what a whole search is planned for. */
+static nnti_workload nnti_each_workload(const nnt_trainer *t, nnt_error *err) {
+    const nnti_each *e = t->each;
+    const double values = ceil((double)e->trainable / nnti_group_size(t->group)),
+                 fits = values / (t->train.algorithm ? 1 : 50);
+    nnti_workload work = nnti_trainer_workload(t);
+    nnti_fit_job job = {e->order[e->trainable / 2], NULL, t->train.members, 0, 0, 0};
+    nnti_fit_slot slot;
+    memset(&slot, 0, sizeof slot);
+    nnti_fit_slot_open(t, &slot, &job, 0);
+    nnti_blame_subset(t, &slot, err);
+    const nnti_workload one = slot.trainer ? nnti_trainer_workload(slot.trainer) : work;
+    work.nets = values * one.nets;
+    work.multiply_adds = fits * one.multiply_adds;
+    work.epochs = fits * one.epochs;
+    work.steps = fits * one.steps;
+    work.lm_weights = one.lm_weights;
+    work.lm_products = one.lm_products;
+    nnti_fit_slot_close(&slot);
+    return work;
+}
 
 NNTI_FN void nnti_each_open(nnt_trainer *t, nnt_error *err) {
     nnti_each *e = t->each = NNTI_NEW(nnti_each, 1, err);
-    if (!e) return;
-    nnti_each_list_rows(t, err);
-    const nnti_workload work = nnti_trainer_workload(t);
-    if (!err->status) t->engine = nnti_open_engine(&work, err);
+    if (e) nnti_each_list_rows(t, err);
+    if (!e || err->status) return;
+    const nnti_workload work = nnti_each_workload(t, err);
+    t->engine = err->status ? NULL : nnti_open_engine(&work, err);
+    if (!t->engine) return;
+    e->on_device = !t->engine->population && strcmp(t->engine->device, "cpu") != 0;
     e->threads = work.threads;
-    e->pool = nnti_pool_create(t->train.device ? 1 : e->threads, err);
-    e->slots = NNTI_NEW(nnti_fit_slot, nnti_pool_size(e->pool), err);
-    if (e->slots) e->slot_count = nnti_pool_size(e->pool);
+    e->pool = nnti_pool_create(e->on_device ? 1 : e->threads, err);
+    const size_t slots =
+        t->engine->population ? nnti_min(e->trainable + 256, NNTI_MOST_SLOTS) : nnti_pool_size(e->pool);
+    e->slots = NNTI_NEW(nnti_fit_slot, slots, err);
+    if (e->slots) e->slot_count = slots;
     if (err->status || t->train.algorithm) return;
     nnti_race_open(t, e->count, err);
     if (e->race.count)
@@ -34052,6 +34184,8 @@ static void nnti_add_workload(const nnt_trainer *t, const nnti_candidate *c, nnt
                          : t->dynamic                                     ? streams * train->window
                                                                           : (double)train->batch;
     work->nets = fmax(work->nets, nets);
+    work->lm_weights = fmax(work->lm_weights, c->lm_weights);
+    work->lm_products = fmax(work->lm_products, c->lm_products);
     work->multiply_adds += epochs * c->epoch_cost;
     work->epochs += epochs;
     work->steps += epochs * ceil(rows / batch);
@@ -34063,6 +34197,7 @@ static void nnti_divide_workload(const nnt_trainer *t, nnti_workload *work) {
     const double ranks = t->group->size, divisor = t->by_nets ? ranks : 1;
     work->multiply_adds /= ranks;
     work->nets = t->by_nets ? ceil(work->nets / ranks) : 1;
+    if (!t->by_nets) work->lm_weights = 0;
     work->epochs /= divisor;
     work->steps /= divisor;
     work->time_steps /= divisor;
@@ -34073,7 +34208,7 @@ NNTI_FN nnti_workload nnti_trainer_workload(const nnt_trainer *t) {
     const size_t threads = train->threads ? (size_t)train->threads
                            : train->group ? train->group->threads
                                           : nnti_processors();
-    nnti_workload work = {train, threads, 0, 0, 0, 0, 0};
+    nnti_workload work = {train, threads, 0, 0, 0, 0, 0, 0, 0};
     for (size_t c = 0; c < t->candidate_count; c++) nnti_add_workload(t, &t->candidates[c], &work);
     if (t->group) nnti_divide_workload(t, &work);
     return work;

@@ -259,6 +259,30 @@ typedef struct nnti_gpu_block {
     int square;          /* its partial sums are a whole square, of which the upper triangle counts */
 } nnti_gpu_block;
 
+#if !defined(NNTI_DOUBLES) || NNTI_DOUBLES
+/* A net of a population, with what optim/learner.h has for it. Its offsets count the numbers of their buffers. */
+typedef struct nnti_gpu_learner {
+    double loss, shown, damping, growth, decay, effective_params, largest;
+    double validation_loss, record, best_loss, best_shown, best_effective_params;
+    double train_mass, validation_mass, shown_factor;
+    double goal, min_gradient, damping_up, damping_down, damping_max, noise_decay, huber, lbfgs_worth;
+    nnti_gpu_net net;
+    nnti_gpu_rows train, validation;
+    int epoch, record_epoch, best_epoch, best_is_latest, precise_epochs, stop;
+    int epochs, patience, keep_last, bayesian, lbfgs_steps; /* the patience is 0 for none */
+    int table, store,
+        vectors;     /* the last are its weights, its best ones, and two losses for each epoch of the launch */
+    int tile, panel; /* patterns, and rows of the factors, that local memory holds */
+} nnti_gpu_learner;
+#endif
+
+enum { NNTI_POPULATION_ITEMS = 256, NNTI_LM_VECTORS = 7 };
+
+typedef struct nnti_gpu_population {
+    int count, epochs;
+    int scratch; /* for each group */
+} nnti_gpu_population;
+
 #endif
 
 enum { NNTI_MOST_BUFFERS = 10, NNTI_EVENTS = 256 };
@@ -366,6 +390,7 @@ enum { NNTI_TILINGS = 8 };
 typedef enum nnti_program {
     NNTI_PASSES,
     NNTI_SMALL,
+    NNTI_POPULATION,
     NNTI_SYSTEM,
     NNTI_STREAMS,
     NNTI_TANGENTS,
@@ -382,7 +407,7 @@ typedef enum nnti_program {
     X(apply, PASSES, 3, call) X(apply_back, PASSES, 3, call) X(scatter, PASSES, 4, call) \
     X(tally, PASSES, 2, call) X(add_parts, PASSES, 2, call) X(squares, PASSES, 2, call) X(update, PASSES, 6, call) \
     X(online_forward, PASSES, 8, call) X(online_score, PASSES, 7, call) X(online_backward, PASSES, 5, call) \
-    X(small_net, SMALL, 8, call) \
+    X(small_net, SMALL, 8, call) X(train_population, POPULATION, 5, population) \
     X(pair_up, SYSTEM, 4, block) X(jacobian_rows, SYSTEM, 4, block) X(add_up, SYSTEM, 2, block) \
     X(convert, SYSTEM, 2, vectors) X(combine, SYSTEM, 4, vectors) X(take_measures, SYSTEM, 6, vectors) \
     X(summarise, SYSTEM, 4, vectors) X(pose, SYSTEM, 4, vectors) X(spread, SYSTEM, 3, vectors) \
@@ -414,7 +439,7 @@ NNTI_FN nnti_tiling nnti_tiling_at(size_t index);
 NNTI_FN int nnti_tiling_fits(const nnti_driver *driver, size_t index, int precise);
 
 /* A program has a second variant. For those of streams it works in local memory, and that of small nets always does.
- * For the others it has its products and factors in double. */
+ * For the others it has its products and factors in double. That of populations has one alone, and needs doubles. */
 enum { NNTI_NET_IN_LOCAL = 1, NNTI_PRECISE = 1 };
 
 NNTI_INLINE int nnti_has_local_variant(size_t program) {
@@ -693,7 +718,20 @@ NNTI_FN nnti_driver *nnti_gpu_attach(nnti_gpu_device *device, const nnt_group *g
 /* engine.c. The device has its driver. */
 NNTI_FN nnti_engine *nnti_gpu_engine(nnti_gpu_device *device, const nnti_workload *workload, nnt_error *err);
 
-/* tables.c. Lays the net out, on the host and on the device. Without an encoding no loss is shown. */
+/* population.c. The first says whether the work is better done so. The second opens a CPU engine with one. */
+NNTI_FN int nnti_suits_population(const nnti_workload *workload, const nnt_gpu_info *info);
+NNTI_FN nnti_engine *nnti_population_engine(nnti_gpu_device *device, const nnti_workload *workload, nnt_error *err);
+
+typedef struct nnti_gpu_table {
+    int *ints;
+    size_t count;
+    nnti_gpu_net shape;
+    double shown; /* as in a state */
+} nnti_gpu_table;
+
+/* tables.c. They lay the net out: on the host, and on the device too. Without an encoding no loss is shown. */
+NNTI_FN nnti_gpu_table nnti_gpu_tabulate(const nnti_objective *objective, const nnti_encoding *encoding,
+                                         nnt_error *err);
 NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encoding);
 
 /* rows.c */
@@ -1951,6 +1989,30 @@ static const char *const nnti_shared_text[] = {
 "    int square;          /* its partial sums are a whole square, of which the upper triangle counts */\n",
 "} nnti_gpu_block;\n",
 "\n",
+"#if !defined(NNTI_DOUBLES) || NNTI_DOUBLES\n",
+"/* A net of a population, with what optim/learner.h has for it. Its offsets count the numbers of their buffers. */\n",
+"typedef struct nnti_gpu_learner {\n",
+"    double loss, shown, damping, growth, decay, effective_params, largest;\n",
+"    double validation_loss, record, best_loss, best_shown, best_effective_params;\n",
+"    double train_mass, validation_mass, shown_factor;\n",
+"    double goal, min_gradient, damping_up, damping_down, damping_max, noise_decay, huber, lbfgs_worth;\n",
+"    nnti_gpu_net net;\n",
+"    nnti_gpu_rows train, validation;\n",
+"    int epoch, record_epoch, best_epoch, best_is_latest, precise_epochs, stop;\n",
+"    int epochs, patience, keep_last, bayesian, lbfgs_steps; /* the patience is 0 for none */\n",
+"    int table, store,\n",
+"        vectors;     /* the last are its weights, its best ones, and two losses for each epoch of the launch */\n",
+"    int tile, panel; /* patterns, and rows of the factors, that local memory holds */\n",
+"} nnti_gpu_learner;\n",
+"#endif\n",
+"\n",
+"enum { NNTI_POPULATION_ITEMS = 256, NNTI_LM_VECTORS = 7 };\n",
+"\n",
+"typedef struct nnti_gpu_population {\n",
+"    int count, epochs;\n",
+"    int scratch; /* for each group */\n",
+"} nnti_gpu_population;\n",
+"\n",
 "#endif\n",
     NULL};
 static const char *const nnti_dialect_text[] = {
@@ -2559,8 +2621,63 @@ static const char *const nnti_online_text[] = {
 "}\n",
     NULL};
 static const char *const nnti_small_text[] = {
-"/* The fast path for a plan without gathers that fits in local memory with a tile: one launch takes any number of\n",
-" * patterns through all its layers, and one group can take a whole epoch of steps. A work-item handles four patterns at\n",
+"/* The fast path for a plan that fits in local memory with a tile: one launch takes any number of patterns through all\n",
+" * its layers, and one group can take a whole epoch of steps. */\n",
+"\n",
+"/* Each of `steps` batches of rows.count rows is shared among the groups, which each leave a partial gradient. To take\n",
+" * the steps as well there is one group. */\n",
+"KERNEL small_net(table whole, GLOBAL const real *store, table list, GLOBAL real *weights, GLOBAL real *m,\n",
+"                 GLOBAL real *v, GLOBAL real *partials, GLOBAL nnti_gpu_loss *losses, WITH(nnti_gpu_call a)) {\n",
+"    const int ld = quads_apart(&a);\n",
+"    LOCAL quad *values = local_memory, *deltas = local_memory + (a.net.places + a.net.outputs + 1) * ld;\n",
+"    LOCAL real *y = (LOCAL real *)(values + a.net.last * ld), *targets = (LOCAL real *)(values + a.net.places * ld);\n",
+"    GLOBAL real *partial = partials + (a.task == NNTI_FIND_LOSS \? 0 : GROUP * a.net.weights);\n",
+"    LOCAL int *net = (LOCAL int *)(deltas + a.net.inner * ld);\n",
+"    LOCAL real *w = bring_net(whole, weights, &a.net, net);\n",
+"\n",
+"    nnti_gpu_loss loss = no_loss();\n",
+"    BARRIER;\n",
+"    small_set_ones(net, values, &a);\n",
+"    BARRIER;\n",
+"    for (int step = 0; step < a.steps; step++) {\n",
+"        const real rate = rate_of(&a.rule, step);\n",
+"        for (int at = GROUP * a.n; at < a.rows.count; at += GROUPS * a.n) {\n",
+"            const int moving = a.task == NNTI_TAKE_STEPS && at + a.n >= a.rows.count;\n",
+"            small_gather(store, list, (LOCAL real *)values, step * a.rows.count + at, min(a.n, a.rows.count - at), &a);\n",
+"            BARRIER;\n",
+"            for (int l = 1; l < a.net.ops; l++) {\n",
+"                small_forward(net, w, values, l, &a);\n",
+"                BARRIER;\n",
+"            }\n",
+"            REJOIN;\n",
+"            SHARE(p, a.n) {\n",
+"                loss = pattern_loss(net, &a.net, y + p, (LOCAL real *)(deltas + a.net.last * ld) + p, targets + p,\n",
+"                                    4 * ld, targets[a.net.outputs * 4 * ld + p], loss);\n",
+"            }\n",
+"            BARRIER;\n",
+"            for (int l = a.task == NNTI_FIND_LOSS \? 0 : a.net.ops - 2; l > 0; l--) {\n",
+"                small_backward(net, w, values, deltas, l, &a);\n",
+"                BARRIER;\n",
+"            }\n",
+"            REJOIN;\n",
+"            SHARE(i, a.task == NNTI_FIND_LOSS \? 0 : a.net.weights) {\n",
+"                const nnti_gpu_tap tap = tap_of(whole, &a.net, i);\n",
+"                real sum = small_dot(deltas + tap.owner * ld, values + tap.source * ld, a.n / 4);\n",
+"                if (at != GROUP * a.n) sum += partial[i];\n",
+"                if (moving) move(&a.rule, rate, tap.flags, sum, w + i, m + i, v + i);\n",
+"                else partial[i] = sum;\n",
+"            }\n",
+"            BARRIER;\n",
+"        }\n",
+"    }\n",
+"    REJOIN;\n",
+"    SHARE(i, a.task == NNTI_TAKE_STEPS \? a.net.weights : 0) { weights[i] = w[i]; }\n",
+"    BARRIER;\n",
+"    reduce_loss(local_memory, losses + GROUP, loss);\n",
+"}\n",
+    NULL};
+static const char *const nnti_tile_text[] = {
+"/* A tile of patterns in local memory, on its way through a plan without gathers. A work-item handles four patterns at\n",
 " * once. */\n",
 "\n",
 "/* Rows of a tile lie an odd number of quads apart, which spreads them over the banks. */\n",
@@ -2634,59 +2751,522 @@ static const char *const nnti_small_text[] = {
 "    return sum;\n",
 "}\n",
 "\n",
-"/* Each of `steps` batches of rows.count rows is shared among the groups, which each leave a partial gradient. To take\n",
-" * the steps as well there is one group. */\n",
-"KERNEL small_net(table whole, GLOBAL const real *store, table list, GLOBAL real *weights, GLOBAL real *m,\n",
-"                 GLOBAL real *v, GLOBAL real *partials, GLOBAL nnti_gpu_loss *losses, WITH(nnti_gpu_call a)) {\n",
-"    const int ld = quads_apart(&a);\n",
-"    LOCAL quad *values = local_memory, *deltas = local_memory + (a.net.places + a.net.outputs + 1) * ld;\n",
-"    LOCAL real *y = (LOCAL real *)(values + a.net.last * ld), *targets = (LOCAL real *)(values + a.net.places * ld);\n",
-"    GLOBAL real *partial = partials + (a.task == NNTI_FIND_LOSS \? 0 : GROUP * a.net.weights);\n",
-"    LOCAL int *net = (LOCAL int *)(deltas + a.net.inner * ld);\n",
-"    LOCAL real *w = bring_net(whole, weights, &a.net, net);\n",
+"FUNCTION void small_set_ones(head net, LOCAL quad *values, const nnti_gpu_call *a) {\n",
+"    const int ld = quads_apart(a);\n",
 "    const quad ones = {1, 1, 1, 1};\n",
-"    nnti_gpu_loss loss = no_loss();\n",
-"    BARRIER;\n",
-"    SHARE(e, a.net.ops * ld) {\n",
+"    SHARE(e, a->net.ops * ld) {\n",
 "        const nnti_gpu_op op = op_of(net, e / ld);\n",
 "        values[(op.place + op.units) * ld + e % ld] = ones;\n",
 "    }\n",
+"}\n",
+    NULL};
+static const char *const nnti_member_text[] = {
+"/* What a work-group does for the one net of a population that it trains: losses, gradients, J'J and its factors.\n",
+" *\n",
+" * All work-items call these together, and get the same results. Element i of a vector belongs to one work-item\n",
+" * throughout, so work on vectors needs no barrier. Both matrices are square, with rows `order` apart.\n",
+" *\n",
+" * No path goes round a barrier: a loop that holds one runs at least once, and a call that is not wanted gets a member\n",
+" * of no weights. PoCL 3 doubles the rest of a kernel for each such path, and would never finish compiling. */\n",
+"\n",
+"typedef GLOBAL double *vector;\n",
+"\n",
+"typedef struct member {\n",
+"    nnti_gpu_call a;\n",
+"    table whole;\n",
+"    GLOBAL const real *store;\n",
+"    LOCAL quad *sums, *work; /* for sums over the group; for a tile, or a panel */\n",
+"    LOCAL int *net;\n",
+"    LOCAL real *w;\n",
+"    int n, order, panel; /* the order is the weights, rounded up to four */\n",
+"    vector gram, inverse, line;\n",
+"} member;\n",
+"\n",
+"FUNCTION member member_if(const member *m, int wanted) {\n",
+"    member result = *m;\n",
+"    result.n = wanted \? m->n : 0;\n",
+"    result.order = wanted \? m->order : 0;\n",
+"    return result;\n",
+"}\n",
+"\n",
+"FUNCTION double sum_for_all(const member *m, double value) {\n",
+"    LOCAL double *result = (LOCAL double *)m->sums + NNTI_POPULATION_ITEMS;\n",
+"    value = team_total(m->sums, value, ITEM, ITEMS, 1);\n",
+"    if (ITEM == 0) *result = value;\n",
 "    BARRIER;\n",
-"    for (int step = 0; step < a.steps; step++) {\n",
-"        const real rate = rate_of(&a.rule, step);\n",
-"        for (int at = GROUP * a.n; at < a.rows.count; at += GROUPS * a.n) {\n",
-"            const int moving = a.task == NNTI_TAKE_STEPS && at + a.n >= a.rows.count;\n",
-"            small_gather(store, list, (LOCAL real *)values, step * a.rows.count + at, min(a.n, a.rows.count - at), &a);\n",
+"    return *result;\n",
+"}\n",
+"\n",
+"FUNCTION double inner(const member *m, vector x, vector y) {\n",
+"    double sum = 0;\n",
+"    SHARE(i, m->n) sum += x[i] * y[i];\n",
+"    return sum_for_all(m, sum);\n",
+"}\n",
+"\n",
+"/* Adds sign X'X to a block of 4 x 4 of the matrix, or starts that. X has `rows` rows of the matrix's width. */\n",
+"#define BLOCK_PRODUCT(name, element, number)                                                                           \\\n",
+"    FUNCTION void name(LOCAL const element *x, int rows, int order, int row, int column, double sign, int starts,      \\\n",
+"                       vector matrix) {                                                                                \\\n",
+"        number sums[16];                                                                                               \\\n",
+"        _Pragma(\"unroll\") for (int e = 0; e < 16; e++) sums[e] = 0;                                                    \\\n",
+"        _Pragma(\"unroll 2\") for (int k = 0; k < rows; k++) {                                                           \\\n",
+"            const element p = x[(k * order + row) / 4], q = x[(k * order + column) / 4];                               \\\n",
+"            const number left[4] = {p.x, p.y, p.z, p.w}, right[4] = {q.x, q.y, q.z, q.w};                              \\\n",
+"            _Pragma(\"unroll\") for (int e = 0; e < 16; e++) sums[e] += left[e / 4] * right[e % 4];                      \\\n",
+"        }                                                                                                              \\\n",
+"        _Pragma(\"unroll\") for (int e = 0; e < 16; e++) {                                                               \\\n",
+"            vector out = matrix + (row + e / 4) * order + column + e % 4;                                              \\\n",
+"            *out = (starts \? 0 : *out) + sign * sums[e];                                                               \\\n",
+"        }                                                                                                              \\\n",
+"    }\n",
+"BLOCK_PRODUCT(add_block, quad, real)\n",
+"BLOCK_PRODUCT(add_precise_block, quad, double)\n",
+"BLOCK_PRODUCT(add_panel_block, wide_quad, double)\n",
+"\n",
+"/* Adds the tile's rows of the Jacobian for one output to the upper triangle, whose rows of blocks are paired off, the\n",
+" * longest with the shortest. */\n",
+"FUNCTION void add_to_gram(const member *m, LOCAL const real *values, LOCAL const real *deltas, LOCAL real *jacobian,\n",
+"                          int rows, int precise, int starts) {\n",
+"    const int ld = 4 * quads_apart(&m->a), side = m->order / 4;\n",
+"    SHARE(i, m->order) {\n",
+"        const nnti_gpu_tap tap = tap_of(m->whole, &m->a.net, min(i, m->n));\n",
+"        const int free_weight = i < m->n && !(tap.flags & NNTI_TAP_MASKED);\n",
+"        for (int p = 0; p < rows; p++)\n",
+"            jacobian[p * m->order + i] = free_weight \? deltas[tap.owner * ld + p] * values[tap.source * ld + p] : 0;\n",
+"    }\n",
+"    BARRIER;\n",
+"    SHARE(e, side * (side + 1) / 2) {\n",
+"        const int pair = e / (side + 1), at = e % (side + 1), first = at < side - pair;\n",
+"        const int row = first \? pair : side - 1 - pair, column = first \? pair + at : at - 1;\n",
+"        if (precise)\n",
+"            add_precise_block((LOCAL const quad *)jacobian, rows, m->order, 4 * row, 4 * column, 1, starts, m->gram);\n",
+"        else add_block((LOCAL const quad *)jacobian, rows, m->order, 4 * row, 4 * column, 1, starts, m->gram);\n",
+"    }\n",
+"}\n",
+"\n",
+"enum { LOSS_ONLY, WITH_GRADIENT, WITH_GRAM, WITH_PRECISE_GRAM };\n",
+"\n",
+"typedef struct losses {\n",
+"    double minimised, shown;\n",
+"} losses;\n",
+"\n",
+"/* Takes the tile back from its outputs: for the gradient if k is -1, and else for that output's rows of the Jacobian.\n",
+" */\n",
+"FUNCTION void go_back(const member *m, LOCAL quad *values, LOCAL quad *deltas, int k) {\n",
+"    const nnti_gpu_call *a = &m->a;\n",
+"    const int ld = 4 * quads_apart(a);\n",
+"    LOCAL const real *y = (LOCAL real *)values + a->net.last * ld, *targets = (LOCAL real *)values + a->net.places * ld;\n",
+"    SHARE(p, k < 0 \? 0 : a->n) {\n",
+"        const measurement z =\n",
+"            measurement_of(&a->net, y[k * ld + p], targets[k * ld + p], targets[a->net.outputs * ld + p]);\n",
+"        for (int j = 0; j < a->net.outputs; j++)\n",
+"            ((LOCAL real *)deltas)[(a->net.last + j) * ld + p] = seed_of(&a->net, z, j == k, y[j * ld + p]);\n",
+"    }\n",
+"    int l = m->n \? a->net.ops - 1 : 0;\n",
+"    do {\n",
+"        if (l > 0 && l < a->net.ops - 1) small_backward(m->net, m->w, values, deltas, l, a);\n",
+"        BARRIER;\n",
+"    } while (--l > 0);\n",
+"}\n",
+"\n",
+"/* Runs the weights over the rows, of which there may be none. The gradient is not masked. */\n",
+"FUNCTION losses sweep(const member *whole, nnti_gpu_rows rows, vector weights, int task, vector gradient) {\n",
+"    member own = *whole, *m = &own;\n",
+"    const nnti_gpu_call *a = &m->a;\n",
+"    own.a.rows = rows;\n",
+"    if (!m->n) own.a.rows.count = 0;\n",
+"    if (!a->rows.count) own.a.n = 4;\n",
+"    const int ld = quads_apart(a), outputs = a->net.outputs;\n",
+"    LOCAL quad *values = m->work, *deltas = values + (a->net.places + outputs + 1) * ld;\n",
+"    LOCAL real *y = (LOCAL real *)(values + a->net.last * ld), *targets = (LOCAL real *)(values + a->net.places * ld);\n",
+"    const member backward = member_if(m, task > LOSS_ONLY);\n",
+"    nnti_gpu_loss loss = no_loss();\n",
+"    SHARE(i, m->n) m->w[i] = (real)weights[i];\n",
+"    small_set_ones(m->net, values, a);\n",
+"    int at = 0;\n",
+"    do {\n",
+"        const int count = min(a->n, a->rows.count - at);\n",
+"        int l = 0, k = -1;\n",
+"        do {\n",
+"            if (count && l) small_forward(m->net, m->w, values, l, a);\n",
+"            else if (count) small_gather(m->store, m->whole, (LOCAL real *)values, at, count, a);\n",
 "            BARRIER;\n",
-"            for (int l = 1; l < a.net.ops; l++) {\n",
-"                small_forward(net, w, values, l, &a);\n",
-"                BARRIER;\n",
+"        } while (++l < a->net.ops);\n",
+"        SHARE(p, count \? a->n : 0) {\n",
+"            loss = pattern_loss(m->net, &a->net, y + p, (LOCAL real *)(deltas + a->net.last * ld) + p, targets + p,\n",
+"                                4 * ld, targets[outputs * 4 * ld + p], loss);\n",
+"        }\n",
+"        do {\n",
+"            const member gram = member_if(m, k >= 0);\n",
+"            go_back(&backward, values, deltas, k);\n",
+"            SHARE(i, k < 0 \? backward.n : 0) {\n",
+"                const nnti_gpu_tap tap = tap_of(m->whole, &a->net, i);\n",
+"                gradient[i] =\n",
+"                    (at \? gradient[i] : 0) + small_dot(deltas + tap.owner * ld, values + tap.source * ld, a->n / 4);\n",
 "            }\n",
-"            REJOIN;\n",
-"            SHARE(p, a.n) {\n",
-"                loss = pattern_loss(net, &a.net, y + p, (LOCAL real *)(deltas + a.net.last * ld) + p, targets + p,\n",
-"                                    4 * ld, targets[a.net.outputs * 4 * ld + p], loss);\n",
-"            }\n",
+"            add_to_gram(&gram, (LOCAL real *)values, (LOCAL real *)deltas, (LOCAL real *)(deltas + a->net.inner * ld),\n",
+"                        count, task == WITH_PRECISE_GRAM, !at && !k);\n",
 "            BARRIER;\n",
-"            for (int l = a.task == NNTI_FIND_LOSS \? 0 : a.net.ops - 2; l > 0; l--) {\n",
-"                small_backward(net, w, values, deltas, l, &a);\n",
-"                BARRIER;\n",
-"            }\n",
-"            REJOIN;\n",
-"            SHARE(i, a.task == NNTI_FIND_LOSS \? 0 : a.net.weights) {\n",
-"                const nnti_gpu_tap tap = tap_of(whole, &a.net, i);\n",
-"                real sum = small_dot(deltas + tap.owner * ld, values + tap.source * ld, a.n / 4);\n",
-"                if (at != GROUP * a.n) sum += partial[i];\n",
-"                if (moving) move(&a.rule, rate, tap.flags, sum, w + i, m + i, v + i);\n",
-"                else partial[i] = sum;\n",
-"            }\n",
-"            BARRIER;\n",
+"        } while (++k < (task < WITH_GRAM \? 0 : outputs));\n",
+"    } while ((at += a->n) < a->rows.count);\n",
+"    losses sum;\n",
+"    sum.minimised = sum_for_all(m, (double)loss.minimised.high + loss.minimised.low);\n",
+"    sum.shown = sum_for_all(m, (double)loss.shown.high + loss.shown.low);\n",
+"    return sum;\n",
+"}\n",
+"\n",
+"FUNCTION double largest_on_diagonal(const member *m) {\n",
+"    LOCAL double *diagonal = (LOCAL double *)m->work;\n",
+"    double largest = 0;\n",
+"    SHARE(i, m->n) diagonal[i] = m->gram[i * (m->order + 1)];\n",
+"    BARRIER;\n",
+"    for (int i = 0; i < m->n; i++) largest = diagonal[i] > largest \? diagonal[i] : largest;\n",
+"    BARRIER;\n",
+"    return largest;\n",
+"}\n",
+"\n",
+"/* Eliminates within rows `first` to `end`, which are in local memory, and divides them by the roots of their pivots.\n",
+" * Returns whether those were positive. */\n",
+"FUNCTION int eliminate_panel(const member *m, LOCAL double *panel, int first, int end) {\n",
+"    const int order = m->order;\n",
+"    LOCAL double *roots = panel + m->panel * order;\n",
+"    int sound = 1, k = first;\n",
+"    do {\n",
+"        LOCAL const double *own = panel + (k - first) * order;\n",
+"        const double pivot = order \? own[k] : 0, reciprocal = pivot > 1e-290 \? 1 / pivot : 0;\n",
+"        sound &= reciprocal > 0;\n",
+"        SHARE(c, order) {\n",
+"            const double share = (c == k \? 1 : own[c]) * reciprocal;\n",
+"            for (int r = k + 1; r < (c <= k \? end : min(c + 1, end)); r++)\n",
+"                panel[(r - first) * order + c] -= own[r] * share;\n",
+"        }\n",
+"        if (ITEM == 0 && order) roots[k - first] = sqrt(reciprocal);\n",
+"        BARRIER;\n",
+"    } while (++k < end);\n",
+"    SHARE(c, order) {\n",
+"        for (int r = first; r < end; r++) {\n",
+"            LOCAL double *entry = panel + (r - first) * order + c;\n",
+"            m->inverse[r * order + c] = *entry = (c == r \? 1 : c > r && c < end \? 0 : *entry) * roots[r - first];\n",
 "        }\n",
 "    }\n",
-"    REJOIN;\n",
-"    SHARE(i, a.task == NNTI_TAKE_STEPS \? a.net.weights : 0) { weights[i] = w[i]; }\n",
 "    BARRIER;\n",
-"    reduce_loss(local_memory, losses + GROUP, loss);\n",
+"    return sound;\n",
+"}\n",
+"\n",
+"/* With J'J + shift I = L L', puts L^-1 in the lower triangle of `inverse`, by eliminating on that matrix and on the\n",
+" * identity at once. A solve is then two products, which need no barrier for each row. Returns 0 on failure. */\n",
+"FUNCTION int invert_factor(const member *m, double shift) {\n",
+"    const int order = m->order;\n",
+"    LOCAL double *panel = (LOCAL double *)m->work;\n",
+"    int sound = 1, first = 0;\n",
+"    SHARE(e, order * order)\n",
+"    m->inverse[e] = e % order < e / order \? 0 : m->gram[e] + (e % order == e / order \? shift : 0);\n",
+"    BARRIER;\n",
+"    do {\n",
+"        const int end = min(first + m->panel, order), side = order / 4;\n",
+"        SHARE(c, order) {\n",
+"            for (int r = first; r < end; r++)\n",
+"                panel[(r - first) * order + c] = c >= first && c < r \? 0 : m->inverse[r * order + c];\n",
+"        }\n",
+"        BARRIER;\n",
+"        sound &= eliminate_panel(m, panel, first, end);\n",
+"        SHARE(e, (order - end) / 4 * side) {\n",
+"            const int row = end + 4 * (e / side), column = 4 * (e % side);\n",
+"            if (column < end || column >= row)\n",
+"                add_panel_block((LOCAL const wide_quad *)panel, end - first, order, row, column, -1, 0, m->inverse);\n",
+"        }\n",
+"        BARRIER;\n",
+"    } while ((first += m->panel) < order);\n",
+"    return sound;\n",
+"}\n",
+"\n",
+"/* step = -(L L')^-1 g */\n",
+"FUNCTION void solve(const member *m, vector g, vector step) {\n",
+"    BARRIER;\n",
+"    SHARE(r, m->n) {\n",
+"        double sum = 0;\n",
+"        for (int c = 0; c <= r; c++) sum += m->inverse[r * m->order + c] * g[c];\n",
+"        m->line[r] = sum;\n",
+"    }\n",
+"    BARRIER;\n",
+"    SHARE(c, m->n) {\n",
+"        double sum = 0;\n",
+"        for (int r = m->n - 1; r >= c; r--) sum += m->inverse[r * m->order + c] * m->line[r];\n",
+"        step[c] = -sum;\n",
+"    }\n",
+"}\n",
+"\n",
+"FUNCTION double inverse_trace(const member *m) {\n",
+"    double sum = 0;\n",
+"    SHARE(c, m->n) {\n",
+"        for (int r = m->n - 1; r >= c; r--) sum += m->inverse[r * m->order + c] * m->inverse[r * m->order + c];\n",
+"    }\n",
+"    return sum_for_all(m, sum);\n",
+"}\n",
+    NULL};
+static const char *const nnti_population_text[] = {
+"/* Whole epochs of Levenberg-Marquardt for many nets, a work-group for each, with no word to the host between them. This\n",
+" * is optim/lm.c, lbfgs.c and learner.c for a static net on all its rows; those files give the reasons. Every work-item\n",
+" * has its own copy of the net's scalars, and takes the same decisions. */\n",
+"\n",
+"enum {\n",
+"    RUNNING,\n",
+"    STOP_EPOCHS,\n",
+"    STOP_GOAL,\n",
+"    STOP_VALIDATION,\n",
+"    STOP_DIVERGED = 6,\n",
+"    STOP_GRADIENT,\n",
+"    STOP_DAMPING\n",
+"}; /* nnt_stop */\n",
+"\n",
+"#define HUGE_LOSS 1.7976931348623157e308\n",
+"#define TINY 2.2250738585072014e-308\n",
+"#define DOUBLE_EPSILON 2.220446049250313e-16\n",
+"\n",
+"/* After the line come these, and then L-BFGS's pairs: a step s, the gradient's change y, and M y. */\n",
+"enum { SLOPE = 1, STEP, TRIAL, FRESH, WORK, SOLVED };\n",
+"\n",
+"FUNCTION vector vector_of(const member *m, int index) { return m->line + index * m->order; }\n",
+"\n",
+"FUNCTION vector pair_of(const member *m, int pair, int part) { return vector_of(m, NNTI_LM_VECTORS + 3 * pair + part); }\n",
+"\n",
+"FUNCTION int finite_number(double x) { return fabs(x) <= HUGE_LOSS; }\n",
+"\n",
+"FUNCTION int decays(const member *m, const nnti_gpu_learner *s, int i) {\n",
+"    return !(tap_of(m->whole, &m->a.net, i).flags & (s->bayesian \? NNTI_TAP_MASKED : NNTI_TAP_MASKED | NNTI_TAP_BIAS));\n",
+"}\n",
+"\n",
+"FUNCTION double decaying_squares(const member *m, const nnti_gpu_learner *s, vector x) {\n",
+"    double sum = 0;\n",
+"    SHARE(i, m->n) sum += decays(m, s, i) \? x[i] * x[i] : 0;\n",
+"    return sum_for_all(m, sum);\n",
+"}\n",
+"\n",
+"FUNCTION void add_decay(const member *m, const nnti_gpu_learner *s, vector w, vector g) {\n",
+"    SHARE(i, m->n) {\n",
+"        const int masked = tap_of(m->whole, &m->a.net, i).flags & NNTI_TAP_MASKED;\n",
+"        g[i] = masked \? 0 : g[i] + (decays(m, s, i) \? s->decay * w[i] : 0);\n",
+"    }\n",
+"}\n",
+"\n",
+"FUNCTION int needs_double(const nnti_gpu_learner *s) {\n",
+"    return sizeof(real) < sizeof(double) && s->damping + s->decay < 10 * NNTI_EPSILON * s->largest;\n",
+"}\n",
+"\n",
+"FUNCTION int starts_gently(const nnti_gpu_learner *s) { return s->validation_mass > 0 || s->bayesian; }\n",
+"\n",
+"FUNCTION double noise_of(const nnti_gpu_learner *s, double effective_params) {\n",
+"    const double noise = 2 * s->loss / fmax(s->train_mass - effective_params, 1.0);\n",
+"    return s->huber > 0 \? fmin(noise, s->huber * s->huber / 10) : noise;\n",
+"}\n",
+"\n",
+"/* Returns whether J'J is in double. */\n",
+"FUNCTION int linearise(const member *m, nnti_gpu_learner *s, vector w) {\n",
+"    int precise;\n",
+"    do {\n",
+"        precise = needs_double(s);\n",
+"        sweep(m, s->train, w, WITH_GRAM + precise, vector_of(m, SLOPE));\n",
+"        s->largest = largest_on_diagonal(m);\n",
+"        if (s->damping <= 0) s->damping = fmax((starts_gently(s) \? 0.1 : 0.001) * s->largest, DOUBLE_EPSILON);\n",
+"    } while (!precise && needs_double(s));\n",
+"    s->precise_epochs += precise;\n",
+"    return precise;\n",
+"}\n",
+"\n",
+"FUNCTION void regularise(const member *m, nnti_gpu_learner *s, vector w, int precise) {\n",
+"    const double least = 10 * (precise \? DOUBLE_EPSILON : NNTI_EPSILON) * s->largest,\n",
+"                 squares = decaying_squares(m, s, w);\n",
+"    if (s->noise_decay > 0) s->decay = s->noise_decay * fmin(noise_of(s, 0), 1.0);\n",
+"    const member weighed = member_if(m, s->bayesian && s->epoch % 4 == 0);\n",
+"    const int sound = invert_factor(&weighed, fmax(s->decay, least));\n",
+"    const double trace = inverse_trace(&weighed);\n",
+"    if (sound) s->effective_params = fmax(m->n - fmax(s->decay, least) * trace, 0.0);\n",
+"    if (s->bayesian && finite_number(s->effective_params)) {\n",
+"        const double noise = m->a.net.loss == CROSS_ENTROPY \? 1 : noise_of(s, s->effective_params);\n",
+"        const double wanted = noise * s->effective_params / fmax(squares, TINY), low = fmax(s->decay / 2, 1e-20);\n",
+"        s->decay = wanted < low \? low : fmin(wanted, s->decay * 1.5);\n",
+"    }\n",
+"    add_decay(m, s, w, vector_of(m, SLOPE));\n",
+"}\n",
+"\n",
+"/* Returns the gain of the step for the present damping, or 0. The trial is left for the caller to take. */\n",
+"FUNCTION double try_step(const member *m, nnti_gpu_learner *s, vector w, double *fall) {\n",
+"    vector d = vector_of(m, STEP), trial = vector_of(m, TRIAL);\n",
+"    const double shift = s->damping + s->decay;\n",
+"    const int solved = invert_factor(m, shift);\n",
+"    solve(m, vector_of(m, SLOPE), d);\n",
+"    SHARE(i, m->n) trial[i] = w[i] + d[i];\n",
+"    const double size = inner(m, trial, trial), dd = inner(m, d, d), dg = inner(m, d, vector_of(m, SLOPE));\n",
+"    double shrunk = 0, decaying_dd = 0;\n",
+"    SHARE(i, m->n) {\n",
+"        shrunk += decays(m, s, i) \? w[i] * w[i] - trial[i] * trial[i] : 0;\n",
+"        decaying_dd += decays(m, s, i) \? d[i] * d[i] : 0;\n",
+"    }\n",
+"    shrunk = sum_for_all(m, shrunk);\n",
+"    const double predicted = (shift * dd - s->decay * sum_for_all(m, decaying_dd) - dg) / 2;\n",
+"    const losses loss = sweep(m, s->train, trial, LOSS_ONLY, d);\n",
+"    *fall = s->loss - loss.minimised + s->decay / 2 * shrunk;\n",
+"    const int good = solved && size <= 1e30 && finite_number(*fall) && *fall > 0;\n",
+"    if (good) s->loss = loss.minimised, s->shown = loss.shown * s->shown_factor;\n",
+"    return !good \? 0 : predicted > *fall \? *fall / predicted : 1;\n",
+"}\n",
+"\n",
+"FUNCTION void adapt(nnti_gpu_learner *s, double gain) {\n",
+"    const double odds = 2 * gain - 1;\n",
+"    if (s->damping_up > 0) s->damping *= gain > 0 \? s->damping_down : fmax(s->damping_up, s->growth > 1e9 \? 10.0 : 1.0);\n",
+"    else s->damping *= gain > 0 \? fmax(1.0 / 3, 1 - odds * odds * odds) : s->growth;\n",
+"    s->damping = fmax(s->damping, 1e-30);\n",
+"    s->growth = gain > 0 \? 2 : 2 * s->growth;\n",
+"}\n",
+"\n",
+"typedef struct history {\n",
+"    int pairs;\n",
+"    double curvatures[32]; /* NNTI_LBFGS_STEPS */\n",
+"} history;\n",
+"\n",
+"/* Takes the fresh gradient, and puts the next direction in the place of the next pair's step. */\n",
+"FUNCTION void lbfgs_direction(const member *m, history *h) {\n",
+"    vector g = vector_of(m, SLOPE), mg = vector_of(m, STEP), fresh = vector_of(m, FRESH), solved = vector_of(m, SOLVED);\n",
+"    vector step = pair_of(m, h->pairs, 0), y = pair_of(m, h->pairs, 1), q = vector_of(m, WORK);\n",
+"    double shares[32], scale = 1;\n",
+"    solve(m, fresh, solved);\n",
+"    SHARE(i, m->n) {\n",
+"        y[i] = fresh[i] - g[i];\n",
+"        pair_of(m, h->pairs, 2)[i] = mg[i] - solved[i];\n",
+"        q[i] = g[i] = fresh[i];\n",
+"        mg[i] = solved[i];\n",
+"    }\n",
+"    const double curvature = h->curvatures[h->pairs] = inner(m, step, y), ss = inner(m, step, step);\n",
+"    h->pairs += curvature > 1e-10 * sqrt(ss * inner(m, y, y));\n",
+"    vector d = pair_of(m, h->pairs, 0);\n",
+"    SHARE(i, m->n) d[i] = mg[i];\n",
+"    const member older = member_if(m, h->pairs > 0);\n",
+"    int k = older.n \? h->pairs - 1 : 0;\n",
+"    const double bend = inner(&older, pair_of(m, k, 1), pair_of(m, k, 2));\n",
+"    if (older.n) scale = h->curvatures[k] / fmax(bend, h->curvatures[k]);\n",
+"    do {\n",
+"        const double share = shares[k] = inner(&older, pair_of(m, k, 0), q) / h->curvatures[k];\n",
+"        SHARE(i, older.n) {\n",
+"            q[i] -= share * pair_of(m, k, 1)[i];\n",
+"            d[i] += share * pair_of(m, k, 2)[i];\n",
+"        }\n",
+"    } while (--k >= 0);\n",
+"    SHARE(i, older.n) d[i] *= scale;\n",
+"    k = 0;\n",
+"    do {\n",
+"        const double share = shares[k] + inner(&older, pair_of(m, k, 1), d) / h->curvatures[k];\n",
+"        SHARE(i, older.n) d[i] -= share * pair_of(m, k, 0)[i];\n",
+"    } while (++k < (older.n \? h->pairs : 0));\n",
+"}\n",
+"\n",
+"/* Each turn evaluates one trial: first LM's own, then a direction's whole step, or a shorter one after that failed. */\n",
+"FUNCTION void lbfgs(const member *m, nnti_gpu_learner *s, vector w, double lm_fall) {\n",
+"    vector trial = vector_of(m, TRIAL), fresh = vector_of(m, FRESH);\n",
+"    history h;\n",
+"    double value = 0, length = 1;\n",
+"    h.pairs = 0;\n",
+"    int step = 0, going;\n",
+"    SHARE(i, m->n) pair_of(m, 0, 0)[i] = vector_of(m, STEP)[i];\n",
+"    do {\n",
+"        vector d = pair_of(m, h.pairs, 0);\n",
+"        SHARE(i, m->n) trial[i] = w[i] + (step \? length * d[i] : 0);\n",
+"        const losses loss = sweep(m, s->train, trial, WITH_GRADIENT, fresh);\n",
+"        add_decay(m, s, trial, fresh);\n",
+"        const double size = inner(m, trial, trial), slope = fmax(-inner(m, vector_of(m, SLOPE), d), TINY);\n",
+"        const double found = loss.minimised + s->decay / 2 * decaying_squares(m, s, trial);\n",
+"        const double fall = !(m->n && size < 1e30 && finite_number(found)) \? -HUGE_LOSS\n",
+"                            : step                                         \? value - found\n",
+"                                                                           : HUGE_LOSS;\n",
+"        SHARE(i, fall > 0 && step \? m->n : 0) {\n",
+"            d[i] = trial[i] - w[i];\n",
+"            w[i] = trial[i];\n",
+"        }\n",
+"        if (fall > 0 && step) s->loss = loss.minimised, s->shown = loss.shown * s->shown_factor;\n",
+"        if (fall > 0) value = found;\n",
+"        going = fall > 0\n",
+"                    \? fall > s->lbfgs_worth * lm_fall && ++step < s->lbfgs_steps && s->shown > s->goal * s->train_mass\n",
+"                    : step && length == 1;\n",
+"        length = fall > 0 \? 1 : fmax(slope / (slope - fall) / 2, 0.1);\n",
+"        const member learning = member_if(m, going && fall > 0);\n",
+"        lbfgs_direction(&learning, &h);\n",
+"    } while (going);\n",
+"}\n",
+"\n",
+"FUNCTION void lm_epoch(const member *m, nnti_gpu_learner *s, vector w) {\n",
+"    regularise(m, s, w, linearise(m, s, w));\n",
+"    const double slope = sqrt(inner(m, vector_of(m, SLOPE), vector_of(m, SLOPE))) / s->train_mass;\n",
+"    const double ceiling = s->damping_max > 0 \? s->damping_max : fmax(1e10, 1e6 * s->largest);\n",
+"    double gain = 0, fall = 0;\n",
+"    s->stop = !finite_number(slope + s->loss + ceiling) \? STOP_DIVERGED\n",
+"              : slope < s->min_gradient                 \? STOP_GRADIENT\n",
+"                                                        : RUNNING;\n",
+"    do {\n",
+"        const member trying = member_if(m, !s->stop);\n",
+"        gain = try_step(&trying, s, w, &fall);\n",
+"        if (!s->stop) adapt(s, gain);\n",
+"        if (!s->stop && gain <= 0 && s->damping > ceiling) s->stop = STOP_DAMPING;\n",
+"    } while (gain <= 0 && !s->stop);\n",
+"    SHARE(i, s->stop \? 0 : m->n) w[i] = vector_of(m, TRIAL)[i];\n",
+"    const member further =\n",
+"        member_if(m, !s->stop && s->lbfgs_steps && !(starts_gently(s) && s->epoch < 10) &&\n",
+"                         (s->validation_mass <= 0 || s->keep_last || s->epoch - s->record_epoch < 3));\n",
+"    lbfgs(&further, s, w, fall);\n",
+"}\n",
+"\n",
+"FUNCTION void judge(const member *m, nnti_gpu_learner *s, losses loss, vector w, vector best) {\n",
+"    if (s->stop) return;\n",
+"    const int watched = s->validation_mass > 0;\n",
+"    const double validation =\n",
+"        watched && finite_number(loss.minimised) \? loss.minimised / s->validation_mass : HUGE_LOSS;\n",
+"    s->epoch++;\n",
+"    if (watched) s->validation_loss = loss.shown * s->shown_factor / s->validation_mass;\n",
+"    if (validation < s->record) s->record = validation, s->record_epoch = s->epoch;\n",
+"    if (s->goal > 0 && s->shown / s->train_mass <= s->goal) s->stop = STOP_GOAL;\n",
+"    const int latest = s->stop || !watched || s->keep_last, keeps = latest || s->record_epoch == s->epoch;\n",
+"    SHARE(i, keeps && !latest \? m->n : 0) best[i] = w[i];\n",
+"    if (keeps) {\n",
+"        s->best_is_latest = latest;\n",
+"        s->best_epoch = s->epoch;\n",
+"        s->best_loss = validation;\n",
+"        s->best_shown = s->validation_loss;\n",
+"        s->best_effective_params = s->effective_params;\n",
+"    }\n",
+"    if (!s->stop && watched && s->patience && s->epoch - s->record_epoch >= s->patience) s->stop = STOP_VALIDATION;\n",
+"    if (!s->stop && s->epoch >= s->epochs) s->stop = STOP_EPOCHS;\n",
+"}\n",
+"\n",
+"KERNEL train_population(GLOBAL nnti_gpu_learner *learners, table tables, GLOBAL const real *store, vector vectors,\n",
+"                        vector scratch, WITH(nnti_gpu_population p)) {\n",
+"    int index = GROUP; /* there are no more groups than nets */\n",
+"    do {\n",
+"        nnti_gpu_learner s = learners[index];\n",
+"        member m;\n",
+"        m.a.net = s.net;\n",
+"        m.a.n = s.tile;\n",
+"        m.whole = tables + s.table;\n",
+"        m.store = store + s.store;\n",
+"        m.n = s.net.weights;\n",
+"        m.order = (m.n + 3) / 4 * 4;\n",
+"        m.panel = s.panel;\n",
+"        m.sums = local_memory;\n",
+"        m.net = (LOCAL int *)((LOCAL double *)local_memory + NNTI_POPULATION_ITEMS + 4);\n",
+"        m.w = (LOCAL real *)(m.net + s.net.taps);\n",
+"        m.work = (LOCAL quad *)(m.w + m.order);\n",
+"        m.gram = scratch + GROUP * p.scratch;\n",
+"        m.inverse = m.gram + m.order * m.order;\n",
+"        m.line = m.inverse + m.order * m.order;\n",
+"        vector w = vectors + s.vectors, curve = w + 2 * m.n;\n",
+"        SHARE(i, s.net.taps) m.net[i] = m.whole[i];\n",
+"        BARRIER;\n",
+"        int e = 0;\n",
+"        do {\n",
+"            lm_epoch(&m, &s, w);\n",
+"            judge(&m, &s, sweep(&m, s.validation, w, LOSS_ONLY, w), w, w + m.n);\n",
+"            if (ITEM == 0) curve[2 * e] = s.shown / s.train_mass, curve[2 * e + 1] = s.validation_loss;\n",
+"        } while (++e < p.epochs && !s.stop);\n",
+"        if (ITEM == 0) learners[index] = s;\n",
+"        BARRIER;\n",
+"    } while ((index += GROUPS) < p.count);\n",
 "}\n",
     NULL};
 static const char *const nnti_system_text[] = {
@@ -3835,7 +4415,8 @@ static void nnti_define_tiling(nnti_buffer *source, nnti_tiling t, int precise, 
 NNTI_FN char *nnti_program_source(size_t program, int variant, int doubles, nnt_error *err) {
     static const char *const *const parts[NNTI_PRODUCT + 1][7] = {
         {nnti_net_text, nnti_elementwise_text, nnti_passes_text, nnti_online_text},
-        {nnti_net_text, nnti_elementwise_text, nnti_small_text},
+        {nnti_net_text, nnti_elementwise_text, nnti_tile_text, nnti_small_text},
+        {nnti_net_text, nnti_elementwise_text, nnti_tile_text, nnti_member_text, nnti_population_text},
         {nnti_net_text, nnti_elementwise_text, nnti_system_text, nnti_vectors_text},
         {nnti_net_text, nnti_elementwise_text, nnti_frames_text, nnti_streams_text},
         {nnti_net_text, nnti_elementwise_text, nnti_frames_text, nnti_tangents_text},
@@ -3847,9 +4428,10 @@ NNTI_FN char *nnti_program_source(size_t program, int variant, int doubles, nnt_
     const int precise = variant && !nnti_has_local_variant(program);
     nnti_buffer source = {NULL, 0, 0};
     nnti_buffer_print(&source, err, "#define NNTI_REAL %s\n#define NNTI_WIDE %s\n#define NNTI_TOTAL %s\n", real,
-                      precise ? "double" : real, doubles ? "double" : real);
+                      precise || program == NNTI_POPULATION ? "double" : real, doubles ? "double" : real);
     nnti_buffer_print(&source, err, "#define NNTI_DOUBLES %d\n#define NNTI_EPSILON %.9g\n#define NET_IN_LOCAL %d\n",
-                      doubles, (double)NNTI_EPSILON, program == NNTI_SMALL || (variant && !precise));
+                      doubles, (double)NNTI_EPSILON,
+                      program == NNTI_SMALL || program == NNTI_POPULATION || (variant && !precise));
     if (program >= NNTI_PRODUCT) nnti_define_tiling(&source, nnti_tiling_at(program - NNTI_PRODUCT), precise, err);
     nnti_add_text(&source, nnti_dialect_text, err);
     nnti_add_text(&source, nnti_shared_text, err);
@@ -5861,14 +6443,14 @@ static void nnti_list_taps(const nnti_net *net, const nnti_gpu_op *ops, const nn
 }
 
 /* The factors are kept below 1, so that no sum of floats overflows in the data's units. */
-static void nnti_list_factors(nnti_gpu_state *state, const nnti_encoding *encoding, nnti_real *factors) {
-    const int scaled = encoding && !nnti_loss_kind_of(state->objective.loss).probabilities;
-    const nnti_unit *units = scaled ? encoding->units + encoding->input_units + state->objective.first_output : NULL;
+static double nnti_list_factors(const nnti_objective *objective, const nnti_encoding *encoding, int outputs,
+                                nnti_real *factors) {
+    const int scaled = encoding && !nnti_loss_kind_of(objective->loss).probabilities;
+    const nnti_unit *units = scaled ? encoding->units + encoding->input_units + objective->first_output : NULL;
     double largest = scaled ? DBL_MIN : 1;
-    for (int k = 0; units && k < state->call.net.outputs; k++) largest = fmax(largest, fabs(units[k].scale));
-    for (int k = 0; k < state->call.net.outputs; k++)
-        factors[k] = units ? (nnti_real)pow(units[k].scale / largest, 2) : 1;
-    state->shown = scaled ? fmin(2 * largest * largest, DBL_MAX) : 1;
+    for (int k = 0; units && k < outputs; k++) largest = fmax(largest, fabs(units[k].scale));
+    for (int k = 0; k < outputs; k++) factors[k] = units ? (nnti_real)pow(units[k].scale / largest, 2) : 1;
+    return scaled ? fmin(2 * largest * largest, DBL_MAX) : 1;
 }
 
 static int nnti_carve_ints(nnti_carver *carver, size_t count, size_t size) {
@@ -5877,20 +6459,20 @@ static int nnti_carve_ints(nnti_carver *carver, size_t count, size_t size) {
     return (int)at;
 }
 
-NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encoding) {
-    const nnti_objective *objective = &state->objective;
+NNTI_FN nnti_gpu_table nnti_gpu_tabulate(const nnti_objective *objective, const nnti_encoding *encoding,
+                                         nnt_error *err) {
     const nnti_net *net = objective->net;
-    nnti_gpu_net *shape = &state->call.net;
-    nnti_gpu_worker *worker = state->worker;
+    nnti_gpu_table result;
+    nnti_gpu_net *shape = &result.shape;
+    memset(&result, 0, sizeof result);
     nnti_carver carver = {NULL, 0};
     nnti_carve_ints(&carver, net->op_count, sizeof(nnti_gpu_op));
     shape->links = nnti_carve_ints(&carver, 2 * net->operand_count, sizeof(nnti_gpu_link));
     shape->factors = nnti_carve_ints(&carver, nnti_net_output(net)->view.units, sizeof(nnti_real));
     shape->taps = nnti_carve_ints(&carver, net->weight_count + 1, sizeof(nnti_gpu_tap));
-    nnti_worker_reserve(worker, &state->buffers[NNTI_TABLE], carver.used / sizeof(int), sizeof(int),
-                        "the net's connections");
-    int *table = NNTI_NEW(int, carver.used / sizeof(int), worker->err);
-    if (!table) return;
+    result.count = carver.used / sizeof(int);
+    int *table = result.ints = NNTI_NEW(int, result.count, err);
+    if (!table) return result;
     nnti_gpu_op *ops = (nnti_gpu_op *)table;
     nnti_gpu_link *links = (nnti_gpu_link *)(table + shape->links);
     shape->huber = nnti_loss_kind_of(objective->loss).robust ? (nnti_real)fmin(objective->huber, (double)NNTI_ABSENT)
@@ -5902,13 +6484,23 @@ NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encodi
     nnti_place_ops(net, ops, shape);
     nnti_list_links(net, ops, links);
     nnti_list_taps(net, ops, links, (nnti_gpu_tap *)(table + shape->taps));
-    nnti_list_factors(state, encoding, (nnti_real *)(void *)(table + shape->factors));
-    nnti_worker_upload(worker, nnti_buffer_of(state, NNTI_TABLE), 0, table, carver.used);
+    result.shown =
+        nnti_list_factors(objective, encoding, shape->outputs, (nnti_real *)(void *)(table + shape->factors));
+    return result;
+}
+
+NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encoding) {
+    nnti_gpu_worker *worker = state->worker;
+    const nnti_gpu_table table = nnti_gpu_tabulate(&state->objective, encoding, worker->err);
+    state->call.net = table.shape;
+    state->shown = table.shown;
+    nnti_worker_reserve(worker, &state->buffers[NNTI_TABLE], table.count, sizeof(int), "the net's connections");
+    nnti_worker_upload(worker, nnti_buffer_of(state, NNTI_TABLE), 0, table.ints, table.count * sizeof(int));
     nnti_worker_phase(worker, NNTI_UNTIMED);
-    state->table = (int *)nnti_duplicate(table, (size_t)shape->factors, sizeof(int), worker->err);
+    state->table = (int *)nnti_duplicate(table.ints, (size_t)table.shape.factors, sizeof(int), worker->err);
     state->ops = (const nnti_gpu_op *)state->table;
-    state->links = state->table ? (const nnti_gpu_link *)(state->table + shape->links) : NULL;
-    nnti_free(table);
+    state->links = state->table ? (const nnti_gpu_link *)(state->table + table.shape.links) : NULL;
+    nnti_free(table.ints);
 }
 /* The tuner. It repeats a small piece of the run's own work under each setting, and keeps the fastest of those whose
  * result is that of the default. Then it puts the weights and moments back. */
@@ -6178,13 +6770,16 @@ NNTI_FN nnti_driver *nnti_gpu_attach(nnti_gpu_device *device, const nnt_group *g
 /* Seconds, from rates that were fitted to the figures in docs/performance.md. A core does about 4e10 multiply-adds a
  * second, and threads help a net as far as its steps are large. A GPU's compute unit of 128 lanes does 1.5e11. A device
  * pays for starting, for the host's waits in each epoch, for each step's chain of launches, and for each time step
- * outside those. */
+ * outside those. In a population a net has one unit, at about half its rate, and the waits are for its barriers. */
 static double nnti_cpu_estimate(const nnti_workload *work) {
     const double shared = sqrt(work->multiply_adds / fmax(work->steps, 1) / 2e7);
     return work->multiply_adds / 4e10 / nnti_clamp(fmax(work->nets, shared), 1, (double)work->threads);
 }
 
-static double nnti_device_estimate(const nnti_workload *work, double units, int started) {
+static double nnti_device_estimate(const nnti_workload *work, const nnt_gpu_info *info, double units, int started) {
+    if (nnti_suits_population(work, info))
+        return (started ? 0 : NNTI_GPU_START) +
+               (work->multiply_adds / 7e10 + 1e-4 * work->epochs) / fmin(work->nets, units);
     const double workers = nnti_clamp(fmin(work->nets, (double)work->threads), 1, NNTI_MOST_WORKERS);
     const double waits = 4e-4 * work->epochs + 3.5e-5 * work->steps + 1.8e-5 * fmax(work->time_steps - work->steps, 0);
     return (started ? 0 : NNTI_GPU_START) + work->multiply_adds / (1.5e11 * units) + waits / sqrt(workers);
@@ -6211,7 +6806,7 @@ static int nnti_prefers_device(nnti_gpu_device *device, const nnti_workload *wor
         nnti_format(reason, size, "auto chose the CPU, since there is no GPU");
     } else {
         const double units = info.units * device->platform->unit_lanes(0) / 128.0;
-        const double on_device = nnti_device_estimate(work, units, device->driver != NULL);
+        const double on_device = nnti_device_estimate(work, &info, units, device->driver != NULL);
         against = on_device >= on_cpu;
         nnti_format(reason, size, "auto expected %.2g s on the CPU and %.2g s on %s", on_cpu, on_device, info.name);
     }
@@ -6234,7 +6829,9 @@ static nnti_engine *nnti_device_engine(nnt_device *base, const nnti_workload *wo
     const int chosen = !device->automatic || nnti_prefers_device(device, work, reason, sizeof reason, err);
     nnti_engine *engine = NULL;
     if (!chosen) engine = nnti_cpu_open(work->threads, work->options->isa, err);
-    else if (nnti_gpu_attach(device, work->options->group, err)) engine = nnti_gpu_engine(device, work, err);
+    else if (nnti_gpu_attach(device, work->options->group, err))
+        engine = (nnti_suits_population(work, &device->driver->info) ? nnti_population_engine
+                                                                     : nnti_gpu_engine)(device, work, err);
     if (engine && !chosen) nnti_format(engine->report.name, sizeof engine->report.name, "the CPU");
     if (engine && *reason) nnti_gpu_note(engine, reason);
     return engine;
@@ -6308,6 +6905,296 @@ NNT_API void nnt_device_free(nnt_device *base) {
     if (device->driver) device->driver->ops->close(device->driver);
     nnti_free(device);
 }
+/* Populations: small nets that Levenberg-Marquardt trains together, a work-group for each (kernels/population.cl).
+ *
+ * Between launches a net lives in a CPU engine, which so serves for models, checkpoints, and the nets that do not fit.
+ * A launch takes the samples and the nets with it, so they may be of any number of trainers. */
+
+enum { NNTI_MOST_MEMBER_WEIGHTS = 640, NNTI_MOST_LAUNCHED_EPOCHS = 256, NNTI_MEMBER_LOCAL_BYTES = 110000 };
+
+/* The multiply-adds that one compute unit does in the time that the host's waits add to a net's epoch. */
+#define NNTI_WAIT_WORK 3.5e7
+
+enum { NNTI_LEARNERS, NNTI_TABLES, NNTI_SAMPLES, NNTI_VECTORS, NNTI_PARCELS };
+
+typedef struct nnti_device_population {
+    nnti_population base;
+    nnti_engine *engine;
+    nnti_memory_budget budget;
+    nnti_gpu_worker worker;
+    nnti_gpu_buffer buffers[NNTI_PARCELS + 1]; /* the last is scratch space */
+    nnti_buffer parcels[NNTI_PARCELS];
+    size_t local_bytes, scratch; /* the most that a net of the launch needs */
+} nnti_device_population;
+
+NNTI_FN int nnti_suits_population(const nnti_workload *work, const nnt_gpu_info *info) {
+    return info->doubles && work->nets >= 2 && work->lm_weights > 0 && work->lm_weights <= NNTI_MOST_MEMBER_WEIGHTS &&
+           work->lm_products <= NNTI_WAIT_WORK * fmin(work->nets, info->units) && work->options->tune <= 0 &&
+           !work->options->work_items;
+}
+
+typedef struct nnti_member_layout {
+    size_t tile, panel, bytes;
+} nnti_member_layout;
+
+/* By the net and the device alone. Two groups should fit the local memory of the largest cards. */
+static nnti_member_layout nnti_member_layout_of(const nnti_driver *driver, const nnti_net *net) {
+    const size_t order = nnti_round_up(net->weight_count, 4), outputs = nnti_last_op(net)->units;
+    const size_t most = nnti_min(driver->local_bytes, NNTI_MEMBER_LOCAL_BYTES);
+    const size_t head = net->op_count * sizeof(nnti_gpu_op) + 2 * net->operand_count * sizeof(nnti_gpu_link) +
+                        outputs * sizeof(nnti_real) + (size_t)3 * 64;
+    const size_t fixed = (NNTI_POPULATION_ITEMS + 4) * sizeof(double) + head + order * sizeof(nnti_real);
+    size_t rows = outputs + 1;
+    for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++)
+        rows += (op > net->ops ? 2 : 1) * (op->units + 1);
+    nnti_member_layout layout = {128, 16, 0};
+    while (layout.panel && fixed + layout.panel * (order + 1) * sizeof(double) > most) layout.panel -= 4;
+    while (layout.tile && fixed + (rows * (layout.tile + 4) + layout.tile * order) * sizeof(nnti_real) > most)
+        layout.tile -= 8;
+    layout.bytes = fixed + nnti_max(layout.panel * (order + 1) * sizeof(double),
+                                    (rows * (layout.tile + 4) + layout.tile * order) * sizeof(nnti_real));
+    return layout;
+}
+
+static int nnti_population_takes(const nnti_population *base, const nnti_learner *learner) {
+    const nnti_device_population *p = (const nnti_device_population *)base;
+    const nnti_net *net = &learner->net;
+    const nnti_member_layout layout = nnti_member_layout_of(p->budget.driver, net);
+    return nnti_is_plain_lm(net, learner->options) && !learner->group &&
+           net->weight_count <= NNTI_MOST_MEMBER_WEIGHTS && layout.tile && layout.panel &&
+           nnti_gram_products(net, nnti_span_count(learner->train)) <= NNTI_WAIT_WORK * (double)nnti_units(&p->worker);
+}
+
+/* Returns the place of so many more zeros, in numbers of that size. */
+static size_t nnti_parcel_grow(nnti_buffer *parcel, size_t count, size_t size, nnt_error *err) {
+    const size_t place = parcel->size / size;
+    if (count > NNTI_MOST_NUMBERS - place)
+        nnti_fail(err, NNT_ERROR_MEMORY, "the nets do not fit the device together; train fewer, or on the CPU");
+    char *bytes = (char *)nnti_grow(parcel->bytes, &parcel->capacity, nnti_mul(place + count, size), 1, err);
+    if (!bytes || err->status) return place;
+    parcel->bytes = bytes;
+    memset(bytes + parcel->size, 0, count * size);
+    parcel->size += count * size;
+    return place;
+}
+
+static int nnti_pack_samples(nnti_device_population *p, const nnti_samples *samples, size_t width, nnt_error *err) {
+    const size_t first =
+        nnti_parcel_grow(&p->parcels[NNTI_SAMPLES], nnti_mul(samples->count, width), sizeof(nnti_real), err);
+    double *scratch = NNTI_NEW(double, nnti_samples_scratch(samples), err);
+    for (size_t i = 0; scratch && i < samples->count; i++) {
+        nnti_real *sample = (nnti_real *)(void *)p->parcels[NNTI_SAMPLES].bytes + first + i * width;
+        sample[width - 1] = 1;
+        nnti_samples_encode(samples, i, scratch, sample, 1);
+    }
+    nnti_free(scratch);
+    return (int)first;
+}
+
+static nnti_gpu_rows nnti_rows_of_span(const nnti_learner *learner, size_t width, nnti_span span) {
+    const nnti_gpu_rows rows = {(int)width,
+                                (int)(learner->net.ops->units + learner->first_output),
+                                (int)width - 1,
+                                (int)span.begin,
+                                (int)span.gap_begin,
+                                (int)(span.gap_end - span.gap_begin),
+                                0,
+                                (int)nnti_span_count(span),
+                                0};
+    return rows;
+}
+
+/* A net shares the samples and the table of the one before it, where it can. */
+static void nnti_pack_net(nnti_device_population *p, const nnti_learner *learner, const nnti_learner *before,
+                          nnti_gpu_learner *s, nnt_error *err) {
+    const nnti_samples *samples = learner->samples;
+    const size_t width = nnti_samples_width(samples) + !samples->weighted;
+    const nnti_member_layout layout = nnti_member_layout_of(p->budget.driver, &learner->net);
+    const size_t order = nnti_round_up(learner->net.weight_count, 4);
+    if (!before || before->samples != samples) s->store = nnti_pack_samples(p, samples, width, err);
+    if (!before || before->options != learner->options || before->first_output != learner->first_output ||
+        learner->net.mask || learner->start) {
+        const nnti_objective objective = {
+            &learner->net, learner->first_output, learner->options->loss, learner->options->huber, 0, NULL, 0, 0, 0,
+            NULL};
+        const nnti_gpu_table table = nnti_gpu_tabulate(&objective, samples->bindings->encoding, err);
+        s->table = (int)nnti_parcel_grow(&p->parcels[NNTI_TABLES], table.count, sizeof(int), err);
+        if (!err->status)
+            memcpy(p->parcels[NNTI_TABLES].bytes + (size_t)s->table * sizeof(int), table.ints,
+                   table.count * sizeof(int));
+        s->net = table.shape;
+        s->shown_factor = table.shown;
+        nnti_free(table.ints);
+    }
+    s->train = nnti_rows_of_span(learner, width, learner->own_train);
+    s->validation = nnti_rows_of_span(learner, width, learner->own_validation);
+    s->tile = (int)nnti_min(layout.tile, nnti_round_up((size_t)s->train.count, 8));
+    s->panel = (int)layout.panel;
+    p->local_bytes = nnti_max(p->local_bytes, layout.bytes);
+    p->scratch = nnti_max(p->scratch, order * (2 * order + NNTI_LM_VECTORS + 3 * learner->lm.plan.steps));
+}
+
+static void nnti_pack_settings(const nnti_learner *learner, nnti_gpu_learner *s) {
+    const nnt_train_options *options = learner->options;
+    s->train_mass = learner->train_mass;
+    s->validation_mass = learner->validation_mass;
+    s->goal = options->goal;
+    s->min_gradient = options->min_gradient;
+    s->damping_up = options->damping_up;
+    s->damping_down = options->damping_down;
+    s->damping_max = options->damping_max;
+    s->noise_decay = options->noise_decay;
+    s->huber = options->huber;
+    s->lbfgs_worth = learner->lm.plan.worth;
+    s->lbfgs_steps = (int)learner->lm.plan.steps;
+    s->epochs = (int)options->epochs;
+    s->patience = (int)(options->patience > 0 ? options->patience : 0);
+    s->keep_last = options->keep == NNT_KEEP_LAST;
+    s->bayesian = options->decay == NNT_DECAY_BAYESIAN;
+    s->best_is_latest = learner->best == NNTI_WEIGHTS;
+    s->stop = 0;
+}
+
+static void nnti_exchange_scalars(nnti_learner *learner, nnti_gpu_learner *s, int back) {
+    nnti_lm *lm = &learner->lm;
+    double *const reals[][2] = {{&s->loss, &lm->loss.minimised},
+                                {&s->shown, &lm->loss.shown},
+                                {&s->damping, &lm->damping},
+                                {&s->growth, &lm->growth},
+                                {&s->decay, &lm->decay},
+                                {&s->effective_params, &lm->effective_params},
+                                {&s->largest, &lm->largest},
+                                {&s->validation_loss, &learner->validation_loss},
+                                {&s->record, &learner->record},
+                                {&s->best_loss, &learner->best_loss},
+                                {&s->best_shown, &learner->best_shown},
+                                {&s->best_effective_params, &learner->best_effective_params}};
+    int *const ints[] = {&s->epoch, &s->record_epoch, &s->best_epoch, &s->precise_epochs};
+    long *const longs[] = {&learner->epoch, &learner->record_epoch, &learner->best_epoch, &lm->precise_epochs};
+    for (size_t i = 0; i < NNTI_COUNT(reals); i++) *reals[i][back] = *reals[i][!back];
+    for (size_t i = 0; i < NNTI_COUNT(ints); i++) {
+        if (back) *longs[i] = *ints[i];
+        else *ints[i] = (int)*longs[i];
+    }
+}
+
+static void nnti_pack_population(nnti_device_population *p, nnti_learner *const *learners, size_t count, size_t epochs,
+                                 nnt_error *err) {
+    nnti_gpu_learner s;
+    memset(&s, 0, sizeof s);
+    p->local_bytes = p->scratch = 0;
+    for (size_t k = 0; k < NNTI_PARCELS; k++) p->parcels[k].size = 0;
+    for (size_t i = 0; i < count && !err->status; i++) {
+        nnti_learner *learner = learners[i];
+        const size_t n = learner->net.weight_count;
+        nnti_pack_net(p, learner, i ? learners[i - 1] : NULL, &s, err);
+        nnti_pack_settings(learner, &s);
+        nnti_exchange_scalars(learner, &s, 0);
+        s.vectors = (int)nnti_parcel_grow(&p->parcels[NNTI_VECTORS], 2 * (n + epochs), sizeof(double), err);
+        if (nnti_buffer_add(&p->parcels[NNTI_LEARNERS], &s, sizeof s, err)) return;
+        double *w = (double *)(void *)p->parcels[NNTI_VECTORS].bytes + s.vectors;
+        learner->ops->read(learner->state, NNTI_ORIGIN, w, err);
+        learner->ops->read(learner->state, NNTI_BEST, w + n, err);
+    }
+}
+
+static void nnti_unpack_learner(nnti_learner *learner, nnti_gpu_learner *s, const double *vectors, nnt_error *err) {
+    const double *w = vectors + s->vectors, *curve = w + 2 * learner->net.weight_count;
+    for (long epoch = learner->epoch + 1; epoch <= s->epoch; epoch++, curve += 2)
+        nnti_curve_add(&learner->curve, epoch, curve[0], curve[1]);
+    nnti_exchange_scalars(learner, s, 1);
+    learner->ops->write(learner->state, NNTI_ORIGIN, w, err);
+    learner->ops->write(learner->state, NNTI_WEIGHTS, w, err);
+    learner->ops->write(learner->state, NNTI_BEST, w + learner->net.weight_count, err);
+    learner->best = s->best_is_latest ? NNTI_WEIGHTS : NNTI_BEST;
+    learner->train_loss = s->shown / s->train_mass;
+    learner->one_step = learner->lm.loss;
+    learner->rate = s->damping;
+    learner->stop = (nnt_stop)s->stop;
+}
+
+/* A launch is to take about a fifth of a second, so that a callback and a display's watchdog are not kept waiting. */
+static long nnti_affordable_launch(const nnti_device_population *p, nnti_learner *const *learners, size_t count) {
+    double largest = 0, total = 0;
+    for (size_t i = 0; i < count; i++) {
+        const nnti_net *net = &learners[i]->net;
+        const double weights = (double)net->weight_count;
+        const double cost =
+            (nnti_gram_products(net, nnti_span_count(learners[i]->train)) + weights * weights * weights + 1e6) *
+            learners[i]->lm.plan.cost;
+        largest = fmax(largest, cost);
+        total += cost;
+    }
+    const double unit = p->budget.driver->info.is_gpu ? 2e10 : 1e9;
+    return (long)nnti_clamp(unit / fmax(largest, total / (double)nnti_units(&p->worker)), 1, NNTI_MOST_LAUNCHED_EPOCHS);
+}
+
+static long nnti_population_advance(nnti_population *base, nnti_learner *const *learners, size_t count, long most,
+                                    nnt_error *err) {
+    nnti_device_population *p = (nnti_device_population *)base;
+    nnti_gpu_worker *worker = &p->worker;
+    const size_t epochs = nnti_min((size_t)nnti_affordable_launch(p, learners, count), (size_t)most);
+    worker->err = err;
+    nnti_pack_population(p, learners, count, epochs, err);
+    if (err->status) return 0;
+    const size_t groups =
+        nnti_max(nnti_budget_allow(&p->budget, nnti_mul(nnti_min(count, 8 * nnti_units(worker)), p->scratch),
+                                   sizeof(double), 0.5) /
+                     p->scratch,
+                 1);
+    const nnti_gpu_population arguments = {(int)count, (int)epochs, (int)p->scratch};
+    nnti_worker_reserve(worker, &p->buffers[NNTI_PARCELS], groups * p->scratch, sizeof(double), NNTI_MATRIX_NAME);
+    for (size_t k = 0; k < NNTI_PARCELS; k++) {
+        nnti_worker_reserve(worker, &p->buffers[k], nnti_ceil_div(p->parcels[k].size, 8), 8, "the nets and their rows");
+        nnti_worker_upload(worker, p->buffers[k].handle, 0, p->parcels[k].bytes, p->parcels[k].size);
+    }
+    nnti_worker_phase(worker, NNTI_FUSED);
+    nnti_launch(worker, nnti_k_train_population, nnti_groups(worker, groups, NNTI_POPULATION_ITEMS, p->local_bytes),
+                &arguments, p->buffers[0].handle, p->buffers[1].handle, p->buffers[2].handle, p->buffers[3].handle,
+                p->buffers[4].handle);
+    for (size_t k = NNTI_LEARNERS; k <= NNTI_VECTORS; k += NNTI_VECTORS)
+        nnti_worker_download(worker, p->buffers[k].handle, 0, p->parcels[k].bytes, p->parcels[k].size);
+    nnti_worker_synchronise(worker);
+    for (size_t i = 0; i < count && !err->status; i++)
+        nnti_unpack_learner(learners[i], (nnti_gpu_learner *)(void *)p->parcels[NNTI_LEARNERS].bytes + i,
+                            (const double *)(void *)p->parcels[NNTI_VECTORS].bytes, err);
+    p->engine->report.fused = worker->seconds[NNTI_FUSED];
+    p->engine->report.transfer = worker->seconds[NNTI_TRANSFER];
+    return (long)epochs;
+}
+
+static void nnti_population_close(nnti_population *base) {
+    nnti_device_population *p = (nnti_device_population *)base;
+    nnti_worker_close(&p->worker);
+    for (size_t k = 0; k <= NNTI_PARCELS; k++) nnti_budget_release(&p->budget, &p->buffers[k]);
+    for (size_t k = 0; k < NNTI_PARCELS; k++) nnti_free(p->parcels[k].bytes);
+    nnti_free(p);
+}
+
+NNTI_FN nnti_engine *nnti_population_engine(nnti_gpu_device *device, const nnti_workload *work, nnt_error *err) {
+    const nnti_population calls = {nnti_population_takes, nnti_population_advance, nnti_population_close};
+    nnti_engine *engine = nnti_cpu_open(work->threads, work->options->isa, err);
+    nnti_device_population *p = NNTI_NEW(nnti_device_population, 1, err);
+    if (!engine) return NULL;
+    if (p) {
+        p->base = calls;
+        p->engine = engine;
+        engine->population = &p->base;
+        engine->device = device->driver->info.id;
+        nnti_format(engine->report.name, sizeof engine->report.name, "%s", device->driver->info.name);
+        nnti_gpu_note(
+            engine,
+            "Levenberg-Marquardt had a work-group for each net that fitted one, and any other net was on the CPU");
+        nnti_budget_open(&p->budget, device, work->options->device_memory, err);
+        nnti_worker_open(&p->worker, &p->budget, err);
+        if (!err->status) nnti_worker_need(&p->worker, NNTI_POPULATION, 0);
+    }
+    if (!err->status) return engine;
+    engine->ops->close(engine);
+    return NULL;
+}
+
+#undef NNTI_WAIT_WORK
 /* Batched prediction: a model's nets stay on the device, and rows go through them. */
 
 typedef struct nnti_gpu_nets {

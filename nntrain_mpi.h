@@ -534,7 +534,7 @@ NNTI_FN long nnti_net_parallel_advance(nnt_trainer *t, long epochs, double start
         if (!i || t->running[i]->epoch > t->epoch) t->epoch = t->running[i]->epoch;
     while (!t->stop && !t->stop_request.wanted && !err->status && (!epochs || done < epochs) &&
            nnti_trainer_list_active(t) && (!done || !t->group->transport->signalled(t->group)))
-        done += nnti_trainer_advance(t, start, mode, err);
+        done += nnti_trainer_advance(t, epochs ? epochs - done : 0, start, mode, err);
     return nnti_net_parallel_sync(t, done, err);
 }
 /* Which of a net's rows this rank reads. The split, the shuffles and the streams are those of one process that holds

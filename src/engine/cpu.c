@@ -8,6 +8,7 @@ static void nnti_cpu_close(nnti_engine *engine) {
         nnti_free(cpu->workspaces[t].raw);
         nnti_free(cpu->workspaces[t].system);
     }
+    if (engine->population) engine->population->close(engine->population);
     nnti_pool_free(cpu->pool);
     nnti_free(cpu->workspaces);
     nnti_free(cpu->partials);

@@ -162,12 +162,26 @@ typedef struct nnti_engine_ops {
     void (*take_covariance)(nnti_state *state, nnti_covariance *c, nnt_error *err);
 } nnti_engine_ops;
 
+/* What a device may offer beside an engine: whole epochs of many nets at once, with each one's damping, tests and
+ * reasons to stop kept beside it. The nets may be of any engine on the host. */
+struct nnti_learner;
+typedef struct nnti_population nnti_population;
+struct nnti_population {
+    int (*takes)(const nnti_population *population, const struct nnti_learner *learner);
+
+    /* Runs up to `most` epochs of nets that it takes and that have not stopped, and returns how many it allowed. */
+    long (*advance)(nnti_population *population, struct nnti_learner *const *learners, size_t count, long most,
+                    nnt_error *err);
+    void (*close)(nnti_population *population);
+};
+
 struct nnti_engine {
     const nnti_engine_ops *ops;
     const char *device;
     nnt_isa isa;
     int threads;
-    nnt_device_report report; /* without a name where no device was given */
+    nnt_device_report report;    /* without a name where no device was given */
+    nnti_population *population; /* owned, or NULL */
 };
 
 /* What a run is expected to take, over all its nets, for a device to weigh itself against the CPU. */
@@ -178,6 +192,9 @@ typedef struct nnti_workload {
     double multiply_adds, epochs;
     double steps;      /* that move the weights */
     double time_steps; /* that dynamic nets must take one after another */
+
+    /* Where all is plain LM, but for a search's other candidates: the most weights, and products in a J'J. Else 0. */
+    double lm_weights, lm_products;
 } nnti_workload;
 
 NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err);

@@ -35,6 +35,7 @@ typedef struct nnti_fit_slot {
     nnti_fit_job *job;
     nnt_data *data[2];
     nnt_trainer *trainer;
+    size_t taken;                       /* of its nets, by a population */
     double train_loss, validation_loss; /* the latest that it met */
     nnt_error err;
 } nnti_fit_slot;
@@ -64,6 +65,7 @@ typedef struct nnti_each {
     nnti_fit_slot *slots;
     size_t slot_count, threads;
     nnti_pool *pool;
+    int on_device; /* each fit in turn has a device engine */
 } nnti_each;
 
 /* each_rows.c. The first lists the values and their rows. The second gives a subset's rows, or NULL if it has none. */

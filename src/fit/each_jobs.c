@@ -30,7 +30,7 @@ NNTI_FN void nnti_fit_slot_open(const nnt_trainer *t, nnti_fit_slot *slot, nnti_
     train.seed += job->trial;
     if (job->trial && train.validation == 0 && !slot->data[1]) train.validation = 0.2;
     train.threads = (int)nnti_max(threads, 1);
-    if (!threads) train.device = NULL, train.device_memory = train.tune = train.work_items = 0;
+    if (!threads || !t->each->on_device) train.device = NULL, train.device_memory = train.tune = train.work_items = 0;
     train.time_limit = 0;
     train.callback = NULL;
     train.group = NULL;
@@ -78,28 +78,58 @@ static int nnti_fit_slot_fill(const nnt_trainer *t, nnti_fit_slot *slot) {
     if (slot->job) return !slot->err.status;
     const size_t next = (size_t)nnti_shared_add(&e->taken, 1) * ranks + (size_t)nnti_group_rank(t->group);
     if (next >= e->job_count) return 0;
-    nnti_fit_slot_open(t, slot, &e->jobs[next], e->threads / nnti_min(own, e->slot_count));
+    nnti_fit_slot_open(t, slot, &e->jobs[next], nnti_max(e->threads / nnti_min(own, e->slot_count), 1));
     nnti_shared_add(&e->work_left, -NNTI_OPENING);
     return !slot->err.status;
 }
 
+/* Runs some epochs on the slot's own engine, and returns their work. */
+static long nnti_fit_slot_run(nnti_each *e, nnti_fit_slot *slot) {
+    nnt_trainer *own = slot->trainer;
+    const double cost = own->candidates->epoch_cost * (double)own->running_count / 1000 + 1;
+    const double epochs = nnti_clamp(NNTI_WORK_SLICE / 50.0 / cost, 1, 50);
+    const nnt_stop stop = nnt_trainer_run(own, (long)epochs, &slot->err);
+    if (slot->err.status) return 0;
+    if (own->running_count) slot->train_loss = own->running[0]->train_loss;
+    if (own->running_count) slot->validation_loss = own->running[0]->validation_loss;
+    if (stop) nnti_fit_slot_finish(e, slot);
+    return (long)fmin(epochs * cost, NNTI_WORK_SLICE);
+}
+
+/* A thread takes one job after another through its slot. */
 static void nnti_each_work_part(void *context, size_t part, size_t parts) {
     const nnt_trainer *t = (const nnt_trainer *)context;
     nnti_each *e = t->each;
-    nnti_fit_slot *slot = &e->slots[part];
     (void)parts;
-    for (long left = nnti_shared_add(&e->work_left, 0); left > 0 && nnti_fit_slot_fill(t, slot);) {
-        nnt_trainer *own = slot->trainer;
-        const double cost = own->candidates->epoch_cost * (double)own->running_count / 1000 + 1;
-        const double epochs = nnti_clamp(NNTI_WORK_SLICE / 50.0 / cost, 1, 50);
-        const nnt_stop stop = nnt_trainer_run(own, (long)epochs, &slot->err);
-        if (!slot->err.status && own->running_count) {
-            slot->train_loss = own->running[0]->train_loss;
-            slot->validation_loss = own->running[0]->validation_loss;
+    for (long left = nnti_shared_add(&e->work_left, 0); left > 0 && nnti_fit_slot_fill(t, &e->slots[part]);)
+        left = nnti_shared_add(&e->work_left, -nnti_fit_slot_run(e, &e->slots[part]));
+}
+
+/* Beside a population, the threads fill the slots, and go on with the fits that have no net in it. */
+static void nnti_each_serve_part(void *context, size_t part, size_t parts) {
+    const nnt_trainer *t = (const nnt_trainer *)context;
+    nnti_each *e = t->each;
+    for (size_t i = part; i < e->slot_count; i += parts) {
+        nnti_fit_slot *slot = &e->slots[i];
+        for (int turn = 0; turn < 2; turn++) {
+            slot->taken = 0;
+            if (!nnti_fit_slot_fill(t, slot)) break;
+            slot->taken =
+                nnti_trainer_list_taken(slot->trainer, nnti_trainer_list_active(slot->trainer), t->engine->population);
+            if (!slot->taken && !turn) nnti_fit_slot_run(e, slot);
         }
-        if (stop && !slot->err.status) nnti_fit_slot_finish(e, slot);
-        left = nnti_shared_add(&e->work_left, -(long)fmin(epochs * cost, NNTI_WORK_SLICE));
     }
+}
+
+static void nnti_each_launch(const nnt_trainer *t, nnt_error *err) {
+    const nnti_each *e = t->each;
+    nnti_buffer list = {NULL, 0, 0};
+    for (const nnti_fit_slot *slot = e->slots; slot < e->slots + e->slot_count; slot++)
+        if (slot->taken) nnti_buffer_add(&list, slot->trainer->running, slot->taken * sizeof(nnti_learner *), err);
+    if (list.size && !err->status)
+        t->engine->population->advance(t->engine->population, (nnti_learner **)(void *)list.bytes,
+                                       list.size / sizeof(nnti_learner *), INT32_MAX, err);
+    nnti_free(list.bytes);
 }
 
 NNTI_FN void nnti_blame_subset(const nnt_trainer *t, const nnti_fit_slot *slot, nnt_error *err) {
@@ -110,8 +140,9 @@ NNTI_FN void nnti_blame_subset(const nnt_trainer *t, const nnti_fit_slot *slot, 
 NNTI_FN void nnti_each_work(nnt_trainer *t, nnt_error *err) {
     nnti_each *e = t->each;
     e->work_left = (long)nnti_min(e->slot_count, 500) * NNTI_WORK_SLICE;
-    nnti_pool_run(e->pool, e->slot_count, nnti_each_work_part, t);
+    nnti_pool_run(e->pool, e->slot_count, t->engine->population ? nnti_each_serve_part : nnti_each_work_part, t);
     for (size_t i = 0; i < e->slot_count; i++) nnti_blame_subset(t, &e->slots[i], err);
+    if (t->engine->population) nnti_each_launch(t, err);
 }
 
 NNTI_FN void nnti_each_save_slots(nnt_trainer *t, nnt_error *err) {

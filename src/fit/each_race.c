@@ -3,7 +3,7 @@
 #include "fit/each.h"
 #include "options/options.h"
 
-enum { NNTI_TRIAL_ROWS = 600, NNTI_FEWEST_TRIALS = 3, NNTI_MOST_TRIALS = 12 }; /* in the first round */
+enum { NNTI_TRIAL_ROWS = 600, NNTI_FEWEST_TRIAL_VALUES = 3, NNTI_MOST_TRIAL_VALUES = 12 }; /* in the first round */
 
 NNTI_FN void nnti_race_open(nnt_trainer *t, size_t subset, nnt_error *err) {
     nnti_race *race = &t->each->race;
@@ -37,9 +37,9 @@ NNTI_FN void nnti_race_list_jobs(nnt_trainer *t, nnt_error *err) {
     nnti_each *e = t->each;
     const nnti_race *race = &e->race;
     const size_t rows = e->subsets[e->order[(e->band + e->band_end) / 2]].count[0];
-    const size_t trials =
-        nnti_max(nnti_min(((size_t)NNTI_TRIAL_ROWS << race->round) / rows, (size_t)NNTI_MOST_TRIALS << race->round),
-                 NNTI_FEWEST_TRIALS);
+    const size_t trials = nnti_max(
+        nnti_min(((size_t)NNTI_TRIAL_ROWS << race->round) / rows, (size_t)NNTI_MOST_TRIAL_VALUES << race->round),
+        NNTI_FEWEST_TRIAL_VALUES);
     e->jobs = NNTI_NEW(nnti_fit_job, trials * race->count, err);
     for (size_t i = 0; e->jobs && i < trials * race->count; i++) {
         const size_t trial = race->trials + i % trials;

@@ -159,6 +159,10 @@ static const char *nnti_warn_of_subsets(const nnt_trainer *t, const nnt_model *m
             NNTI_WARN(&text, err, "values that had %s, and get the pooled model of all values: %zu, such as %s",
                       cause == NNTI_TOO_PLAIN && model->info.classes ? "only one class" : causes[cause], counts[cause],
                       nnti_name_subset(t, firsts[cause]).text);
+    const size_t unnamed = t->encoding.schema.columns[model->submodels.input].view.missing;
+    if (unnamed)
+        NNTI_WARN(&text, err, "rows that have no value of '%s', and get the pooled model: %zu", model->info.each,
+                  unnamed);
     if (!counts[NNTI_TRAINED]) return text.bytes;
     const char *first = model->submodels.list[firsts[NNTI_TRAINED]].model->report.warnings;
     NNTI_WARN(&text, err, "values whose models have warnings: %zu, such as %s: %.*s", counts[NNTI_TRAINED],

@@ -3,17 +3,44 @@
 #include "io/container.h"
 
 enum { NNTI_BAND_RATIO = 8 }; /* of the most rows to the fewest, among values that share a recipe */
+enum { NNTI_MOST_SLOTS = 1024 };
+
+/* That of a value of middling size, for all. A recipe takes about a fiftieth of what a whole search is planned for. */
+static nnti_workload nnti_each_workload(const nnt_trainer *t, nnt_error *err) {
+    const nnti_each *e = t->each;
+    const double values = ceil((double)e->trainable / nnti_group_size(t->group)),
+                 fits = values / (t->train.algorithm ? 1 : 50);
+    nnti_workload work = nnti_trainer_workload(t);
+    nnti_fit_job job = {e->order[e->trainable / 2], NULL, t->train.members, 0, 0, 0};
+    nnti_fit_slot slot;
+    memset(&slot, 0, sizeof slot);
+    nnti_fit_slot_open(t, &slot, &job, 0);
+    nnti_blame_subset(t, &slot, err);
+    const nnti_workload one = slot.trainer ? nnti_trainer_workload(slot.trainer) : work;
+    work.nets = values * one.nets;
+    work.multiply_adds = fits * one.multiply_adds;
+    work.epochs = fits * one.epochs;
+    work.steps = fits * one.steps;
+    work.lm_weights = one.lm_weights;
+    work.lm_products = one.lm_products;
+    nnti_fit_slot_close(&slot);
+    return work;
+}
 
 NNTI_FN void nnti_each_open(nnt_trainer *t, nnt_error *err) {
     nnti_each *e = t->each = NNTI_NEW(nnti_each, 1, err);
-    if (!e) return;
-    nnti_each_list_rows(t, err);
-    const nnti_workload work = nnti_trainer_workload(t);
-    if (!err->status) t->engine = nnti_open_engine(&work, err);
+    if (e) nnti_each_list_rows(t, err);
+    if (!e || err->status) return;
+    const nnti_workload work = nnti_each_workload(t, err);
+    t->engine = err->status ? NULL : nnti_open_engine(&work, err);
+    if (!t->engine) return;
+    e->on_device = !t->engine->population && strcmp(t->engine->device, "cpu") != 0;
     e->threads = work.threads;
-    e->pool = nnti_pool_create(t->train.device ? 1 : e->threads, err);
-    e->slots = NNTI_NEW(nnti_fit_slot, nnti_pool_size(e->pool), err);
-    if (e->slots) e->slot_count = nnti_pool_size(e->pool);
+    e->pool = nnti_pool_create(e->on_device ? 1 : e->threads, err);
+    const size_t slots =
+        t->engine->population ? nnti_min(e->trainable + 256, NNTI_MOST_SLOTS) : nnti_pool_size(e->pool);
+    e->slots = NNTI_NEW(nnti_fit_slot, slots, err);
+    if (e->slots) e->slot_count = slots;
     if (err->status || t->train.algorithm) return;
     nnti_race_open(t, e->count, err);
     if (e->race.count)

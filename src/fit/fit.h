@@ -23,8 +23,12 @@ NNTI_FN void nnti_fold_progress_free(nnti_fold_progress *progress);
 NNTI_FN void nnti_report_run(const nnt_trainer *t, const nnt_train_options *used, nnt_model *model, nnt_error *err);
 
 /* loop.c. The first moves the learners that have not stopped to the front, in their order, and counts them. The second
- * runs an epoch, records whether this process wants to stop, and returns whether any net took a step. */
+ * does that among those for the ones that a population, which may be NULL, takes. */
 NNTI_FN size_t nnti_trainer_list_active(nnt_trainer *t);
-NNTI_FN int nnti_trainer_advance(nnt_trainer *t, double start, uint64_t mode, nnt_error *err);
+NNTI_FN size_t nnti_trainer_list_taken(nnt_trainer *t, size_t count, const nnti_population *population);
+
+/* Runs an epoch, or with a population up to `most`, of which 0 is any number. It records whether this process wants to
+ * stop, and returns the epochs that were taken. */
+NNTI_FN long nnti_trainer_advance(nnt_trainer *t, long most, double start, uint64_t mode, nnt_error *err);
 
 #endif

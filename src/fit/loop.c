@@ -1,7 +1,16 @@
 /* The training loop of every algorithm. An epoch of the trainer is an epoch of each net that has not stopped. */
 #include "fit/fit.h"
 
-static void nnti_epoch_job(void *context, size_t index) { nnti_learner_epoch(((nnti_learner **)context)[index]); }
+typedef struct nnti_epochs {
+    nnti_learner **learners;
+    long count;
+} nnti_epochs;
+
+static void nnti_epochs_job(void *context, size_t index) {
+    const nnti_epochs *epochs = (const nnti_epochs *)context;
+    nnti_learner *learner = epochs->learners[index];
+    for (long e = 0; e < epochs->count && !learner->stop && !learner->err.status; e++) nnti_learner_epoch(learner);
+}
 
 NNTI_FN size_t nnti_trainer_list_active(nnt_trainer *t) {
     size_t count = 0;
@@ -15,18 +24,40 @@ NNTI_FN size_t nnti_trainer_list_active(nnt_trainer *t) {
     return count;
 }
 
-/* Returns whether any net took a step. */
-static int nnti_trainer_epoch(nnt_trainer *t, nnt_error *err) {
+NNTI_FN size_t nnti_trainer_list_taken(nnt_trainer *t, size_t count, const nnti_population *population) {
+    size_t taken = 0;
+    for (size_t i = 0; population && i < count; i++) {
+        nnti_learner *learner = t->running[i];
+        if (!population->takes(population, learner)) continue;
+        t->running[i] = t->running[taken];
+        t->states[i] = t->states[taken];
+        t->running[taken] = learner;
+        t->states[taken++] = learner->state;
+    }
+    return taken;
+}
+
+/* A population goes on for some epochs at once, and the other nets keep up with it. */
+static void nnti_advance_nets(nnt_trainer *t, size_t count, long most, nnt_error *err) {
+    nnti_population *population = t->engine->population;
+    const size_t taken = nnti_trainer_list_taken(t, count, population);
+    nnti_epochs epochs = {t->running + taken,
+                          taken ? population->advance(population, t->running, taken, most, err) : 1};
+    if (taken < count) t->engine->ops->each(t->engine, t->states + taken, count - taken, nnti_epochs_job, &epochs);
+}
+
+/* Returns the most epochs that a net took. */
+static long nnti_trainer_epochs(nnt_trainer *t, long most, nnt_error *err) {
     const size_t count = nnti_trainer_list_active(t);
     const long before = t->epoch;
     if (t->group && !t->by_nets) t->group->dist->data_parallel_epoch(t, count, err);
-    else if (count) t->engine->ops->each(t->engine, t->states, count, nnti_epoch_job, t->running);
+    else nnti_advance_nets(t, count, most, err);
     for (size_t i = 0; i < count; i++) {
         if (t->running[i]->epoch > t->epoch) t->epoch = t->running[i]->epoch;
         if (t->running[i]->stop == NNT_STOP_DIVERGED && t->candidate_count == 1) t->stop = NNT_STOP_DIVERGED;
     }
     nnti_trainer_collect_errors(t, err);
-    return t->epoch > before;
+    return t->epoch - before;
 }
 
 static void nnti_progress_add(nnt_progress *progress, const nnti_learner *learner, double count) {
@@ -65,8 +96,8 @@ static void nnti_trainer_watch(nnt_trainer *t, nnt_progress progress, double sta
     if (!t->group) t->stop_request.result = t->stop_request.wanted;
 }
 
-NNTI_FN int nnti_trainer_advance(nnt_trainer *t, double start, uint64_t mode, nnt_error *err) {
-    const int stepped = nnti_trainer_epoch(t, err);
+NNTI_FN long nnti_trainer_advance(nnt_trainer *t, long most, double start, uint64_t mode, nnt_error *err) {
+    const long stepped = nnti_trainer_epochs(t, most ? most : INT32_MAX, err);
     if (stepped && !err->status && (t->train.callback || t->train.time_limit > 0))
         nnti_trainer_watch(t, nnti_trainer_progress(t), start, mode);
     return stepped;
@@ -102,7 +133,7 @@ static void nnti_trainer_loop(nnt_trainer *t, long epochs, double start, nnt_err
     for (long done = 0; !t->stop && !common->status && (!epochs || done < epochs);) {
         done += t->each      ? nnti_advance_submodels(t, start, mode, err)
                 : t->by_nets ? t->group->dist->net_parallel_epochs(t, epochs ? epochs - done : 0, start, mode, err)
-                             : nnti_trainer_advance(t, start, mode, err);
+                             : nnti_trainer_advance(t, epochs ? epochs - done : 0, start, mode, err);
         if (common->status) break;
         if (!t->stop && !t->each && nnti_round_is_over(t) && !nnti_next_round(t, err))
             t->stop = nnti_candidate_stop(nnti_leader(t));

@@ -90,6 +90,8 @@ static void nnti_add_workload(const nnt_trainer *t, const nnti_candidate *c, nnt
                          : t->dynamic                                     ? streams * train->window
                                                                           : (double)train->batch;
     work->nets = fmax(work->nets, nets);
+    work->lm_weights = fmax(work->lm_weights, c->lm_weights);
+    work->lm_products = fmax(work->lm_products, c->lm_products);
     work->multiply_adds += epochs * c->epoch_cost;
     work->epochs += epochs;
     work->steps += epochs * ceil(rows / batch);
@@ -101,6 +103,7 @@ static void nnti_divide_workload(const nnt_trainer *t, nnti_workload *work) {
     const double ranks = t->group->size, divisor = t->by_nets ? ranks : 1;
     work->multiply_adds /= ranks;
     work->nets = t->by_nets ? ceil(work->nets / ranks) : 1;
+    if (!t->by_nets) work->lm_weights = 0;
     work->epochs /= divisor;
     work->steps /= divisor;
     work->time_steps /= divisor;
@@ -111,7 +114,7 @@ NNTI_FN nnti_workload nnti_trainer_workload(const nnt_trainer *t) {
     const size_t threads = train->threads ? (size_t)train->threads
                            : train->group ? train->group->threads
                                           : nnti_processors();
-    nnti_workload work = {train, threads, 0, 0, 0, 0, 0};
+    nnti_workload work = {train, threads, 0, 0, 0, 0, 0, 0, 0};
     for (size_t c = 0; c < t->candidate_count; c++) nnti_add_workload(t, &t->candidates[c], &work);
     if (t->group) nnti_divide_workload(t, &work);
     return work;

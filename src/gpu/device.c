@@ -74,13 +74,16 @@ NNTI_FN nnti_driver *nnti_gpu_attach(nnti_gpu_device *device, const nnt_group *g
 /* Seconds, from rates that were fitted to the figures in docs/performance.md. A core does about 4e10 multiply-adds a
  * second, and threads help a net as far as its steps are large. A GPU's compute unit of 128 lanes does 1.5e11. A device
  * pays for starting, for the host's waits in each epoch, for each step's chain of launches, and for each time step
- * outside those. */
+ * outside those. In a population a net has one unit, at about half its rate, and the waits are for its barriers. */
 static double nnti_cpu_estimate(const nnti_workload *work) {
     const double shared = sqrt(work->multiply_adds / fmax(work->steps, 1) / 2e7);
     return work->multiply_adds / 4e10 / nnti_clamp(fmax(work->nets, shared), 1, (double)work->threads);
 }
 
-static double nnti_device_estimate(const nnti_workload *work, double units, int started) {
+static double nnti_device_estimate(const nnti_workload *work, const nnt_gpu_info *info, double units, int started) {
+    if (nnti_suits_population(work, info))
+        return (started ? 0 : NNTI_GPU_START) +
+               (work->multiply_adds / 7e10 + 1e-4 * work->epochs) / fmin(work->nets, units);
     const double workers = nnti_clamp(fmin(work->nets, (double)work->threads), 1, NNTI_MOST_WORKERS);
     const double waits = 4e-4 * work->epochs + 3.5e-5 * work->steps + 1.8e-5 * fmax(work->time_steps - work->steps, 0);
     return (started ? 0 : NNTI_GPU_START) + work->multiply_adds / (1.5e11 * units) + waits / sqrt(workers);
@@ -107,7 +110,7 @@ static int nnti_prefers_device(nnti_gpu_device *device, const nnti_workload *wor
         nnti_format(reason, size, "auto chose the CPU, since there is no GPU");
     } else {
         const double units = info.units * device->platform->unit_lanes(0) / 128.0;
-        const double on_device = nnti_device_estimate(work, units, device->driver != NULL);
+        const double on_device = nnti_device_estimate(work, &info, units, device->driver != NULL);
         against = on_device >= on_cpu;
         nnti_format(reason, size, "auto expected %.2g s on the CPU and %.2g s on %s", on_cpu, on_device, info.name);
     }
@@ -130,7 +133,9 @@ static nnti_engine *nnti_device_engine(nnt_device *base, const nnti_workload *wo
     const int chosen = !device->automatic || nnti_prefers_device(device, work, reason, sizeof reason, err);
     nnti_engine *engine = NULL;
     if (!chosen) engine = nnti_cpu_open(work->threads, work->options->isa, err);
-    else if (nnti_gpu_attach(device, work->options->group, err)) engine = nnti_gpu_engine(device, work, err);
+    else if (nnti_gpu_attach(device, work->options->group, err))
+        engine = (nnti_suits_population(work, &device->driver->info) ? nnti_population_engine
+                                                                     : nnti_gpu_engine)(device, work, err);
     if (engine && !chosen) nnti_format(engine->report.name, sizeof engine->report.name, "the CPU");
     if (engine && *reason) nnti_gpu_note(engine, reason);
     return engine;

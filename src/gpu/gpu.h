@@ -134,7 +134,20 @@ NNTI_FN nnti_driver *nnti_gpu_attach(nnti_gpu_device *device, const nnt_group *g
 /* engine.c. The device has its driver. */
 NNTI_FN nnti_engine *nnti_gpu_engine(nnti_gpu_device *device, const nnti_workload *workload, nnt_error *err);
 
-/* tables.c. Lays the net out, on the host and on the device. Without an encoding no loss is shown. */
+/* population.c. The first says whether the work is better done so. The second opens a CPU engine with one. */
+NNTI_FN int nnti_suits_population(const nnti_workload *workload, const nnt_gpu_info *info);
+NNTI_FN nnti_engine *nnti_population_engine(nnti_gpu_device *device, const nnti_workload *workload, nnt_error *err);
+
+typedef struct nnti_gpu_table {
+    int *ints;
+    size_t count;
+    nnti_gpu_net shape;
+    double shown; /* as in a state */
+} nnti_gpu_table;
+
+/* tables.c. They lay the net out: on the host, and on the device too. Without an encoding no loss is shown. */
+NNTI_FN nnti_gpu_table nnti_gpu_tabulate(const nnti_objective *objective, const nnti_encoding *encoding,
+                                         nnt_error *err);
 NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encoding);
 
 /* rows.c */

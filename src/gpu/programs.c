@@ -26,6 +26,15 @@ static const char *const nnti_online_text[] = {
 static const char *const nnti_small_text[] = {
     NNTI_LINES_OF("gpu/kernels/small.cl")
     NULL};
+static const char *const nnti_tile_text[] = {
+    NNTI_LINES_OF("gpu/kernels/tile.cl")
+    NULL};
+static const char *const nnti_member_text[] = {
+    NNTI_LINES_OF("gpu/kernels/member.cl")
+    NULL};
+static const char *const nnti_population_text[] = {
+    NNTI_LINES_OF("gpu/kernels/population.cl")
+    NULL};
 static const char *const nnti_system_text[] = {
     NNTI_LINES_OF("gpu/kernels/system.cl")
     NULL};
@@ -99,7 +108,8 @@ static void nnti_define_tiling(nnti_buffer *source, nnti_tiling t, int precise, 
 NNTI_FN char *nnti_program_source(size_t program, int variant, int doubles, nnt_error *err) {
     static const char *const *const parts[NNTI_PRODUCT + 1][7] = {
         {nnti_net_text, nnti_elementwise_text, nnti_passes_text, nnti_online_text},
-        {nnti_net_text, nnti_elementwise_text, nnti_small_text},
+        {nnti_net_text, nnti_elementwise_text, nnti_tile_text, nnti_small_text},
+        {nnti_net_text, nnti_elementwise_text, nnti_tile_text, nnti_member_text, nnti_population_text},
         {nnti_net_text, nnti_elementwise_text, nnti_system_text, nnti_vectors_text},
         {nnti_net_text, nnti_elementwise_text, nnti_frames_text, nnti_streams_text},
         {nnti_net_text, nnti_elementwise_text, nnti_frames_text, nnti_tangents_text},
@@ -111,9 +121,10 @@ NNTI_FN char *nnti_program_source(size_t program, int variant, int doubles, nnt_
     const int precise = variant && !nnti_has_local_variant(program);
     nnti_buffer source = {NULL, 0, 0};
     nnti_buffer_print(&source, err, "#define NNTI_REAL %s\n#define NNTI_WIDE %s\n#define NNTI_TOTAL %s\n", real,
-                      precise ? "double" : real, doubles ? "double" : real);
+                      precise || program == NNTI_POPULATION ? "double" : real, doubles ? "double" : real);
     nnti_buffer_print(&source, err, "#define NNTI_DOUBLES %d\n#define NNTI_EPSILON %.9g\n#define NET_IN_LOCAL %d\n",
-                      doubles, (double)NNTI_EPSILON, program == NNTI_SMALL || (variant && !precise));
+                      doubles, (double)NNTI_EPSILON,
+                      program == NNTI_SMALL || program == NNTI_POPULATION || (variant && !precise));
     if (program >= NNTI_PRODUCT) nnti_define_tiling(&source, nnti_tiling_at(program - NNTI_PRODUCT), precise, err);
     nnti_add_text(&source, nnti_dialect_text, err);
     nnti_add_text(&source, nnti_shared_text, err);

@@ -10,6 +10,7 @@ enum { NNTI_TILINGS = 8 };
 typedef enum nnti_program {
     NNTI_PASSES,
     NNTI_SMALL,
+    NNTI_POPULATION,
     NNTI_SYSTEM,
     NNTI_STREAMS,
     NNTI_TANGENTS,
@@ -26,7 +27,7 @@ typedef enum nnti_program {
     X(apply, PASSES, 3, call) X(apply_back, PASSES, 3, call) X(scatter, PASSES, 4, call) \
     X(tally, PASSES, 2, call) X(add_parts, PASSES, 2, call) X(squares, PASSES, 2, call) X(update, PASSES, 6, call) \
     X(online_forward, PASSES, 8, call) X(online_score, PASSES, 7, call) X(online_backward, PASSES, 5, call) \
-    X(small_net, SMALL, 8, call) \
+    X(small_net, SMALL, 8, call) X(train_population, POPULATION, 5, population) \
     X(pair_up, SYSTEM, 4, block) X(jacobian_rows, SYSTEM, 4, block) X(add_up, SYSTEM, 2, block) \
     X(convert, SYSTEM, 2, vectors) X(combine, SYSTEM, 4, vectors) X(take_measures, SYSTEM, 6, vectors) \
     X(summarise, SYSTEM, 4, vectors) X(pose, SYSTEM, 4, vectors) X(spread, SYSTEM, 3, vectors) \
@@ -58,7 +59,7 @@ NNTI_FN nnti_tiling nnti_tiling_at(size_t index);
 NNTI_FN int nnti_tiling_fits(const nnti_driver *driver, size_t index, int precise);
 
 /* A program has a second variant. For those of streams it works in local memory, and that of small nets always does.
- * For the others it has its products and factors in double. */
+ * For the others it has its products and factors in double. That of populations has one alone, and needs doubles. */
 enum { NNTI_NET_IN_LOCAL = 1, NNTI_PRECISE = 1 };
 
 NNTI_INLINE int nnti_has_local_variant(size_t program) {

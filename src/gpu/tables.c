@@ -87,14 +87,14 @@ static void nnti_list_taps(const nnti_net *net, const nnti_gpu_op *ops, const nn
 }
 
 /* The factors are kept below 1, so that no sum of floats overflows in the data's units. */
-static void nnti_list_factors(nnti_gpu_state *state, const nnti_encoding *encoding, nnti_real *factors) {
-    const int scaled = encoding && !nnti_loss_kind_of(state->objective.loss).probabilities;
-    const nnti_unit *units = scaled ? encoding->units + encoding->input_units + state->objective.first_output : NULL;
+static double nnti_list_factors(const nnti_objective *objective, const nnti_encoding *encoding, int outputs,
+                                nnti_real *factors) {
+    const int scaled = encoding && !nnti_loss_kind_of(objective->loss).probabilities;
+    const nnti_unit *units = scaled ? encoding->units + encoding->input_units + objective->first_output : NULL;
     double largest = scaled ? DBL_MIN : 1;
-    for (int k = 0; units && k < state->call.net.outputs; k++) largest = fmax(largest, fabs(units[k].scale));
-    for (int k = 0; k < state->call.net.outputs; k++)
-        factors[k] = units ? (nnti_real)pow(units[k].scale / largest, 2) : 1;
-    state->shown = scaled ? fmin(2 * largest * largest, DBL_MAX) : 1;
+    for (int k = 0; units && k < outputs; k++) largest = fmax(largest, fabs(units[k].scale));
+    for (int k = 0; k < outputs; k++) factors[k] = units ? (nnti_real)pow(units[k].scale / largest, 2) : 1;
+    return scaled ? fmin(2 * largest * largest, DBL_MAX) : 1;
 }
 
 static int nnti_carve_ints(nnti_carver *carver, size_t count, size_t size) {
@@ -103,20 +103,20 @@ static int nnti_carve_ints(nnti_carver *carver, size_t count, size_t size) {
     return (int)at;
 }
 
-NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encoding) {
-    const nnti_objective *objective = &state->objective;
+NNTI_FN nnti_gpu_table nnti_gpu_tabulate(const nnti_objective *objective, const nnti_encoding *encoding,
+                                         nnt_error *err) {
     const nnti_net *net = objective->net;
-    nnti_gpu_net *shape = &state->call.net;
-    nnti_gpu_worker *worker = state->worker;
+    nnti_gpu_table result;
+    nnti_gpu_net *shape = &result.shape;
+    memset(&result, 0, sizeof result);
     nnti_carver carver = {NULL, 0};
     nnti_carve_ints(&carver, net->op_count, sizeof(nnti_gpu_op));
     shape->links = nnti_carve_ints(&carver, 2 * net->operand_count, sizeof(nnti_gpu_link));
     shape->factors = nnti_carve_ints(&carver, nnti_net_output(net)->view.units, sizeof(nnti_real));
     shape->taps = nnti_carve_ints(&carver, net->weight_count + 1, sizeof(nnti_gpu_tap));
-    nnti_worker_reserve(worker, &state->buffers[NNTI_TABLE], carver.used / sizeof(int), sizeof(int),
-                        "the net's connections");
-    int *table = NNTI_NEW(int, carver.used / sizeof(int), worker->err);
-    if (!table) return;
+    result.count = carver.used / sizeof(int);
+    int *table = result.ints = NNTI_NEW(int, result.count, err);
+    if (!table) return result;
     nnti_gpu_op *ops = (nnti_gpu_op *)table;
     nnti_gpu_link *links = (nnti_gpu_link *)(table + shape->links);
     shape->huber = nnti_loss_kind_of(objective->loss).robust ? (nnti_real)fmin(objective->huber, (double)NNTI_ABSENT)
@@ -128,11 +128,21 @@ NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encodi
     nnti_place_ops(net, ops, shape);
     nnti_list_links(net, ops, links);
     nnti_list_taps(net, ops, links, (nnti_gpu_tap *)(table + shape->taps));
-    nnti_list_factors(state, encoding, (nnti_real *)(void *)(table + shape->factors));
-    nnti_worker_upload(worker, nnti_buffer_of(state, NNTI_TABLE), 0, table, carver.used);
+    result.shown =
+        nnti_list_factors(objective, encoding, shape->outputs, (nnti_real *)(void *)(table + shape->factors));
+    return result;
+}
+
+NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encoding) {
+    nnti_gpu_worker *worker = state->worker;
+    const nnti_gpu_table table = nnti_gpu_tabulate(&state->objective, encoding, worker->err);
+    state->call.net = table.shape;
+    state->shown = table.shown;
+    nnti_worker_reserve(worker, &state->buffers[NNTI_TABLE], table.count, sizeof(int), "the net's connections");
+    nnti_worker_upload(worker, nnti_buffer_of(state, NNTI_TABLE), 0, table.ints, table.count * sizeof(int));
     nnti_worker_phase(worker, NNTI_UNTIMED);
-    state->table = (int *)nnti_duplicate(table, (size_t)shape->factors, sizeof(int), worker->err);
+    state->table = (int *)nnti_duplicate(table.ints, (size_t)table.shape.factors, sizeof(int), worker->err);
     state->ops = (const nnti_gpu_op *)state->table;
-    state->links = state->table ? (const nnti_gpu_link *)(state->table + shape->links) : NULL;
-    nnti_free(table);
+    state->links = state->table ? (const nnti_gpu_link *)(state->table + table.shape.links) : NULL;
+    nnti_free(table.ints);
 }

@@ -11,6 +11,16 @@ NNTI_INLINE int nnti_has_damping(const nnt_train_options *train) {
     return train->damping > 0 || train->damping_up > 0 || train->damping_down > 0 || train->damping_max > 0;
 }
 
+/* Whether it is LM on all the rows of a static net without embeddings, as in a population. */
+NNTI_INLINE int nnti_is_plain_lm(const nnti_net *net, const nnt_train_options *train) {
+    return train->algorithm == NNT_ALGORITHM_LM && !train->batch && !net->max_delay && !net->embeddings;
+}
+
+/* In one triangle of J'J, from the Jacobian itself. */
+NNTI_INLINE double nnti_gram_products(const nnti_net *net, size_t rows) {
+    return (double)rows * (double)nnti_last_op(net)->units * (double)net->weight_count * (double)net->weight_count / 2;
+}
+
 /* A row touches little of an embedding, which counts by its share of a step's pass over it. */
 NNTI_FN double nnti_weights_per_row(const nnti_net *net, const nnt_train_options *train);
 

@@ -69,6 +69,7 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
                                 NULL};
     const size_t count = nnti_span_count(learner->train);
     learner->ops = engine->ops;
+    learner->samples = samples;
     if (learner->optimiser->prepare) learner->optimiser->prepare(learner, samples, &objective);
     learner->state = engine->ops->add(engine, &objective, err);
     if (options->batch || (options->streams && !learner->net.max_delay)) learner->order = NNTI_NEW(size_t, count, err);

@@ -92,6 +92,7 @@ struct nnti_learner {
     const size_t *places;                /* the trainer's */
 
     const nnti_engine_ops *ops;
+    const nnti_samples *samples;
     nnti_state *state;
     double train_mass, validation_mass; /* what the sums of losses are divided by, over the whole group */
     double train_rows;                  /* likewise */

@@ -26,10 +26,11 @@ typedef struct nnti_candidate {
     size_t count, finished;  /* learners that have started; those of them from earlier rounds */
     size_t due;              /* those that a checkpoint has */
 
-    double epoch_cost; /* of one net, in multiply-adds */
-    double lbfgs_cost; /* the factor of that which is due to L-BFGS */
-    int wide;          /* it is LM on a static net with more weights than residuals */
-    double handicap;   /* the factor on its loss in a race */
+    double epoch_cost;              /* of one net, in multiply-adds */
+    double lbfgs_cost;              /* the factor of that which is due to L-BFGS */
+    double lm_weights, lm_products; /* as in a workload */
+    int wide;                       /* it is LM on a static net with more weights than residuals */
+    double handicap;                /* the factor on its loss in a race */
     int dropped;
     double behind; /* its loss over the leader's, when it was dropped */
 

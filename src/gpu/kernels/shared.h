@@ -169,4 +169,28 @@ typedef struct nnti_gpu_block {
     int square;          /* its partial sums are a whole square, of which the upper triangle counts */
 } nnti_gpu_block;
 
+#if !defined(NNTI_DOUBLES) || NNTI_DOUBLES
+/* A net of a population, with what optim/learner.h has for it. Its offsets count the numbers of their buffers. */
+typedef struct nnti_gpu_learner {
+    double loss, shown, damping, growth, decay, effective_params, largest;
+    double validation_loss, record, best_loss, best_shown, best_effective_params;
+    double train_mass, validation_mass, shown_factor;
+    double goal, min_gradient, damping_up, damping_down, damping_max, noise_decay, huber, lbfgs_worth;
+    nnti_gpu_net net;
+    nnti_gpu_rows train, validation;
+    int epoch, record_epoch, best_epoch, best_is_latest, precise_epochs, stop;
+    int epochs, patience, keep_last, bayesian, lbfgs_steps; /* the patience is 0 for none */
+    int table, store,
+        vectors;     /* the last are its weights, its best ones, and two losses for each epoch of the launch */
+    int tile, panel; /* patterns, and rows of the factors, that local memory holds */
+} nnti_gpu_learner;
+#endif
+
+enum { NNTI_POPULATION_ITEMS = 256, NNTI_LM_VECTORS = 7 };
+
+typedef struct nnti_gpu_population {
+    int count, epochs;
+    int scratch; /* for each group */
+} nnti_gpu_population;
+
 #endif
