@@ -449,6 +449,7 @@ typedef struct nnt_train_options {
     nnt_spread spread;             /* default: nets, where there are enough of them and one rank has all the rows */
     nnt_transform transform;       /* default: none */
     const char *transform_columns; /* a column list, of the inputs and targets that get it; default: the targets */
+    int tf32; /* 1: under CUDA, LM forms J'J on the tensor cores, with 10 bits, for as long as its damping allows */
 } nnt_train_options;
 
 #ifndef NNTRAIN_NO_TRAIN
@@ -24173,6 +24174,9 @@ typedef struct nnti_measures {
 /* What `solve` finds a step against. */
 typedef enum nnti_side { NNTI_NO_STEP, NNTI_PLAIN_STEP, NNTI_EXTRA_STEP, NNTI_NEXT_STEP } nnti_side;
 
+/* Of J'J. An engine that has no reduced precision takes its usual one. */
+typedef enum nnti_precision { NNTI_REDUCED = -1, NNTI_USUAL, NNTI_IN_DOUBLE } nnti_precision;
+
 /* How the samples will be visited, so that an engine can lay them out for it. */
 typedef enum nnti_access {
     NNTI_IN_ORDER,
@@ -24239,11 +24243,11 @@ typedef struct nnti_engine_ops {
     nnti_loss (*run)(nnti_state *state, nnti_rows rows, size_t batch, const nnti_rule *rule, uint64_t number,
                      nnt_error *err);
 
-    /* Forms the Gauss-Newton system J'J and J'r, in double if `precise`. Puts J'r, the gradient, in NNTI_SLOPE, and
-     * returns the largest diagonal entry. The system lasts until the job ends, or another state is linearised.
+    /* Forms the Gauss-Newton system J'J and J'r; the second is never reduced. Puts J'r, the gradient, in NNTI_SLOPE,
+     * and returns the largest diagonal entry. The system lasts until the job ends, or another state is linearised.
      * Under a group it is that of all ranks' rows, by nnti_group_sum in any layout that the net alone decides; so there
      * is no dual form. The sums behind `persistence` are the group's too. */
-    double (*linearise)(nnti_state *state, nnti_rows rows, int precise, nnt_error *err);
+    double (*linearise)(nnti_state *state, nnti_rows rows, nnti_precision precision, nnt_error *err);
 
     /* Factors J'J + shift I, and returns 0 if that is not positive definite. NNTI_STEP becomes the step against J'r, or
      * against J'r + NNTI_EXTRA. NNTI_NEXT_STEP is the latter from the latest factors, whatever `shift` is. */
@@ -24728,7 +24732,7 @@ typedef struct nnti_system {
 /* cpu_system.c */
 NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err);
 NNTI_FN void nnti_system_close(nnti_cpu_state *state);
-NNTI_FN double nnti_cpu_linearise(nnti_state *state, nnti_rows rows, int precise, nnt_error *err);
+NNTI_FN double nnti_cpu_linearise(nnti_state *state, nnti_rows rows, nnti_precision precision, nnt_error *err);
 NNTI_FN int nnti_cpu_solve(nnti_state *state, double shift, nnti_side side, nnt_error *err);
 NNTI_FN void nnti_cpu_hold_loop(nnti_state *state, int on);
 NNTI_FN double nnti_cpu_persistence(nnti_state *state);
@@ -26712,13 +26716,13 @@ NNTI_FN void nnti_system_close(nnti_cpu_state *state) {
 /* J'r, which is kept after the wide slots. */
 static double *nnti_system_slope(const nnti_cpu_state *state) { return nnti_cpu_wide(state, NNTI_ALL_SLOTS); }
 
-NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise, nnt_error *err) {
+NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, nnti_precision precision, nnt_error *err) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
     nnti_system *system = state->system;
     double *gradient = nnti_cpu_wide(state, NNTI_SLOPE);
     if (err->status) return 0;
     nnti_system_carve(state, state->cpu->workspaces[state->home].system, nnti_pool_size(nnti_system_pool(state)));
-    system->factors.dense = precise ? state->cpu->kernels->precise : state->cpu->kernels->plain;
+    system->factors.dense = precision == NNTI_IN_DOUBLE ? state->cpu->kernels->precise : state->cpu->kernels->plain;
     system->factors.n = system->order;
     system->largest = system->squares = system->neighbours = 0;
     if (state->system->form == NNTI_FORM_EXPLICIT) nnti_simulation_linearise(state, rows, gradient, err);
@@ -28149,13 +28153,13 @@ static nnti_measures nnti_lm_measure(nnti_learner *learner) {
 typedef struct nnti_linear {
     nnti_rows rows;
     double share; /* of all rows */
-    int precise;
+    nnti_precision precision;
 } nnti_linear;
 
 static nnti_linear nnti_lm_choose_rows(nnti_learner *learner) {
     const size_t all = nnti_span_count(learner->train), count = nnti_lm_rows(learner);
     nnti_lm *lm = &learner->lm;
-    nnti_linear linear = {{NULL, learner->own_train}, 1, 0};
+    nnti_linear linear = {{NULL, learner->own_train}, 1, NNTI_USUAL};
     if (!learner->order) return linear;
     if (lm->taken + count > all) {
         nnti_shuffle(&learner->random, learner->order, all);
@@ -28171,8 +28175,13 @@ static nnti_linear nnti_lm_choose_rows(nnti_learner *learner) {
 /* Below this shift, rounding in a float J'J would steer the step. */
 static double nnti_lm_float_limit(const nnti_lm *lm) { return 10 * (double)NNTI_EPSILON * lm->largest; }
 
-static int nnti_lm_needs_double(const nnti_lm *lm, const nnti_linear *linear) {
-    return sizeof(nnti_real) < sizeof(double) && (lm->damping + lm->decay) * linear->share < nnti_lm_float_limit(lm);
+/* The same rule leads from TF32 to float. Its rounding is of each row's own products, and so averages out. */
+static nnti_precision nnti_lm_precision(const nnti_learner *learner, const nnti_linear *linear) {
+    const nnti_lm *lm = &learner->lm;
+    const double shift = (lm->damping + lm->decay) * linear->share, rows = learner->train_rows * linear->share;
+    if (sizeof(nnti_real) == sizeof(double)) return NNTI_USUAL;
+    if (shift < nnti_lm_float_limit(lm)) return NNTI_IN_DOUBLE;
+    return learner->options->tf32 > 0 && shift >= 10 * lm->largest / 1024 / sqrt(rows) ? NNTI_REDUCED : NNTI_USUAL;
 }
 
 /* Short first steps pass through smooth nets, which is what early stopping and the evidence need; a plain fit has no
@@ -28197,14 +28206,14 @@ static int nnti_lm_goes_further(const nnti_learner *learner) {
 static void nnti_lm_linearise(nnti_learner *learner, nnti_linear *linear) {
     nnti_lm *lm = &learner->lm;
     const nnti_engine_ops *ops = learner->ops;
-    linear->precise = nnti_lm_needs_double(lm, linear);
-    lm->largest = ops->linearise(learner->state, linear->rows, linear->precise, &learner->err);
+    linear->precision = nnti_lm_precision(learner, linear);
+    lm->largest = ops->linearise(learner->state, linear->rows, linear->precision, &learner->err);
     if (lm->damping <= 0) lm->damping = fmax(nnti_lm_first_damping(learner) * lm->largest / linear->share, DBL_EPSILON);
-    if (!linear->precise && nnti_lm_needs_double(lm, linear)) {
-        linear->precise = 1;
-        lm->largest = ops->linearise(learner->state, linear->rows, 1, &learner->err);
+    if (nnti_lm_precision(learner, linear) > linear->precision) {
+        linear->precision = nnti_lm_precision(learner, linear);
+        lm->largest = ops->linearise(learner->state, linear->rows, linear->precision, &learner->err);
     }
-    lm->precise_epochs += linear->precise;
+    lm->precise_epochs += linear->precision == NNTI_IN_DOUBLE;
     nnti_lm_combine(learner, NNTI_EXTRA, NNTI_ZEROS, -1, NNTI_SLOPE);
     if (!learner->order) return;
     const nnti_rows all = {NULL, learner->own_train};
@@ -28233,7 +28242,8 @@ static double nnti_lm_noise(const nnti_learner *learner, double effective_params
  * minimum, so lambda moves towards it by a bounded factor, and gamma is renewed only now and then. */
 static void nnti_lm_weigh_evidence(nnti_learner *learner, const nnti_linear *linear) {
     nnti_lm *lm = &learner->lm;
-    const double least = nnti_lm_float_limit(lm) * (linear->precise ? DBL_EPSILON / (double)NNTI_EPSILON : 1);
+    const double least =
+        nnti_lm_float_limit(lm) * (linear->precision == NNTI_IN_DOUBLE ? DBL_EPSILON / (double)NNTI_EPSILON : 1);
     if (learner->epoch % 4 == 0 &&
         learner->ops->solve(learner->state, fmax(lm->decay * linear->share, least), NNTI_NO_STEP, &learner->err))
         lm->effective_params = fmax(learner->ops->effective_params(learner->state, &learner->err), 0);
@@ -30088,6 +30098,8 @@ static const nnti_option nnti_option_table[] = {
                 "Per neuron, in a device's online backpropagation. Default: by the fan-in"),
     NNTI_OPTION("training", "device-memory", "MB", train.device_memory, REAL, NNTI_OF_MACHINE, 0, 1e12,
                 "The most memory to take on a device. Default: most of what is free"),
+    NNTI_OPTION("training", "tf32", NULL, train.tf32, YES_NO, NNTI_OF_MACHINE, 0, 0,
+                "Under CUDA, lets Levenberg-Marquardt form its matrix on the tensor cores while the damping allows"),
 
     NNTI_OPTION("run", "warmup", "N", train.warmup, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,
                 "Rows at the start of each record whose measured targets set a dynamic net's state, and are not "
@@ -32671,7 +32683,8 @@ NNTI_FN void nnti_fit_slot_open(const nnt_trainer *t, nnti_fit_slot *slot, nnti_
     train.seed += job->trial;
     if (job->trial && train.validation == 0 && !slot->data[1]) train.validation = 0.2;
     train.threads = (int)nnti_max(threads, 1);
-    if (!threads || !t->each->on_device) train.device = NULL, train.device_memory = train.tune = train.work_items = 0;
+    if (!threads || !t->each->on_device)
+        train.device = NULL, train.device_memory = train.tune = train.work_items = train.tf32 = 0;
     train.time_limit = 0;
     train.callback = NULL;
     train.group = NULL;
@@ -33406,7 +33419,7 @@ static int nnti_next_band(nnt_trainer *t, nnt_error *err) {
 static void nnti_next_stage(nnt_trainer *t, nnt_error *err) {
     nnti_each *e = t->each;
     nnti_race *race = &e->race;
-    if (race->count > 1) nnti_race_judge(t, err);
+    if (race->count > 1 && e->job_count) nnti_race_judge(t, err);
     nnti_free(e->jobs);
     e->jobs = NULL;
     e->job_count = 0;
@@ -33443,7 +33456,28 @@ NNTI_FN void nnti_each_advance(nnt_trainer *t, nnt_progress *progress, nnt_error
     while (!e->job_count && !t->stop && !err->status);
 }
 
-/* A race is not kept, and starts again. With other epochs, all does. */
+/* As it stood before the present round. */
+static void nnti_wire_race(nnti_wire *wire, nnti_each *e) {
+    nnti_race *race = &e->race;
+    if (!nnti_wire_size(wire, race->count > 1, 1, "flag")) return;
+    NNTI_SIZE(e->band_end, e->trainable, "band of values");
+    NNTI_SIZE(e->band, e->band_end, "band of values");
+    NNTI_SIZE(race->round, 3, "round");
+    NNTI_SIZE(race->trials, 1000, "number of trials");
+    if (!wire->out) nnti_names_free(&race->recipes);
+    nnti_wire_names(wire, &race->recipes);
+    NNTI_SIZE(race->count, race->recipes.count, "number of recipes");
+    if (!nnti_wire_expect(wire, e->band < e->band_end && race->count && race->recipes.count <= NNTI_MOST_CANDIDATES,
+                          "race"))
+        return;
+    for (size_t i = 0; i < race->count; i++) {
+        NNTI_SIZE(race->alive[i], race->recipes.count - 1, "recipe");
+        NNTI_DOUBLE(race->losses[race->alive[i]]);
+        NNTI_DOUBLE(race->costs[race->alive[i]]);
+    }
+}
+
+/* With other epochs, all starts again. */
 static void nnti_wire_each(nnti_wire *wire, nnt_trainer *t) {
     nnti_each *e = t->each;
     nnti_wire_bits(wire, nnti_each_input(t->samples.bindings->data), 8);
@@ -33452,6 +33486,7 @@ static void nnti_wire_each(nnti_wire *wire, nnt_trainer *t) {
     nnti_wire_names(wire, &e->recipes);
     nnti_wire_expect(wire, nnti_wire_bits(wire, e->count, 8) == e->count, "number of values");
     for (size_t k = 0; k <= e->count && !wire->err->status; k++) nnti_wire_subset(wire, e, &e->subsets[k]);
+    nnti_wire_race(wire, e);
 }
 
 NNTI_FN void nnti_each_write(nnt_trainer *t, nnti_wire *checkpoint) {
@@ -34217,9 +34252,9 @@ NNTI_FN nnti_workload nnti_trainer_workload(const nnt_trainer *t) {
 NNTI_FN nnti_engine *nnti_open_engine(const nnti_workload *work, nnt_error *err) {
     const nnt_train_options *train = work->options;
     if (train->device) return train->device->open(train->device, work, err);
-    if (train->tune > 0 || train->work_items || train->device_memory > 0)
+    if (train->tune > 0 || train->work_items || train->device_memory > 0 || train->tf32 > 0)
         nnti_fail(err, NNT_ERROR_ARGUMENT,
-                  "--tune, --work-items and --device-memory need a --device other than the CPU");
+                  "--tf32, --tune, --work-items and --device-memory need a --device other than the CPU");
     return nnti_cpu_open(work->threads, train->isa, err);
 }
 

@@ -221,7 +221,8 @@ typedef struct nnti_gpu_product {
     int c, ldc, y;
     int batch, a_step, b_step, c_step;
     int sign, accumulate, finish, activation;
-    int upper; /* what lies below the diagonal does not matter */
+    int upper;   /* what lies below the diagonal does not matter */
+    int reduced; /* A and B may be rounded to TF32 */
 } nnti_gpu_product;
 
 enum { NNTI_COLUMNS = 32 }; /* of B that one group substitutes */
@@ -260,15 +261,21 @@ typedef struct nnti_gpu_block {
 } nnti_gpu_block;
 
 #if !defined(NNTI_DOUBLES) || NNTI_DOUBLES
-/* A net of a population, with what optim/learner.h has for it. Its offsets count the numbers of their buffers. */
-typedef struct nnti_gpu_learner {
+/* What an epoch changes in a net of a population, as optim/learner.h has it. */
+typedef struct nnti_gpu_progress {
     double loss, shown, damping, growth, decay, effective_params, largest;
+    int epoch, record_epoch, precise_epochs, stop;
+} nnti_gpu_progress;
+
+/* Its offsets count the numbers of their buffers. */
+typedef struct nnti_gpu_learner {
+    nnti_gpu_progress progress;
     double validation_loss, record, best_loss, best_shown, best_effective_params;
     double train_mass, validation_mass, shown_factor;
     double goal, min_gradient, damping_up, damping_down, damping_max, noise_decay, huber, lbfgs_worth;
     nnti_gpu_net net;
     nnti_gpu_rows train, validation;
-    int epoch, record_epoch, best_epoch, best_is_latest, precise_epochs, stop;
+    int best_epoch, best_is_latest;
     int epochs, patience, keep_last, bayesian, lbfgs_steps; /* the patience is 0 for none */
     int table, store,
         vectors;     /* the last are its weights, its best ones, and two losses for each epoch of the launch */
@@ -276,7 +283,9 @@ typedef struct nnti_gpu_learner {
 } nnti_gpu_learner;
 #endif
 
-enum { NNTI_POPULATION_ITEMS = 256, NNTI_LM_VECTORS = 7 };
+/* A group's local memory starts with doubles: for its sums, and for the pairs of NNTI_LBFGS_STEPS. */
+enum { NNTI_POPULATION_ITEMS = 256, NNTI_MOST_PAIRS = 32, NNTI_LM_VECTORS = 7 };
+enum { NNTI_GROUP_DOUBLES = NNTI_POPULATION_ITEMS + 4 + 2 * NNTI_MOST_PAIRS };
 
 typedef struct nnti_gpu_population {
     int count, epochs;
@@ -639,7 +648,7 @@ typedef struct nnti_gpu_system {
     nnti_gpu_form form;
     size_t packed;          /* numbers in the sums of all blocks of J'J */
     size_t order, ld, tile; /* the tile is of patterns, or of time steps */
-    int precise, held;
+    int precise, reduced, held;
     double shift;
     nnti_gpu_call call; /* of the dual form's one tile */
 
@@ -811,7 +820,7 @@ NNTI_FN void nnti_gpu_sum_system(nnti_gpu_state *state, nnti_rows rows);
 
 /* system.c */
 NNTI_FN void nnti_gpu_system_open(nnti_gpu_state *state);
-NNTI_FN double nnti_gpu_linearise(nnti_state *state, nnti_rows rows, int precise, nnt_error *err);
+NNTI_FN double nnti_gpu_linearise(nnti_state *state, nnti_rows rows, nnti_precision precision, nnt_error *err);
 NNTI_FN int nnti_gpu_solve(nnti_state *state, double shift, nnti_side side, nnt_error *err);
 NNTI_FN double nnti_gpu_effective_params(nnti_state *state, nnt_error *err);
 
@@ -1576,6 +1585,7 @@ NNTI_FN void nnti_cuda_product(nnti_queue *queue, size_t size, const nnti_gpu_pr
     const double alpha = p->sign, beta = p->accumulate;
     const float alpha_f = (float)alpha, beta_f = (float)beta;
     nnti_cuda_enter(queue->driver, err);
+    if (p->reduced) (void)NNTI_BLAS(cublasSetMathMode, (blas, CUBLAS_TF32_TENSOR_OP_MATH));
     if (size == sizeof(float))
         (void)NNTI_BLAS(cublasSgemmStridedBatched, (blas, of_b, of_a, p->n, p->m, p->k, &alpha_f, (float *)b + p->b,
                                                     p->ldb, p->b_step, (float *)a + p->a, p->lda, p->a_step, &beta_f,
@@ -1584,6 +1594,7 @@ NNTI_FN void nnti_cuda_product(nnti_queue *queue, size_t size, const nnti_gpu_pr
         (void)NNTI_BLAS(cublasDgemmStridedBatched, (blas, of_b, of_a, p->n, p->m, p->k, &alpha, (double *)b + p->b,
                                                     p->ldb, p->b_step, (double *)a + p->a, p->lda, p->a_step, &beta,
                                                     (double *)c + p->c, p->ldc, p->c_step, p->batch));
+    if (p->reduced) nnti_blas_check(cublasSetMathMode(blas, CUBLAS_DEFAULT_MATH), "cublasSetMathMode", err);
 }
 
 NNTI_FN void nnti_cuda_factor(nnti_queue *queue, size_t size, const nnti_gpu_triangle *t, void *u, void *failed,
@@ -1951,7 +1962,8 @@ static const char *const nnti_shared_text[] = {
 "    int c, ldc, y;\n",
 "    int batch, a_step, b_step, c_step;\n",
 "    int sign, accumulate, finish, activation;\n",
-"    int upper; /* what lies below the diagonal does not matter */\n",
+"    int upper;   /* what lies below the diagonal does not matter */\n",
+"    int reduced; /* A and B may be rounded to TF32 */\n",
 "} nnti_gpu_product;\n",
 "\n",
 "enum { NNTI_COLUMNS = 32 }; /* of B that one group substitutes */\n",
@@ -1990,15 +2002,21 @@ static const char *const nnti_shared_text[] = {
 "} nnti_gpu_block;\n",
 "\n",
 "#if !defined(NNTI_DOUBLES) || NNTI_DOUBLES\n",
-"/* A net of a population, with what optim/learner.h has for it. Its offsets count the numbers of their buffers. */\n",
-"typedef struct nnti_gpu_learner {\n",
+"/* What an epoch changes in a net of a population, as optim/learner.h has it. */\n",
+"typedef struct nnti_gpu_progress {\n",
 "    double loss, shown, damping, growth, decay, effective_params, largest;\n",
+"    int epoch, record_epoch, precise_epochs, stop;\n",
+"} nnti_gpu_progress;\n",
+"\n",
+"/* Its offsets count the numbers of their buffers. */\n",
+"typedef struct nnti_gpu_learner {\n",
+"    nnti_gpu_progress progress;\n",
 "    double validation_loss, record, best_loss, best_shown, best_effective_params;\n",
 "    double train_mass, validation_mass, shown_factor;\n",
 "    double goal, min_gradient, damping_up, damping_down, damping_max, noise_decay, huber, lbfgs_worth;\n",
 "    nnti_gpu_net net;\n",
 "    nnti_gpu_rows train, validation;\n",
-"    int epoch, record_epoch, best_epoch, best_is_latest, precise_epochs, stop;\n",
+"    int best_epoch, best_is_latest;\n",
 "    int epochs, patience, keep_last, bayesian, lbfgs_steps; /* the patience is 0 for none */\n",
 "    int table, store,\n",
 "        vectors;     /* the last are its weights, its best ones, and two losses for each epoch of the launch */\n",
@@ -2006,7 +2024,9 @@ static const char *const nnti_shared_text[] = {
 "} nnti_gpu_learner;\n",
 "#endif\n",
 "\n",
-"enum { NNTI_POPULATION_ITEMS = 256, NNTI_LM_VECTORS = 7 };\n",
+"/* A group's local memory starts with doubles: for its sums, and for the pairs of NNTI_LBFGS_STEPS. */\n",
+"enum { NNTI_POPULATION_ITEMS = 256, NNTI_MOST_PAIRS = 32, NNTI_LM_VECTORS = 7 };\n",
+"enum { NNTI_GROUP_DOUBLES = NNTI_POPULATION_ITEMS + 4 + 2 * NNTI_MOST_PAIRS };\n",
 "\n",
 "typedef struct nnti_gpu_population {\n",
 "    int count, epochs;\n",
@@ -2027,6 +2047,7 @@ static const char *const nnti_dialect_text[] = {
 "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n",
 "#endif\n",
 "#define KERNEL __kernel void\n",
+"#define TWO_GROUPS_FIT\n",
 "#define FUNCTION static inline\n",
 "#define GLOBAL __global\n",
 "#define RESTRICT restrict\n",
@@ -2039,6 +2060,7 @@ static const char *const nnti_dialect_text[] = {
 "#define WITH(arguments) const arguments, LOCAL quad *local_memory\n",
 "#else\n",
 "#define KERNEL extern \"C\" __global__ void\n",
+"#define TWO_GROUPS_FIT __launch_bounds__(NNTI_POPULATION_ITEMS, 2)\n",
 "#define FUNCTION static __device__ __forceinline__\n",
 "#define GLOBAL\n",
 "#define RESTRICT __restrict__\n",
@@ -2771,16 +2793,30 @@ static const char *const nnti_member_text[] = {
 "\n",
 "typedef GLOBAL double *vector;\n",
 "\n",
+"/* What can be found from these is not kept, to spare registers. */\n",
 "typedef struct member {\n",
-"    nnti_gpu_call a;\n",
-"    table whole;\n",
+"    GLOBAL nnti_gpu_learner *own;\n",
+"    table tables;\n",
 "    GLOBAL const real *store;\n",
-"    LOCAL quad *sums, *work; /* for sums over the group; for a tile, or a panel */\n",
-"    LOCAL int *net;\n",
-"    LOCAL real *w;\n",
-"    int n, order, panel; /* the order is the weights, rounded up to four */\n",
-"    vector gram, inverse, line;\n",
+"    LOCAL quad *sums;\n",
+"    vector gram;\n",
+"    int n, order; /* the order is the weights, rounded up to four */\n",
 "} member;\n",
+"\n",
+"/* Local memory goes on with the head of the net's table, its weights, and room for a tile or a panel. */\n",
+"FUNCTION LOCAL int *head_of(const member *m) { return (LOCAL int *)((LOCAL double *)m->sums + NNTI_GROUP_DOUBLES); }\n",
+"\n",
+"FUNCTION LOCAL real *weights_of(const member *m) { return (LOCAL real *)(head_of(m) + m->own->net.taps); }\n",
+"\n",
+"FUNCTION LOCAL quad *work_of(const member *m) { return (LOCAL quad *)weights_of(m) + (m->own->net.weights + 3) / 4; }\n",
+"\n",
+"FUNCTION vector inverse_of(const member *m) { return m->gram + m->order * m->order; }\n",
+"\n",
+"FUNCTION vector line_of(const member *m) { return m->gram + 2 * m->order * m->order; }\n",
+"\n",
+"FUNCTION nnti_gpu_tap tap_at(const member *m, int weight) {\n",
+"    return ((GLOBAL const nnti_gpu_tap *)(m->tables + m->own->table + m->own->net.taps))[weight];\n",
+"}\n",
 "\n",
 "FUNCTION member member_if(const member *m, int wanted) {\n",
 "    member result = *m;\n",
@@ -2825,11 +2861,11 @@ static const char *const nnti_member_text[] = {
 "\n",
 "/* Adds the tile's rows of the Jacobian for one output to the upper triangle, whose rows of blocks are paired off, the\n",
 " * longest with the shortest. */\n",
-"FUNCTION void add_to_gram(const member *m, LOCAL const real *values, LOCAL const real *deltas, LOCAL real *jacobian,\n",
-"                          int rows, int precise, int starts) {\n",
-"    const int ld = 4 * quads_apart(&m->a), side = m->order / 4;\n",
+"FUNCTION void add_to_gram(const member *m, int ld, LOCAL const real *values, LOCAL const real *deltas,\n",
+"                          LOCAL real *jacobian, int rows, int precise, int starts) {\n",
+"    const int side = m->order / 4;\n",
 "    SHARE(i, m->order) {\n",
-"        const nnti_gpu_tap tap = tap_of(m->whole, &m->a.net, min(i, m->n));\n",
+"        const nnti_gpu_tap tap = tap_at(m, min(i, m->n));\n",
 "        const int free_weight = i < m->n && !(tap.flags & NNTI_TAP_MASKED);\n",
 "        for (int p = 0; p < rows; p++)\n",
 "            jacobian[p * m->order + i] = free_weight \? deltas[tap.owner * ld + p] * values[tap.source * ld + p] : 0;\n",
@@ -2852,8 +2888,7 @@ static const char *const nnti_member_text[] = {
 "\n",
 "/* Takes the tile back from its outputs: for the gradient if k is -1, and else for that output's rows of the Jacobian.\n",
 " */\n",
-"FUNCTION void go_back(const member *m, LOCAL quad *values, LOCAL quad *deltas, int k) {\n",
-"    const nnti_gpu_call *a = &m->a;\n",
+"FUNCTION void go_back(const member *m, const nnti_gpu_call *a, LOCAL quad *values, LOCAL quad *deltas, int k) {\n",
 "    const int ld = 4 * quads_apart(a);\n",
 "    LOCAL const real *y = (LOCAL real *)values + a->net.last * ld, *targets = (LOCAL real *)values + a->net.places * ld;\n",
 "    SHARE(p, k < 0 \? 0 : a->n) {\n",
@@ -2864,51 +2899,52 @@ static const char *const nnti_member_text[] = {
 "    }\n",
 "    int l = m->n \? a->net.ops - 1 : 0;\n",
 "    do {\n",
-"        if (l > 0 && l < a->net.ops - 1) small_backward(m->net, m->w, values, deltas, l, a);\n",
+"        if (l > 0 && l < a->net.ops - 1) small_backward(head_of(m), weights_of(m), values, deltas, l, a);\n",
 "        BARRIER;\n",
 "    } while (--l > 0);\n",
 "}\n",
 "\n",
 "/* Runs the weights over the rows, of which there may be none. The gradient is not masked. */\n",
-"FUNCTION losses sweep(const member *whole, nnti_gpu_rows rows, vector weights, int task, vector gradient) {\n",
-"    member own = *whole, *m = &own;\n",
-"    const nnti_gpu_call *a = &m->a;\n",
-"    own.a.rows = rows;\n",
-"    if (!m->n) own.a.rows.count = 0;\n",
-"    if (!a->rows.count) own.a.n = 4;\n",
+"FUNCTION losses sweep(const member *m, GLOBAL const nnti_gpu_rows *rows, vector weights, int task, vector gradient) {\n",
+"    nnti_gpu_call call;\n",
+"    const nnti_gpu_call *a = &call;\n",
+"    const int all = m->n \? rows->count : 0;\n",
+"    call.net = m->own->net;\n",
+"    call.n = all \? m->own->tile : 4;\n",
 "    const int ld = quads_apart(a), outputs = a->net.outputs;\n",
-"    LOCAL quad *values = m->work, *deltas = values + (a->net.places + outputs + 1) * ld;\n",
+"    LOCAL quad *values = work_of(m), *deltas = values + (a->net.places + outputs + 1) * ld;\n",
 "    LOCAL real *y = (LOCAL real *)(values + a->net.last * ld), *targets = (LOCAL real *)(values + a->net.places * ld);\n",
 "    const member backward = member_if(m, task > LOSS_ONLY);\n",
 "    nnti_gpu_loss loss = no_loss();\n",
-"    SHARE(i, m->n) m->w[i] = (real)weights[i];\n",
-"    small_set_ones(m->net, values, a);\n",
+"    SHARE(i, m->n) weights_of(m)[i] = (real)weights[i];\n",
+"    small_set_ones(head_of(m), values, a);\n",
 "    int at = 0;\n",
 "    do {\n",
-"        const int count = min(a->n, a->rows.count - at);\n",
+"        const int count = min(a->n, all - at);\n",
+"        call.rows = *rows;\n",
 "        int l = 0, k = -1;\n",
 "        do {\n",
-"            if (count && l) small_forward(m->net, m->w, values, l, a);\n",
-"            else if (count) small_gather(m->store, m->whole, (LOCAL real *)values, at, count, a);\n",
+"            if (count && l) small_forward(head_of(m), weights_of(m), values, l, a);\n",
+"            else if (count) small_gather(m->store + m->own->store, m->tables, (LOCAL real *)values, at, count, a);\n",
 "            BARRIER;\n",
 "        } while (++l < a->net.ops);\n",
 "        SHARE(p, count \? a->n : 0) {\n",
-"            loss = pattern_loss(m->net, &a->net, y + p, (LOCAL real *)(deltas + a->net.last * ld) + p, targets + p,\n",
+"            loss = pattern_loss(head_of(m), &a->net, y + p, (LOCAL real *)(deltas + a->net.last * ld) + p, targets + p,\n",
 "                                4 * ld, targets[outputs * 4 * ld + p], loss);\n",
 "        }\n",
 "        do {\n",
 "            const member gram = member_if(m, k >= 0);\n",
-"            go_back(&backward, values, deltas, k);\n",
+"            go_back(&backward, a, values, deltas, k);\n",
 "            SHARE(i, k < 0 \? backward.n : 0) {\n",
-"                const nnti_gpu_tap tap = tap_of(m->whole, &a->net, i);\n",
+"                const nnti_gpu_tap tap = tap_at(m, i);\n",
 "                gradient[i] =\n",
 "                    (at \? gradient[i] : 0) + small_dot(deltas + tap.owner * ld, values + tap.source * ld, a->n / 4);\n",
 "            }\n",
-"            add_to_gram(&gram, (LOCAL real *)values, (LOCAL real *)deltas, (LOCAL real *)(deltas + a->net.inner * ld),\n",
-"                        count, task == WITH_PRECISE_GRAM, !at && !k);\n",
+"            add_to_gram(&gram, 4 * ld, (LOCAL real *)values, (LOCAL real *)deltas,\n",
+"                        (LOCAL real *)(deltas + a->net.inner * ld), count, task == WITH_PRECISE_GRAM, !at && !k);\n",
 "            BARRIER;\n",
 "        } while (++k < (task < WITH_GRAM \? 0 : outputs));\n",
-"    } while ((at += a->n) < a->rows.count);\n",
+"    } while ((at += a->n) < all);\n",
 "    losses sum;\n",
 "    sum.minimised = sum_for_all(m, (double)loss.minimised.high + loss.minimised.low);\n",
 "    sum.shown = sum_for_all(m, (double)loss.shown.high + loss.shown.low);\n",
@@ -2916,7 +2952,7 @@ static const char *const nnti_member_text[] = {
 "}\n",
 "\n",
 "FUNCTION double largest_on_diagonal(const member *m) {\n",
-"    LOCAL double *diagonal = (LOCAL double *)m->work;\n",
+"    LOCAL double *diagonal = (LOCAL double *)work_of(m);\n",
 "    double largest = 0;\n",
 "    SHARE(i, m->n) diagonal[i] = m->gram[i * (m->order + 1)];\n",
 "    BARRIER;\n",
@@ -2929,7 +2965,7 @@ static const char *const nnti_member_text[] = {
 " * Returns whether those were positive. */\n",
 "FUNCTION int eliminate_panel(const member *m, LOCAL double *panel, int first, int end) {\n",
 "    const int order = m->order;\n",
-"    LOCAL double *roots = panel + m->panel * order;\n",
+"    LOCAL double *roots = panel + m->own->panel * order;\n",
 "    int sound = 1, k = first;\n",
 "    do {\n",
 "        LOCAL const double *own = panel + (k - first) * order;\n",
@@ -2946,7 +2982,7 @@ static const char *const nnti_member_text[] = {
 "    SHARE(c, order) {\n",
 "        for (int r = first; r < end; r++) {\n",
 "            LOCAL double *entry = panel + (r - first) * order + c;\n",
-"            m->inverse[r * order + c] = *entry = (c == r \? 1 : c > r && c < end \? 0 : *entry) * roots[r - first];\n",
+"            inverse_of(m)[r * order + c] = *entry = (c == r \? 1 : c > r && c < end \? 0 : *entry) * roots[r - first];\n",
 "        }\n",
 "    }\n",
 "    BARRIER;\n",
@@ -2957,26 +2993,26 @@ static const char *const nnti_member_text[] = {
 " * identity at once. A solve is then two products, which need no barrier for each row. Returns 0 on failure. */\n",
 "FUNCTION int invert_factor(const member *m, double shift) {\n",
 "    const int order = m->order;\n",
-"    LOCAL double *panel = (LOCAL double *)m->work;\n",
+"    LOCAL double *panel = (LOCAL double *)work_of(m);\n",
 "    int sound = 1, first = 0;\n",
 "    SHARE(e, order * order)\n",
-"    m->inverse[e] = e % order < e / order \? 0 : m->gram[e] + (e % order == e / order \? shift : 0);\n",
+"    inverse_of(m)[e] = e % order < e / order \? 0 : m->gram[e] + (e % order == e / order \? shift : 0);\n",
 "    BARRIER;\n",
 "    do {\n",
-"        const int end = min(first + m->panel, order), side = order / 4;\n",
+"        const int end = min(first + m->own->panel, order), side = order / 4;\n",
 "        SHARE(c, order) {\n",
 "            for (int r = first; r < end; r++)\n",
-"                panel[(r - first) * order + c] = c >= first && c < r \? 0 : m->inverse[r * order + c];\n",
+"                panel[(r - first) * order + c] = c >= first && c < r \? 0 : inverse_of(m)[r * order + c];\n",
 "        }\n",
 "        BARRIER;\n",
 "        sound &= eliminate_panel(m, panel, first, end);\n",
 "        SHARE(e, (order - end) / 4 * side) {\n",
 "            const int row = end + 4 * (e / side), column = 4 * (e % side);\n",
 "            if (column < end || column >= row)\n",
-"                add_panel_block((LOCAL const wide_quad *)panel, end - first, order, row, column, -1, 0, m->inverse);\n",
+"                add_panel_block((LOCAL const wide_quad *)panel, end - first, order, row, column, -1, 0, inverse_of(m));\n",
 "        }\n",
 "        BARRIER;\n",
-"    } while ((first += m->panel) < order);\n",
+"    } while ((first += m->own->panel) < order);\n",
 "    return sound;\n",
 "}\n",
 "\n",
@@ -2985,13 +3021,13 @@ static const char *const nnti_member_text[] = {
 "    BARRIER;\n",
 "    SHARE(r, m->n) {\n",
 "        double sum = 0;\n",
-"        for (int c = 0; c <= r; c++) sum += m->inverse[r * m->order + c] * g[c];\n",
-"        m->line[r] = sum;\n",
+"        for (int c = 0; c <= r; c++) sum += inverse_of(m)[r * m->order + c] * g[c];\n",
+"        line_of(m)[r] = sum;\n",
 "    }\n",
 "    BARRIER;\n",
 "    SHARE(c, m->n) {\n",
 "        double sum = 0;\n",
-"        for (int r = m->n - 1; r >= c; r--) sum += m->inverse[r * m->order + c] * m->line[r];\n",
+"        for (int r = m->n - 1; r >= c; r--) sum += inverse_of(m)[r * m->order + c] * line_of(m)[r];\n",
 "        step[c] = -sum;\n",
 "    }\n",
 "}\n",
@@ -2999,7 +3035,7 @@ static const char *const nnti_member_text[] = {
 "FUNCTION double inverse_trace(const member *m) {\n",
 "    double sum = 0;\n",
 "    SHARE(c, m->n) {\n",
-"        for (int r = m->n - 1; r >= c; r--) sum += m->inverse[r * m->order + c] * m->inverse[r * m->order + c];\n",
+"        for (int r = m->n - 1; r >= c; r--) sum += inverse_of(m)[r * m->order + c] * inverse_of(m)[r * m->order + c];\n",
 "    }\n",
 "    return sum_for_all(m, sum);\n",
 "}\n",
@@ -3026,63 +3062,62 @@ static const char *const nnti_population_text[] = {
 "/* After the line come these, and then L-BFGS's pairs: a step s, the gradient's change y, and M y. */\n",
 "enum { SLOPE = 1, STEP, TRIAL, FRESH, WORK, SOLVED };\n",
 "\n",
-"FUNCTION vector vector_of(const member *m, int index) { return m->line + index * m->order; }\n",
+"FUNCTION vector vector_of(const member *m, int index) { return line_of(m) + index * m->order; }\n",
 "\n",
 "FUNCTION vector pair_of(const member *m, int pair, int part) { return vector_of(m, NNTI_LM_VECTORS + 3 * pair + part); }\n",
 "\n",
 "FUNCTION int finite_number(double x) { return fabs(x) <= HUGE_LOSS; }\n",
 "\n",
-"FUNCTION int decays(const member *m, const nnti_gpu_learner *s, int i) {\n",
-"    return !(tap_of(m->whole, &m->a.net, i).flags & (s->bayesian \? NNTI_TAP_MASKED : NNTI_TAP_MASKED | NNTI_TAP_BIAS));\n",
+"FUNCTION int decays(const member *m, int i) {\n",
+"    return !(tap_at(m, i).flags & (m->own->bayesian \? NNTI_TAP_MASKED : NNTI_TAP_MASKED | NNTI_TAP_BIAS));\n",
 "}\n",
 "\n",
-"FUNCTION double decaying_squares(const member *m, const nnti_gpu_learner *s, vector x) {\n",
+"FUNCTION double decaying_squares(const member *m, vector x) {\n",
 "    double sum = 0;\n",
-"    SHARE(i, m->n) sum += decays(m, s, i) \? x[i] * x[i] : 0;\n",
+"    SHARE(i, m->n) sum += decays(m, i) \? x[i] * x[i] : 0;\n",
 "    return sum_for_all(m, sum);\n",
 "}\n",
 "\n",
-"FUNCTION void add_decay(const member *m, const nnti_gpu_learner *s, vector w, vector g) {\n",
+"FUNCTION void add_decay(const member *m, const nnti_gpu_progress *s, vector w, vector g) {\n",
 "    SHARE(i, m->n) {\n",
-"        const int masked = tap_of(m->whole, &m->a.net, i).flags & NNTI_TAP_MASKED;\n",
-"        g[i] = masked \? 0 : g[i] + (decays(m, s, i) \? s->decay * w[i] : 0);\n",
+"        const int masked = tap_at(m, i).flags & NNTI_TAP_MASKED;\n",
+"        g[i] = masked \? 0 : g[i] + (decays(m, i) \? s->decay * w[i] : 0);\n",
 "    }\n",
 "}\n",
 "\n",
-"FUNCTION int needs_double(const nnti_gpu_learner *s) {\n",
+"FUNCTION int needs_double(const nnti_gpu_progress *s) {\n",
 "    return sizeof(real) < sizeof(double) && s->damping + s->decay < 10 * NNTI_EPSILON * s->largest;\n",
 "}\n",
 "\n",
-"FUNCTION int starts_gently(const nnti_gpu_learner *s) { return s->validation_mass > 0 || s->bayesian; }\n",
+"FUNCTION int starts_gently(const member *m) { return m->own->validation_mass > 0 || m->own->bayesian; }\n",
 "\n",
-"FUNCTION double noise_of(const nnti_gpu_learner *s, double effective_params) {\n",
-"    const double noise = 2 * s->loss / fmax(s->train_mass - effective_params, 1.0);\n",
-"    return s->huber > 0 \? fmin(noise, s->huber * s->huber / 10) : noise;\n",
+"FUNCTION double noise_of(const member *m, const nnti_gpu_progress *s, double effective_params) {\n",
+"    const double noise = 2 * s->loss / fmax(m->own->train_mass - effective_params, 1.0);\n",
+"    return m->own->huber > 0 \? fmin(noise, m->own->huber * m->own->huber / 10) : noise;\n",
 "}\n",
 "\n",
 "/* Returns whether J'J is in double. */\n",
-"FUNCTION int linearise(const member *m, nnti_gpu_learner *s, vector w) {\n",
+"FUNCTION int linearise(const member *m, nnti_gpu_progress *s, vector w) {\n",
 "    int precise;\n",
 "    do {\n",
 "        precise = needs_double(s);\n",
-"        sweep(m, s->train, w, WITH_GRAM + precise, vector_of(m, SLOPE));\n",
+"        sweep(m, &m->own->train, w, WITH_GRAM + precise, vector_of(m, SLOPE));\n",
 "        s->largest = largest_on_diagonal(m);\n",
-"        if (s->damping <= 0) s->damping = fmax((starts_gently(s) \? 0.1 : 0.001) * s->largest, DOUBLE_EPSILON);\n",
+"        if (s->damping <= 0) s->damping = fmax((starts_gently(m) \? 0.1 : 0.001) * s->largest, DOUBLE_EPSILON);\n",
 "    } while (!precise && needs_double(s));\n",
 "    s->precise_epochs += precise;\n",
 "    return precise;\n",
 "}\n",
 "\n",
-"FUNCTION void regularise(const member *m, nnti_gpu_learner *s, vector w, int precise) {\n",
-"    const double least = 10 * (precise \? DOUBLE_EPSILON : NNTI_EPSILON) * s->largest,\n",
-"                 squares = decaying_squares(m, s, w);\n",
-"    if (s->noise_decay > 0) s->decay = s->noise_decay * fmin(noise_of(s, 0), 1.0);\n",
-"    const member weighed = member_if(m, s->bayesian && s->epoch % 4 == 0);\n",
+"FUNCTION void regularise(const member *m, nnti_gpu_progress *s, vector w, int precise) {\n",
+"    const double least = 10 * (precise \? DOUBLE_EPSILON : NNTI_EPSILON) * s->largest, squares = decaying_squares(m, w);\n",
+"    if (m->own->noise_decay > 0) s->decay = m->own->noise_decay * fmin(noise_of(m, s, 0), 1.0);\n",
+"    const member weighed = member_if(m, m->own->bayesian && s->epoch % 4 == 0);\n",
 "    const int sound = invert_factor(&weighed, fmax(s->decay, least));\n",
 "    const double trace = inverse_trace(&weighed);\n",
 "    if (sound) s->effective_params = fmax(m->n - fmax(s->decay, least) * trace, 0.0);\n",
-"    if (s->bayesian && finite_number(s->effective_params)) {\n",
-"        const double noise = m->a.net.loss == CROSS_ENTROPY \? 1 : noise_of(s, s->effective_params);\n",
+"    if (m->own->bayesian && finite_number(s->effective_params)) {\n",
+"        const double noise = m->own->net.loss == CROSS_ENTROPY \? 1 : noise_of(m, s, s->effective_params);\n",
 "        const double wanted = noise * s->effective_params / fmax(squares, TINY), low = fmax(s->decay / 2, 1e-20);\n",
 "        s->decay = wanted < low \? low : fmin(wanted, s->decay * 1.5);\n",
 "    }\n",
@@ -3090,7 +3125,7 @@ static const char *const nnti_population_text[] = {
 "}\n",
 "\n",
 "/* Returns the gain of the step for the present damping, or 0. The trial is left for the caller to take. */\n",
-"FUNCTION double try_step(const member *m, nnti_gpu_learner *s, vector w, double *fall) {\n",
+"FUNCTION double try_step(const member *m, nnti_gpu_progress *s, vector w, double *fall) {\n",
 "    vector d = vector_of(m, STEP), trial = vector_of(m, TRIAL);\n",
 "    const double shift = s->damping + s->decay;\n",
 "    const int solved = invert_factor(m, shift);\n",
@@ -3099,21 +3134,22 @@ static const char *const nnti_population_text[] = {
 "    const double size = inner(m, trial, trial), dd = inner(m, d, d), dg = inner(m, d, vector_of(m, SLOPE));\n",
 "    double shrunk = 0, decaying_dd = 0;\n",
 "    SHARE(i, m->n) {\n",
-"        shrunk += decays(m, s, i) \? w[i] * w[i] - trial[i] * trial[i] : 0;\n",
-"        decaying_dd += decays(m, s, i) \? d[i] * d[i] : 0;\n",
+"        shrunk += decays(m, i) \? w[i] * w[i] - trial[i] * trial[i] : 0;\n",
+"        decaying_dd += decays(m, i) \? d[i] * d[i] : 0;\n",
 "    }\n",
 "    shrunk = sum_for_all(m, shrunk);\n",
 "    const double predicted = (shift * dd - s->decay * sum_for_all(m, decaying_dd) - dg) / 2;\n",
-"    const losses loss = sweep(m, s->train, trial, LOSS_ONLY, d);\n",
+"    const losses loss = sweep(m, &m->own->train, trial, LOSS_ONLY, d);\n",
 "    *fall = s->loss - loss.minimised + s->decay / 2 * shrunk;\n",
 "    const int good = solved && size <= 1e30 && finite_number(*fall) && *fall > 0;\n",
-"    if (good) s->loss = loss.minimised, s->shown = loss.shown * s->shown_factor;\n",
+"    if (good) s->loss = loss.minimised, s->shown = loss.shown * m->own->shown_factor;\n",
 "    return !good \? 0 : predicted > *fall \? *fall / predicted : 1;\n",
 "}\n",
 "\n",
-"FUNCTION void adapt(nnti_gpu_learner *s, double gain) {\n",
+"FUNCTION void adapt(const member *m, nnti_gpu_progress *s, double gain) {\n",
 "    const double odds = 2 * gain - 1;\n",
-"    if (s->damping_up > 0) s->damping *= gain > 0 \? s->damping_down : fmax(s->damping_up, s->growth > 1e9 \? 10.0 : 1.0);\n",
+"    if (m->own->damping_up > 0)\n",
+"        s->damping *= gain > 0 \? m->own->damping_down : fmax(m->own->damping_up, s->growth > 1e9 \? 10.0 : 1.0);\n",
 "    else s->damping *= gain > 0 \? fmax(1.0 / 3, 1 - odds * odds * odds) : s->growth;\n",
 "    s->damping = fmax(s->damping, 1e-30);\n",
 "    s->growth = gain > 0 \? 2 : 2 * s->growth;\n",
@@ -3121,14 +3157,14 @@ static const char *const nnti_population_text[] = {
 "\n",
 "typedef struct history {\n",
 "    int pairs;\n",
-"    double curvatures[32]; /* NNTI_LBFGS_STEPS */\n",
+"    LOCAL double *curvatures, *shares; /* work-item 0 writes them, some barriers before they are read */\n",
 "} history;\n",
 "\n",
 "/* Takes the fresh gradient, and puts the next direction in the place of the next pair's step. */\n",
 "FUNCTION void lbfgs_direction(const member *m, history *h) {\n",
 "    vector g = vector_of(m, SLOPE), mg = vector_of(m, STEP), fresh = vector_of(m, FRESH), solved = vector_of(m, SOLVED);\n",
 "    vector step = pair_of(m, h->pairs, 0), y = pair_of(m, h->pairs, 1), q = vector_of(m, WORK);\n",
-"    double shares[32], scale = 1;\n",
+"    double scale = 1;\n",
 "    solve(m, fresh, solved);\n",
 "    SHARE(i, m->n) {\n",
 "        y[i] = fresh[i] - g[i];\n",
@@ -3136,7 +3172,9 @@ static const char *const nnti_population_text[] = {
 "        q[i] = g[i] = fresh[i];\n",
 "        mg[i] = solved[i];\n",
 "    }\n",
-"    const double curvature = h->curvatures[h->pairs] = inner(m, step, y), ss = inner(m, step, step);\n",
+"    const double curvature = inner(m, step, y);\n",
+"    if (ITEM == 0) h->curvatures[h->pairs] = curvature;\n",
+"    const double ss = inner(m, step, step);\n",
 "    h->pairs += curvature > 1e-10 * sqrt(ss * inner(m, y, y));\n",
 "    vector d = pair_of(m, h->pairs, 0);\n",
 "    SHARE(i, m->n) d[i] = mg[i];\n",
@@ -3145,7 +3183,8 @@ static const char *const nnti_population_text[] = {
 "    const double bend = inner(&older, pair_of(m, k, 1), pair_of(m, k, 2));\n",
 "    if (older.n) scale = h->curvatures[k] / fmax(bend, h->curvatures[k]);\n",
 "    do {\n",
-"        const double share = shares[k] = inner(&older, pair_of(m, k, 0), q) / h->curvatures[k];\n",
+"        const double share = inner(&older, pair_of(m, k, 0), q) / h->curvatures[k];\n",
+"        if (ITEM == 0) h->shares[k] = share;\n",
 "        SHARE(i, older.n) {\n",
 "            q[i] -= share * pair_of(m, k, 1)[i];\n",
 "            d[i] += share * pair_of(m, k, 2)[i];\n",
@@ -3154,26 +3193,28 @@ static const char *const nnti_population_text[] = {
 "    SHARE(i, older.n) d[i] *= scale;\n",
 "    k = 0;\n",
 "    do {\n",
-"        const double share = shares[k] + inner(&older, pair_of(m, k, 1), d) / h->curvatures[k];\n",
+"        const double back = inner(&older, pair_of(m, k, 1), d), share = h->shares[k] + back / h->curvatures[k];\n",
 "        SHARE(i, older.n) d[i] -= share * pair_of(m, k, 0)[i];\n",
 "    } while (++k < (older.n \? h->pairs : 0));\n",
 "}\n",
 "\n",
 "/* Each turn evaluates one trial: first LM's own, then a direction's whole step, or a shorter one after that failed. */\n",
-"FUNCTION void lbfgs(const member *m, nnti_gpu_learner *s, vector w, double lm_fall) {\n",
+"FUNCTION void lbfgs(const member *m, nnti_gpu_progress *s, vector w, double lm_fall) {\n",
 "    vector trial = vector_of(m, TRIAL), fresh = vector_of(m, FRESH);\n",
 "    history h;\n",
 "    double value = 0, length = 1;\n",
 "    h.pairs = 0;\n",
+"    h.curvatures = (LOCAL double *)m->sums + NNTI_POPULATION_ITEMS + 4;\n",
+"    h.shares = h.curvatures + NNTI_MOST_PAIRS;\n",
 "    int step = 0, going;\n",
 "    SHARE(i, m->n) pair_of(m, 0, 0)[i] = vector_of(m, STEP)[i];\n",
 "    do {\n",
 "        vector d = pair_of(m, h.pairs, 0);\n",
 "        SHARE(i, m->n) trial[i] = w[i] + (step \? length * d[i] : 0);\n",
-"        const losses loss = sweep(m, s->train, trial, WITH_GRADIENT, fresh);\n",
+"        const losses loss = sweep(m, &m->own->train, trial, WITH_GRADIENT, fresh);\n",
 "        add_decay(m, s, trial, fresh);\n",
 "        const double size = inner(m, trial, trial), slope = fmax(-inner(m, vector_of(m, SLOPE), d), TINY);\n",
-"        const double found = loss.minimised + s->decay / 2 * decaying_squares(m, s, trial);\n",
+"        const double found = loss.minimised + s->decay / 2 * decaying_squares(m, trial);\n",
 "        const double fall = !(m->n && size < 1e30 && finite_number(found)) \? -HUGE_LOSS\n",
 "                            : step                                         \? value - found\n",
 "                                                                           : HUGE_LOSS;\n",
@@ -3181,91 +3222,89 @@ static const char *const nnti_population_text[] = {
 "            d[i] = trial[i] - w[i];\n",
 "            w[i] = trial[i];\n",
 "        }\n",
-"        if (fall > 0 && step) s->loss = loss.minimised, s->shown = loss.shown * s->shown_factor;\n",
+"        if (fall > 0 && step) s->loss = loss.minimised, s->shown = loss.shown * m->own->shown_factor;\n",
 "        if (fall > 0) value = found;\n",
-"        going = fall > 0\n",
-"                    \? fall > s->lbfgs_worth * lm_fall && ++step < s->lbfgs_steps && s->shown > s->goal * s->train_mass\n",
-"                    : step && length == 1;\n",
+"        going = fall > 0 \? fall > m->own->lbfgs_worth * lm_fall && ++step < m->own->lbfgs_steps &&\n",
+"                               s->shown > m->own->goal * m->own->train_mass\n",
+"                         : step && length == 1;\n",
 "        length = fall > 0 \? 1 : fmax(slope / (slope - fall) / 2, 0.1);\n",
 "        const member learning = member_if(m, going && fall > 0);\n",
 "        lbfgs_direction(&learning, &h);\n",
 "    } while (going);\n",
 "}\n",
 "\n",
-"FUNCTION void lm_epoch(const member *m, nnti_gpu_learner *s, vector w) {\n",
+"FUNCTION void lm_epoch(const member *m, nnti_gpu_progress *s, vector w) {\n",
 "    regularise(m, s, w, linearise(m, s, w));\n",
-"    const double slope = sqrt(inner(m, vector_of(m, SLOPE), vector_of(m, SLOPE))) / s->train_mass;\n",
-"    const double ceiling = s->damping_max > 0 \? s->damping_max : fmax(1e10, 1e6 * s->largest);\n",
+"    const double slope = sqrt(inner(m, vector_of(m, SLOPE), vector_of(m, SLOPE))) / m->own->train_mass;\n",
+"    const double ceiling = m->own->damping_max > 0 \? m->own->damping_max : fmax(1e10, 1e6 * s->largest);\n",
 "    double gain = 0, fall = 0;\n",
 "    s->stop = !finite_number(slope + s->loss + ceiling) \? STOP_DIVERGED\n",
-"              : slope < s->min_gradient                 \? STOP_GRADIENT\n",
+"              : slope < m->own->min_gradient            \? STOP_GRADIENT\n",
 "                                                        : RUNNING;\n",
 "    do {\n",
 "        const member trying = member_if(m, !s->stop);\n",
 "        gain = try_step(&trying, s, w, &fall);\n",
-"        if (!s->stop) adapt(s, gain);\n",
+"        if (!s->stop) adapt(m, s, gain);\n",
 "        if (!s->stop && gain <= 0 && s->damping > ceiling) s->stop = STOP_DAMPING;\n",
 "    } while (gain <= 0 && !s->stop);\n",
 "    SHARE(i, s->stop \? 0 : m->n) w[i] = vector_of(m, TRIAL)[i];\n",
 "    const member further =\n",
-"        member_if(m, !s->stop && s->lbfgs_steps && !(starts_gently(s) && s->epoch < 10) &&\n",
-"                         (s->validation_mass <= 0 || s->keep_last || s->epoch - s->record_epoch < 3));\n",
+"        member_if(m, !s->stop && m->own->lbfgs_steps && !(starts_gently(m) && s->epoch < 10) &&\n",
+"                         (m->own->validation_mass <= 0 || m->own->keep_last || s->epoch - s->record_epoch < 3));\n",
 "    lbfgs(&further, s, w, fall);\n",
 "}\n",
 "\n",
-"FUNCTION void judge(const member *m, nnti_gpu_learner *s, losses loss, vector w, vector best) {\n",
+"/* The record is read by all before the last barrier of the sweep, and work-item 0 alone keeps the rest. */\n",
+"FUNCTION void judge(const member *m, nnti_gpu_progress *s, vector w, vector curve) {\n",
+"    GLOBAL nnti_gpu_learner *own = m->own;\n",
+"    const double record = own->record;\n",
+"    const losses loss = sweep(m, &own->validation, w, LOSS_ONLY, w);\n",
 "    if (s->stop) return;\n",
-"    const int watched = s->validation_mass > 0;\n",
+"    const int watched = own->validation_mass > 0;\n",
 "    const double validation =\n",
-"        watched && finite_number(loss.minimised) \? loss.minimised / s->validation_mass : HUGE_LOSS;\n",
+"        watched && finite_number(loss.minimised) \? loss.minimised / own->validation_mass : HUGE_LOSS;\n",
 "    s->epoch++;\n",
-"    if (watched) s->validation_loss = loss.shown * s->shown_factor / s->validation_mass;\n",
-"    if (validation < s->record) s->record = validation, s->record_epoch = s->epoch;\n",
-"    if (s->goal > 0 && s->shown / s->train_mass <= s->goal) s->stop = STOP_GOAL;\n",
-"    const int latest = s->stop || !watched || s->keep_last, keeps = latest || s->record_epoch == s->epoch;\n",
-"    SHARE(i, keeps && !latest \? m->n : 0) best[i] = w[i];\n",
-"    if (keeps) {\n",
-"        s->best_is_latest = latest;\n",
-"        s->best_epoch = s->epoch;\n",
-"        s->best_loss = validation;\n",
-"        s->best_shown = s->validation_loss;\n",
-"        s->best_effective_params = s->effective_params;\n",
-"    }\n",
-"    if (!s->stop && watched && s->patience && s->epoch - s->record_epoch >= s->patience) s->stop = STOP_VALIDATION;\n",
-"    if (!s->stop && s->epoch >= s->epochs) s->stop = STOP_EPOCHS;\n",
+"    if (validation < record) s->record_epoch = s->epoch;\n",
+"    if (own->goal > 0 && s->shown / own->train_mass <= own->goal) s->stop = STOP_GOAL;\n",
+"    const int latest = s->stop || !watched || own->keep_last, keeps = latest || validation < record;\n",
+"    SHARE(i, keeps && !latest \? m->n : 0) w[m->n + i] = w[i];\n",
+"    if (!s->stop && watched && own->patience && s->epoch - s->record_epoch >= own->patience) s->stop = STOP_VALIDATION;\n",
+"    if (!s->stop && s->epoch >= own->epochs) s->stop = STOP_EPOCHS;\n",
+"    if (ITEM > 0) return;\n",
+"    if (watched) own->validation_loss = loss.shown * own->shown_factor / own->validation_mass;\n",
+"    own->record = fmin(record, validation);\n",
+"    curve[0] = s->shown / own->train_mass;\n",
+"    curve[1] = own->validation_loss;\n",
+"    if (!keeps) return;\n",
+"    own->best_is_latest = latest;\n",
+"    own->best_epoch = s->epoch;\n",
+"    own->best_loss = validation;\n",
+"    own->best_shown = own->validation_loss;\n",
+"    own->best_effective_params = s->effective_params;\n",
 "}\n",
 "\n",
-"KERNEL train_population(GLOBAL nnti_gpu_learner *learners, table tables, GLOBAL const real *store, vector vectors,\n",
-"                        vector scratch, WITH(nnti_gpu_population p)) {\n",
+"KERNEL TWO_GROUPS_FIT train_population(GLOBAL nnti_gpu_learner *learners, table tables, GLOBAL const real *store, vector vectors,\n",
+"                     vector scratch, WITH(nnti_gpu_population p)) {\n",
 "    int index = GROUP; /* there are no more groups than nets */\n",
 "    do {\n",
-"        nnti_gpu_learner s = learners[index];\n",
-"        member m;\n",
-"        m.a.net = s.net;\n",
-"        m.a.n = s.tile;\n",
-"        m.whole = tables + s.table;\n",
-"        m.store = store + s.store;\n",
-"        m.n = s.net.weights;\n",
-"        m.order = (m.n + 3) / 4 * 4;\n",
-"        m.panel = s.panel;\n",
-"        m.sums = local_memory;\n",
-"        m.net = (LOCAL int *)((LOCAL double *)local_memory + NNTI_POPULATION_ITEMS + 4);\n",
-"        m.w = (LOCAL real *)(m.net + s.net.taps);\n",
-"        m.work = (LOCAL quad *)(m.w + m.order);\n",
-"        m.gram = scratch + GROUP * p.scratch;\n",
-"        m.inverse = m.gram + m.order * m.order;\n",
-"        m.line = m.inverse + m.order * m.order;\n",
-"        vector w = vectors + s.vectors, curve = w + 2 * m.n;\n",
-"        SHARE(i, s.net.taps) m.net[i] = m.whole[i];\n",
-"        BARRIER;\n",
+"        GLOBAL nnti_gpu_learner *own = learners + index;\n",
+"        nnti_gpu_progress s = own->progress;\n",
+"        const member m = {own,\n",
+"                          tables,\n",
+"                          store,\n",
+"                          local_memory,\n",
+"                          scratch + GROUP * p.scratch,\n",
+"                          own->net.weights,\n",
+"                          (own->net.weights + 3) / 4 * 4};\n",
 "        int e = 0;\n",
-"        do {\n",
-"            lm_epoch(&m, &s, w);\n",
-"            judge(&m, &s, sweep(&m, s.validation, w, LOSS_ONLY, w), w, w + m.n);\n",
-"            if (ITEM == 0) curve[2 * e] = s.shown / s.train_mass, curve[2 * e + 1] = s.validation_loss;\n",
-"        } while (++e < p.epochs && !s.stop);\n",
-"        if (ITEM == 0) learners[index] = s;\n",
+"        SHARE(i, own->net.taps) head_of(&m)[i] = tables[own->table + i];\n",
 "        BARRIER;\n",
+"        do {\n",
+"            lm_epoch(&m, &s, vectors + own->vectors);\n",
+"            judge(&m, &s, vectors + own->vectors, vectors + own->vectors + 2 * (m.n + e));\n",
+"            BARRIER;\n",
+"        } while (++e < p.epochs && !s.stop);\n",
+"        if (ITEM == 0) own->progress = s;\n",
 "    } while ((index += GROUPS) < p.count);\n",
 "}\n",
     NULL};
@@ -5151,6 +5190,7 @@ NNTI_FN nnti_engine *nnti_gpu_engine(nnti_gpu_device *device, const nnti_workloa
     gpu->worker_count = nnti_pool_size(gpu->pool);
     gpu->base.threads = (int)fmin((double)gpu->worker_count, fmax(workload->nets, 1));
     nnti_format(gpu->base.report.name, sizeof gpu->base.report.name, "%s", driver->info.name);
+    if (options->tf32 > 0 && !driver->ops->product) nnti_gpu_note(&gpu->base, "--tf32 has no effect without CUDA");
     if (!driver->info.doubles)
         nnti_gpu_note(&gpu->base, "it has no double precision, so Levenberg-Marquardt stays in float");
     if (!err->status) return &gpu->base;
@@ -5516,6 +5556,11 @@ NNTI_FN void nnti_gpu_jacobian_open(nnti_gpu_state *state) {
                      sizeof(nnti_real), what);
 }
 
+/* Only pairs keep J'r in blocks of its own, which stay in float. */
+static int nnti_is_reduced(const nnti_gpu_state *state, nnti_gpu_block block) {
+    return state->system.reduced && !block.square && block.y.first < block.net.weights;
+}
+
 /* Multiplies two sets of rows in the worker's pairs, of `terms` numbers each, and adds the result to the packed sums,
  * which borrow the factors' buffer. A simulation's rows lie the other way round. */
 static void nnti_multiply_block(const nnti_gpu_pass *pass, nnti_gpu_block block, size_t terms) {
@@ -5534,6 +5579,7 @@ static void nnti_multiply_block(const nnti_gpu_pass *pass, nnti_gpu_block block,
     p.a_step = p.b_step = p.k;
     p.c_step = (int)size;
     p.upper = block.square;
+    p.reduced = nnti_is_reduced(pass->state, block);
     nnti_worker_product(worker, &p, pairs, pairs, partials, NULL);
     nnti_launch(worker, nnti_k_add_up, nnti_over(worker, size), &block, partials,
                 nnti_scratch_of(worker, NNTI_FACTORS));
@@ -5550,7 +5596,8 @@ static void nnti_add_tile(const nnti_gpu_pass *pass, nnti_gpu_block block) {
                                ? nnti_over(worker, terms * (size_t)block.deltas)
                                : nnti_groups(worker, nnti_min(jobs, 1024 * nnti_units(worker)), NNTI_PAIRED_RUN / 4, 0);
     block.n = (int)n;
-    worker->precise = state->system.precise || (quick && sizeof(nnti_real) < sizeof(double));
+    worker->precise =
+        state->system.precise || (quick && !nnti_is_reduced(state, block) && sizeof(nnti_real) < sizeof(double));
     nnti_launch(worker, block.square ? nnti_k_jacobian_rows : nnti_k_pair_up, grid, &block,
                 nnti_buffer_of(state, NNTI_TABLE), pass->values, pass->deltas, nnti_scratch_of(worker, NNTI_PAIRS));
     nnti_multiply_block(pass, block, terms);
@@ -6278,14 +6325,15 @@ static void nnti_dual_pull_on(const nnti_gpu_state *state, nnti_slot slot, int w
         nnti_scratch_of(worker, NNTI_HELD_DELTAS), nnti_scratch_of(worker, NNTI_LINE), nnti_buffer_of(state, slot));
 }
 
-NNTI_FN double nnti_gpu_linearise(nnti_state *base, nnti_rows rows, int precise, nnt_error *err) {
+NNTI_FN double nnti_gpu_linearise(nnti_state *base, nnti_rows rows, nnti_precision precision, nnt_error *err) {
     nnti_gpu_state *state = nnti_gpu_enter(base, err);
     nnti_gpu_system *system = &state->system;
     nnti_gpu_worker *worker = state->worker;
     const nnti_gpu_vectors v = nnti_gpu_vectors_of(state, 1);
     double largest = 0;
     if (err->status) return 0;
-    system->precise = precise && nnti_total_size(worker) > sizeof(nnti_real);
+    system->reduced = precision == NNTI_REDUCED && worker->ops->product && sizeof(nnti_real) < sizeof(double);
+    system->precise = precision == NNTI_IN_DOUBLE && nnti_total_size(worker) > sizeof(nnti_real);
     nnti_gpu_sum_system(state, rows);
     nnti_launch(worker, nnti_k_summarise, nnti_groups(worker, 1, 256, 0), &v, nnti_buffer_of(state, NNTI_TABLE),
                 nnti_scratch_of(worker, NNTI_TOTAL), nnti_buffer_of(state, NNTI_SLOPE),
@@ -6943,7 +6991,7 @@ static nnti_member_layout nnti_member_layout_of(const nnti_driver *driver, const
     const size_t most = nnti_min(driver->local_bytes, NNTI_MEMBER_LOCAL_BYTES);
     const size_t head = net->op_count * sizeof(nnti_gpu_op) + 2 * net->operand_count * sizeof(nnti_gpu_link) +
                         outputs * sizeof(nnti_real) + (size_t)3 * 64;
-    const size_t fixed = (NNTI_POPULATION_ITEMS + 4) * sizeof(double) + head + order * sizeof(nnti_real);
+    const size_t fixed = NNTI_GROUP_DOUBLES * sizeof(double) + head + order * sizeof(nnti_real);
     size_t rows = outputs + 1;
     for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++)
         rows += (op > net->ops ? 2 : 1) * (op->units + 1);
@@ -7046,30 +7094,25 @@ static void nnti_pack_settings(const nnti_learner *learner, nnti_gpu_learner *s)
     s->noise_decay = options->noise_decay;
     s->huber = options->huber;
     s->lbfgs_worth = learner->lm.plan.worth;
-    s->lbfgs_steps = (int)learner->lm.plan.steps;
+    s->lbfgs_steps = (int)nnti_min(learner->lm.plan.steps, NNTI_MOST_PAIRS);
     s->epochs = (int)options->epochs;
     s->patience = (int)(options->patience > 0 ? options->patience : 0);
     s->keep_last = options->keep == NNT_KEEP_LAST;
     s->bayesian = options->decay == NNT_DECAY_BAYESIAN;
     s->best_is_latest = learner->best == NNTI_WEIGHTS;
-    s->stop = 0;
+    s->progress.stop = 0;
 }
 
 static void nnti_exchange_scalars(nnti_learner *learner, nnti_gpu_learner *s, int back) {
     nnti_lm *lm = &learner->lm;
-    double *const reals[][2] = {{&s->loss, &lm->loss.minimised},
-                                {&s->shown, &lm->loss.shown},
-                                {&s->damping, &lm->damping},
-                                {&s->growth, &lm->growth},
-                                {&s->decay, &lm->decay},
-                                {&s->effective_params, &lm->effective_params},
-                                {&s->largest, &lm->largest},
-                                {&s->validation_loss, &learner->validation_loss},
-                                {&s->record, &learner->record},
-                                {&s->best_loss, &learner->best_loss},
-                                {&s->best_shown, &learner->best_shown},
-                                {&s->best_effective_params, &learner->best_effective_params}};
-    int *const ints[] = {&s->epoch, &s->record_epoch, &s->best_epoch, &s->precise_epochs};
+    double *const reals[][2] = {
+        {&s->progress.loss, &lm->loss.minimised}, {&s->progress.shown, &lm->loss.shown},
+        {&s->progress.damping, &lm->damping},     {&s->progress.growth, &lm->growth},
+        {&s->progress.decay, &lm->decay},         {&s->progress.effective_params, &lm->effective_params},
+        {&s->progress.largest, &lm->largest},     {&s->validation_loss, &learner->validation_loss},
+        {&s->record, &learner->record},           {&s->best_loss, &learner->best_loss},
+        {&s->best_shown, &learner->best_shown},   {&s->best_effective_params, &learner->best_effective_params}};
+    int *const ints[] = {&s->progress.epoch, &s->progress.record_epoch, &s->best_epoch, &s->progress.precise_epochs};
     long *const longs[] = {&learner->epoch, &learner->record_epoch, &learner->best_epoch, &lm->precise_epochs};
     for (size_t i = 0; i < NNTI_COUNT(reals); i++) *reals[i][back] = *reals[i][!back];
     for (size_t i = 0; i < NNTI_COUNT(ints); i++) {
@@ -7100,17 +7143,17 @@ static void nnti_pack_population(nnti_device_population *p, nnti_learner *const 
 
 static void nnti_unpack_learner(nnti_learner *learner, nnti_gpu_learner *s, const double *vectors, nnt_error *err) {
     const double *w = vectors + s->vectors, *curve = w + 2 * learner->net.weight_count;
-    for (long epoch = learner->epoch + 1; epoch <= s->epoch; epoch++, curve += 2)
+    for (long epoch = learner->epoch + 1; epoch <= s->progress.epoch; epoch++, curve += 2)
         nnti_curve_add(&learner->curve, epoch, curve[0], curve[1]);
     nnti_exchange_scalars(learner, s, 1);
     learner->ops->write(learner->state, NNTI_ORIGIN, w, err);
     learner->ops->write(learner->state, NNTI_WEIGHTS, w, err);
     learner->ops->write(learner->state, NNTI_BEST, w + learner->net.weight_count, err);
     learner->best = s->best_is_latest ? NNTI_WEIGHTS : NNTI_BEST;
-    learner->train_loss = s->shown / s->train_mass;
+    learner->train_loss = s->progress.shown / s->train_mass;
     learner->one_step = learner->lm.loss;
-    learner->rate = s->damping;
-    learner->stop = (nnt_stop)s->stop;
+    learner->rate = s->progress.damping;
+    learner->stop = (nnt_stop)s->progress.stop;
 }
 
 /* A launch is to take about a fifth of a second, so that a callback and a display's watchdog are not kept waiting. */

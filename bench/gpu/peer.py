@@ -1,4 +1,4 @@
-"""Levenberg-Marquardt and the multistream Kalman filter in PyTorch on CUDA, in true float. Prints each work's seconds.
+"""Levenberg-Marquardt and the multistream Kalman filter in PyTorch on CUDA. Prints each work's seconds.
 
 Both have their Jacobians written out, which is faster than autograd, and the filter's step is replayed as a CUDA graph.
 """
@@ -69,6 +69,34 @@ def lm_step(sizes: list[int]) -> float:
     return seconds_of(step, 1)
 
 
+def population_run(nets: int, rows: int = 1030, inputs: int = 8, units: int = 20, steps: int = 50) -> float:
+    """All nets in one batch. Each takes or refuses its step on the device, so a refusal costs no second solve."""
+    x, targets = with_ones(torch.randn(rows, inputs)), torch.randn(rows)
+    split = units * (inputs + 1)
+    w, damping = torch.randn(nets, split + units + 1) / 4, torch.ones(nets)
+    jacobian = torch.empty(nets, rows, w.shape[1])
+
+    def forward(weights: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        hidden = with_ones((x @ weights[:, :split].reshape(nets, units, -1).mT).tanh())
+        return hidden, (hidden @ weights[:, split:, None])[..., 0] - targets
+
+    def step() -> None:
+        hidden, residuals = forward(w)
+        deltas = w[:, None, split:-1] * (1 - hidden[..., :-1] ** 2)
+        torch.mul(deltas[..., None], x[:, None], out=jacobian[..., :split].unflatten(2, (units, -1)))
+        jacobian[..., split:] = hidden
+        total = jacobian.mT @ jacobian
+        total.diagonal(dim1=1, dim2=2).add_(damping[:, None])
+        lower = torch.linalg.cholesky_ex(total)[0]
+        half = torch.linalg.solve_triangular(lower, jacobian.mT @ residuals[..., None], upper=False)
+        trial = w - torch.linalg.solve_triangular(lower.mT, half, upper=True)[..., 0]
+        better = forward(trial)[1].square().sum(1) < residuals.square().sum(1)
+        w.copy_(torch.where(better[:, None], trial, w))
+        damping.mul_(torch.where(better, 0.3, 4.0))
+
+    return seconds_of(step, 5) * steps
+
+
 def ekf_epoch(width: int, units: int, streams: int) -> float:
     length, m = width + units + 1, streams * width
     w = torch.randn(units * length + width * (units + 1)) / 8
@@ -114,7 +142,11 @@ def main() -> None:
     torch.set_default_device("cuda")
     torch.set_float32_matmul_precision("highest")
     for sizes in ([31, 30, 1], [26, 30, 11], [50, 58, 1], [10, 50, 50, 1], [98, 100, 1], [8, 94, 94, 1]):
-        print("-".join(map(str, sizes)), lm_step(sizes), sep="\t", flush=True)
+        for precision, suffix in (("high", ", TF32"), ("highest", "")):
+            torch.set_float32_matmul_precision(precision)
+            print("-".join(map(str, sizes)) + suffix, lm_step(sizes), sep="\t", flush=True)
+    for nets in (16, 128, 1024):
+        print(f"{nets} nets", population_run(nets), sep="\t", flush=True)
     grid = [*itertools.product([1], [16, 64], [1, 4, 16, 64]), *itertools.product([24], [16, 32], [1, 2, 4, 8])]
     for width, units, streams in grid[:-1]:
         print(f"{width}-{units}-{width}, {streams}", ekf_epoch(width, units, streams), sep="\t", flush=True)

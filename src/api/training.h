@@ -229,6 +229,7 @@ typedef struct nnt_train_options {
     nnt_spread spread;             /* default: nets, where there are enough of them and one rank has all the rows */
     nnt_transform transform;       /* default: none */
     const char *transform_columns; /* a column list, of the inputs and targets that get it; default: the targets */
+    int tf32; /* 1: under CUDA, LM forms J'J on the tensor cores, with 10 bits, for as long as its damping allows */
 } nnt_train_options;
 
 #ifndef NNTRAIN_NO_TRAIN

@@ -64,13 +64,13 @@ NNTI_FN void nnti_system_close(nnti_cpu_state *state) {
 /* J'r, which is kept after the wide slots. */
 static double *nnti_system_slope(const nnti_cpu_state *state) { return nnti_cpu_wide(state, NNTI_ALL_SLOTS); }
 
-NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise, nnt_error *err) {
+NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, nnti_precision precision, nnt_error *err) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
     nnti_system *system = state->system;
     double *gradient = nnti_cpu_wide(state, NNTI_SLOPE);
     if (err->status) return 0;
     nnti_system_carve(state, state->cpu->workspaces[state->home].system, nnti_pool_size(nnti_system_pool(state)));
-    system->factors.dense = precise ? state->cpu->kernels->precise : state->cpu->kernels->plain;
+    system->factors.dense = precision == NNTI_IN_DOUBLE ? state->cpu->kernels->precise : state->cpu->kernels->plain;
     system->factors.n = system->order;
     system->largest = system->squares = system->neighbours = 0;
     if (state->system->form == NNTI_FORM_EXPLICIT) nnti_simulation_linearise(state, rows, gradient, err);

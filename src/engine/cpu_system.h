@@ -44,7 +44,7 @@ typedef struct nnti_system {
 /* cpu_system.c */
 NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err);
 NNTI_FN void nnti_system_close(nnti_cpu_state *state);
-NNTI_FN double nnti_cpu_linearise(nnti_state *state, nnti_rows rows, int precise, nnt_error *err);
+NNTI_FN double nnti_cpu_linearise(nnti_state *state, nnti_rows rows, nnti_precision precision, nnt_error *err);
 NNTI_FN int nnti_cpu_solve(nnti_state *state, double shift, nnti_side side, nnt_error *err);
 NNTI_FN void nnti_cpu_hold_loop(nnti_state *state, int on);
 NNTI_FN double nnti_cpu_persistence(nnti_state *state);

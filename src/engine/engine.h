@@ -49,6 +49,9 @@ typedef struct nnti_measures {
 /* What `solve` finds a step against. */
 typedef enum nnti_side { NNTI_NO_STEP, NNTI_PLAIN_STEP, NNTI_EXTRA_STEP, NNTI_NEXT_STEP } nnti_side;
 
+/* Of J'J. An engine that has no reduced precision takes its usual one. */
+typedef enum nnti_precision { NNTI_REDUCED = -1, NNTI_USUAL, NNTI_IN_DOUBLE } nnti_precision;
+
 /* How the samples will be visited, so that an engine can lay them out for it. */
 typedef enum nnti_access {
     NNTI_IN_ORDER,
@@ -115,11 +118,11 @@ typedef struct nnti_engine_ops {
     nnti_loss (*run)(nnti_state *state, nnti_rows rows, size_t batch, const nnti_rule *rule, uint64_t number,
                      nnt_error *err);
 
-    /* Forms the Gauss-Newton system J'J and J'r, in double if `precise`. Puts J'r, the gradient, in NNTI_SLOPE, and
-     * returns the largest diagonal entry. The system lasts until the job ends, or another state is linearised.
+    /* Forms the Gauss-Newton system J'J and J'r; the second is never reduced. Puts J'r, the gradient, in NNTI_SLOPE,
+     * and returns the largest diagonal entry. The system lasts until the job ends, or another state is linearised.
      * Under a group it is that of all ranks' rows, by nnti_group_sum in any layout that the net alone decides; so there
      * is no dual form. The sums behind `persistence` are the group's too. */
-    double (*linearise)(nnti_state *state, nnti_rows rows, int precise, nnt_error *err);
+    double (*linearise)(nnti_state *state, nnti_rows rows, nnti_precision precision, nnt_error *err);
 
     /* Factors J'J + shift I, and returns 0 if that is not positive definite. NNTI_STEP becomes the step against J'r, or
      * against J'r + NNTI_EXTRA. NNTI_NEXT_STEP is the latter from the latest factors, whatever `shift` is. */

@@ -30,7 +30,8 @@ NNTI_FN void nnti_fit_slot_open(const nnt_trainer *t, nnti_fit_slot *slot, nnti_
     train.seed += job->trial;
     if (job->trial && train.validation == 0 && !slot->data[1]) train.validation = 0.2;
     train.threads = (int)nnti_max(threads, 1);
-    if (!threads || !t->each->on_device) train.device = NULL, train.device_memory = train.tune = train.work_items = 0;
+    if (!threads || !t->each->on_device)
+        train.device = NULL, train.device_memory = train.tune = train.work_items = train.tf32 = 0;
     train.time_limit = 0;
     train.callback = NULL;
     train.group = NULL;

@@ -74,7 +74,7 @@ static int nnti_next_band(nnt_trainer *t, nnt_error *err) {
 static void nnti_next_stage(nnt_trainer *t, nnt_error *err) {
     nnti_each *e = t->each;
     nnti_race *race = &e->race;
-    if (race->count > 1) nnti_race_judge(t, err);
+    if (race->count > 1 && e->job_count) nnti_race_judge(t, err);
     nnti_free(e->jobs);
     e->jobs = NULL;
     e->job_count = 0;
@@ -111,7 +111,28 @@ NNTI_FN void nnti_each_advance(nnt_trainer *t, nnt_progress *progress, nnt_error
     while (!e->job_count && !t->stop && !err->status);
 }
 
-/* A race is not kept, and starts again. With other epochs, all does. */
+/* As it stood before the present round. */
+static void nnti_wire_race(nnti_wire *wire, nnti_each *e) {
+    nnti_race *race = &e->race;
+    if (!nnti_wire_size(wire, race->count > 1, 1, "flag")) return;
+    NNTI_SIZE(e->band_end, e->trainable, "band of values");
+    NNTI_SIZE(e->band, e->band_end, "band of values");
+    NNTI_SIZE(race->round, 3, "round");
+    NNTI_SIZE(race->trials, 1000, "number of trials");
+    if (!wire->out) nnti_names_free(&race->recipes);
+    nnti_wire_names(wire, &race->recipes);
+    NNTI_SIZE(race->count, race->recipes.count, "number of recipes");
+    if (!nnti_wire_expect(wire, e->band < e->band_end && race->count && race->recipes.count <= NNTI_MOST_CANDIDATES,
+                          "race"))
+        return;
+    for (size_t i = 0; i < race->count; i++) {
+        NNTI_SIZE(race->alive[i], race->recipes.count - 1, "recipe");
+        NNTI_DOUBLE(race->losses[race->alive[i]]);
+        NNTI_DOUBLE(race->costs[race->alive[i]]);
+    }
+}
+
+/* With other epochs, all starts again. */
 static void nnti_wire_each(nnti_wire *wire, nnt_trainer *t) {
     nnti_each *e = t->each;
     nnti_wire_bits(wire, nnti_each_input(t->samples.bindings->data), 8);
@@ -120,6 +141,7 @@ static void nnti_wire_each(nnti_wire *wire, nnt_trainer *t) {
     nnti_wire_names(wire, &e->recipes);
     nnti_wire_expect(wire, nnti_wire_bits(wire, e->count, 8) == e->count, "number of values");
     for (size_t k = 0; k <= e->count && !wire->err->status; k++) nnti_wire_subset(wire, e, &e->subsets[k]);
+    nnti_wire_race(wire, e);
 }
 
 NNTI_FN void nnti_each_write(nnt_trainer *t, nnti_wire *checkpoint) {

@@ -123,9 +123,9 @@ NNTI_FN nnti_workload nnti_trainer_workload(const nnt_trainer *t) {
 NNTI_FN nnti_engine *nnti_open_engine(const nnti_workload *work, nnt_error *err) {
     const nnt_train_options *train = work->options;
     if (train->device) return train->device->open(train->device, work, err);
-    if (train->tune > 0 || train->work_items || train->device_memory > 0)
+    if (train->tune > 0 || train->work_items || train->device_memory > 0 || train->tf32 > 0)
         nnti_fail(err, NNT_ERROR_ARGUMENT,
-                  "--tune, --work-items and --device-memory need a --device other than the CPU");
+                  "--tf32, --tune, --work-items and --device-memory need a --device other than the CPU");
     return nnti_cpu_open(work->threads, train->isa, err);
 }
 

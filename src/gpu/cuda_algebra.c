@@ -73,6 +73,7 @@ NNTI_FN void nnti_cuda_product(nnti_queue *queue, size_t size, const nnti_gpu_pr
     const double alpha = p->sign, beta = p->accumulate;
     const float alpha_f = (float)alpha, beta_f = (float)beta;
     nnti_cuda_enter(queue->driver, err);
+    if (p->reduced) (void)NNTI_BLAS(cublasSetMathMode, (blas, CUBLAS_TF32_TENSOR_OP_MATH));
     if (size == sizeof(float))
         (void)NNTI_BLAS(cublasSgemmStridedBatched, (blas, of_b, of_a, p->n, p->m, p->k, &alpha_f, (float *)b + p->b,
                                                     p->ldb, p->b_step, (float *)a + p->a, p->lda, p->a_step, &beta_f,
@@ -81,6 +82,7 @@ NNTI_FN void nnti_cuda_product(nnti_queue *queue, size_t size, const nnti_gpu_pr
         (void)NNTI_BLAS(cublasDgemmStridedBatched, (blas, of_b, of_a, p->n, p->m, p->k, &alpha, (double *)b + p->b,
                                                     p->ldb, p->b_step, (double *)a + p->a, p->lda, p->a_step, &beta,
                                                     (double *)c + p->c, p->ldc, p->c_step, p->batch));
+    if (p->reduced) nnti_blas_check(cublasSetMathMode(blas, CUBLAS_DEFAULT_MATH), "cublasSetMathMode", err);
 }
 
 NNTI_FN void nnti_cuda_factor(nnti_queue *queue, size_t size, const nnti_gpu_triangle *t, void *u, void *failed,

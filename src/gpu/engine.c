@@ -231,6 +231,7 @@ NNTI_FN nnti_engine *nnti_gpu_engine(nnti_gpu_device *device, const nnti_workloa
     gpu->worker_count = nnti_pool_size(gpu->pool);
     gpu->base.threads = (int)fmin((double)gpu->worker_count, fmax(workload->nets, 1));
     nnti_format(gpu->base.report.name, sizeof gpu->base.report.name, "%s", driver->info.name);
+    if (options->tf32 > 0 && !driver->ops->product) nnti_gpu_note(&gpu->base, "--tf32 has no effect without CUDA");
     if (!driver->info.doubles)
         nnti_gpu_note(&gpu->base, "it has no double precision, so Levenberg-Marquardt stays in float");
     if (!err->status) return &gpu->base;

@@ -55,7 +55,7 @@ typedef struct nnti_gpu_system {
     nnti_gpu_form form;
     size_t packed;          /* numbers in the sums of all blocks of J'J */
     size_t order, ld, tile; /* the tile is of patterns, or of time steps */
-    int precise, held;
+    int precise, reduced, held;
     double shift;
     nnti_gpu_call call; /* of the dual form's one tile */
 
@@ -227,7 +227,7 @@ NNTI_FN void nnti_gpu_sum_system(nnti_gpu_state *state, nnti_rows rows);
 
 /* system.c */
 NNTI_FN void nnti_gpu_system_open(nnti_gpu_state *state);
-NNTI_FN double nnti_gpu_linearise(nnti_state *state, nnti_rows rows, int precise, nnt_error *err);
+NNTI_FN double nnti_gpu_linearise(nnti_state *state, nnti_rows rows, nnti_precision precision, nnt_error *err);
 NNTI_FN int nnti_gpu_solve(nnti_state *state, double shift, nnti_side side, nnt_error *err);
 NNTI_FN double nnti_gpu_effective_params(nnti_state *state, nnt_error *err);
 

@@ -118,6 +118,11 @@ NNTI_FN void nnti_gpu_jacobian_open(nnti_gpu_state *state) {
                      sizeof(nnti_real), what);
 }
 
+/* Only pairs keep J'r in blocks of its own, which stay in float. */
+static int nnti_is_reduced(const nnti_gpu_state *state, nnti_gpu_block block) {
+    return state->system.reduced && !block.square && block.y.first < block.net.weights;
+}
+
 /* Multiplies two sets of rows in the worker's pairs, of `terms` numbers each, and adds the result to the packed sums,
  * which borrow the factors' buffer. A simulation's rows lie the other way round. */
 static void nnti_multiply_block(const nnti_gpu_pass *pass, nnti_gpu_block block, size_t terms) {
@@ -136,6 +141,7 @@ static void nnti_multiply_block(const nnti_gpu_pass *pass, nnti_gpu_block block,
     p.a_step = p.b_step = p.k;
     p.c_step = (int)size;
     p.upper = block.square;
+    p.reduced = nnti_is_reduced(pass->state, block);
     nnti_worker_product(worker, &p, pairs, pairs, partials, NULL);
     nnti_launch(worker, nnti_k_add_up, nnti_over(worker, size), &block, partials,
                 nnti_scratch_of(worker, NNTI_FACTORS));
@@ -152,7 +158,8 @@ static void nnti_add_tile(const nnti_gpu_pass *pass, nnti_gpu_block block) {
                                ? nnti_over(worker, terms * (size_t)block.deltas)
                                : nnti_groups(worker, nnti_min(jobs, 1024 * nnti_units(worker)), NNTI_PAIRED_RUN / 4, 0);
     block.n = (int)n;
-    worker->precise = state->system.precise || (quick && sizeof(nnti_real) < sizeof(double));
+    worker->precise =
+        state->system.precise || (quick && !nnti_is_reduced(state, block) && sizeof(nnti_real) < sizeof(double));
     nnti_launch(worker, block.square ? nnti_k_jacobian_rows : nnti_k_pair_up, grid, &block,
                 nnti_buffer_of(state, NNTI_TABLE), pass->values, pass->deltas, nnti_scratch_of(worker, NNTI_PAIRS));
     nnti_multiply_block(pass, block, terms);

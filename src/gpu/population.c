@@ -38,7 +38,7 @@ static nnti_member_layout nnti_member_layout_of(const nnti_driver *driver, const
     const size_t most = nnti_min(driver->local_bytes, NNTI_MEMBER_LOCAL_BYTES);
     const size_t head = net->op_count * sizeof(nnti_gpu_op) + 2 * net->operand_count * sizeof(nnti_gpu_link) +
                         outputs * sizeof(nnti_real) + (size_t)3 * 64;
-    const size_t fixed = (NNTI_POPULATION_ITEMS + 4) * sizeof(double) + head + order * sizeof(nnti_real);
+    const size_t fixed = NNTI_GROUP_DOUBLES * sizeof(double) + head + order * sizeof(nnti_real);
     size_t rows = outputs + 1;
     for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++)
         rows += (op > net->ops ? 2 : 1) * (op->units + 1);
@@ -141,30 +141,25 @@ static void nnti_pack_settings(const nnti_learner *learner, nnti_gpu_learner *s)
     s->noise_decay = options->noise_decay;
     s->huber = options->huber;
     s->lbfgs_worth = learner->lm.plan.worth;
-    s->lbfgs_steps = (int)learner->lm.plan.steps;
+    s->lbfgs_steps = (int)nnti_min(learner->lm.plan.steps, NNTI_MOST_PAIRS);
     s->epochs = (int)options->epochs;
     s->patience = (int)(options->patience > 0 ? options->patience : 0);
     s->keep_last = options->keep == NNT_KEEP_LAST;
     s->bayesian = options->decay == NNT_DECAY_BAYESIAN;
     s->best_is_latest = learner->best == NNTI_WEIGHTS;
-    s->stop = 0;
+    s->progress.stop = 0;
 }
 
 static void nnti_exchange_scalars(nnti_learner *learner, nnti_gpu_learner *s, int back) {
     nnti_lm *lm = &learner->lm;
-    double *const reals[][2] = {{&s->loss, &lm->loss.minimised},
-                                {&s->shown, &lm->loss.shown},
-                                {&s->damping, &lm->damping},
-                                {&s->growth, &lm->growth},
-                                {&s->decay, &lm->decay},
-                                {&s->effective_params, &lm->effective_params},
-                                {&s->largest, &lm->largest},
-                                {&s->validation_loss, &learner->validation_loss},
-                                {&s->record, &learner->record},
-                                {&s->best_loss, &learner->best_loss},
-                                {&s->best_shown, &learner->best_shown},
-                                {&s->best_effective_params, &learner->best_effective_params}};
-    int *const ints[] = {&s->epoch, &s->record_epoch, &s->best_epoch, &s->precise_epochs};
+    double *const reals[][2] = {
+        {&s->progress.loss, &lm->loss.minimised}, {&s->progress.shown, &lm->loss.shown},
+        {&s->progress.damping, &lm->damping},     {&s->progress.growth, &lm->growth},
+        {&s->progress.decay, &lm->decay},         {&s->progress.effective_params, &lm->effective_params},
+        {&s->progress.largest, &lm->largest},     {&s->validation_loss, &learner->validation_loss},
+        {&s->record, &learner->record},           {&s->best_loss, &learner->best_loss},
+        {&s->best_shown, &learner->best_shown},   {&s->best_effective_params, &learner->best_effective_params}};
+    int *const ints[] = {&s->progress.epoch, &s->progress.record_epoch, &s->best_epoch, &s->progress.precise_epochs};
     long *const longs[] = {&learner->epoch, &learner->record_epoch, &learner->best_epoch, &lm->precise_epochs};
     for (size_t i = 0; i < NNTI_COUNT(reals); i++) *reals[i][back] = *reals[i][!back];
     for (size_t i = 0; i < NNTI_COUNT(ints); i++) {
@@ -195,17 +190,17 @@ static void nnti_pack_population(nnti_device_population *p, nnti_learner *const 
 
 static void nnti_unpack_learner(nnti_learner *learner, nnti_gpu_learner *s, const double *vectors, nnt_error *err) {
     const double *w = vectors + s->vectors, *curve = w + 2 * learner->net.weight_count;
-    for (long epoch = learner->epoch + 1; epoch <= s->epoch; epoch++, curve += 2)
+    for (long epoch = learner->epoch + 1; epoch <= s->progress.epoch; epoch++, curve += 2)
         nnti_curve_add(&learner->curve, epoch, curve[0], curve[1]);
     nnti_exchange_scalars(learner, s, 1);
     learner->ops->write(learner->state, NNTI_ORIGIN, w, err);
     learner->ops->write(learner->state, NNTI_WEIGHTS, w, err);
     learner->ops->write(learner->state, NNTI_BEST, w + learner->net.weight_count, err);
     learner->best = s->best_is_latest ? NNTI_WEIGHTS : NNTI_BEST;
-    learner->train_loss = s->shown / s->train_mass;
+    learner->train_loss = s->progress.shown / s->train_mass;
     learner->one_step = learner->lm.loss;
-    learner->rate = s->damping;
-    learner->stop = (nnt_stop)s->stop;
+    learner->rate = s->progress.damping;
+    learner->stop = (nnt_stop)s->progress.stop;
 }
 
 /* A launch is to take about a fifth of a second, so that a callback and a display's watchdog are not kept waiting. */

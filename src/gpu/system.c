@@ -59,14 +59,15 @@ static void nnti_dual_pull_on(const nnti_gpu_state *state, nnti_slot slot, int w
         nnti_scratch_of(worker, NNTI_HELD_DELTAS), nnti_scratch_of(worker, NNTI_LINE), nnti_buffer_of(state, slot));
 }
 
-NNTI_FN double nnti_gpu_linearise(nnti_state *base, nnti_rows rows, int precise, nnt_error *err) {
+NNTI_FN double nnti_gpu_linearise(nnti_state *base, nnti_rows rows, nnti_precision precision, nnt_error *err) {
     nnti_gpu_state *state = nnti_gpu_enter(base, err);
     nnti_gpu_system *system = &state->system;
     nnti_gpu_worker *worker = state->worker;
     const nnti_gpu_vectors v = nnti_gpu_vectors_of(state, 1);
     double largest = 0;
     if (err->status) return 0;
-    system->precise = precise && nnti_total_size(worker) > sizeof(nnti_real);
+    system->reduced = precision == NNTI_REDUCED && worker->ops->product && sizeof(nnti_real) < sizeof(double);
+    system->precise = precision == NNTI_IN_DOUBLE && nnti_total_size(worker) > sizeof(nnti_real);
     nnti_gpu_sum_system(state, rows);
     nnti_launch(worker, nnti_k_summarise, nnti_groups(worker, 1, 256, 0), &v, nnti_buffer_of(state, NNTI_TABLE),
                 nnti_scratch_of(worker, NNTI_TOTAL), nnti_buffer_of(state, NNTI_SLOPE),

@@ -60,13 +60,13 @@ static nnti_measures nnti_lm_measure(nnti_learner *learner) {
 typedef struct nnti_linear {
     nnti_rows rows;
     double share; /* of all rows */
-    int precise;
+    nnti_precision precision;
 } nnti_linear;
 
 static nnti_linear nnti_lm_choose_rows(nnti_learner *learner) {
     const size_t all = nnti_span_count(learner->train), count = nnti_lm_rows(learner);
     nnti_lm *lm = &learner->lm;
-    nnti_linear linear = {{NULL, learner->own_train}, 1, 0};
+    nnti_linear linear = {{NULL, learner->own_train}, 1, NNTI_USUAL};
     if (!learner->order) return linear;
     if (lm->taken + count > all) {
         nnti_shuffle(&learner->random, learner->order, all);
@@ -82,8 +82,13 @@ static nnti_linear nnti_lm_choose_rows(nnti_learner *learner) {
 /* Below this shift, rounding in a float J'J would steer the step. */
 static double nnti_lm_float_limit(const nnti_lm *lm) { return 10 * (double)NNTI_EPSILON * lm->largest; }
 
-static int nnti_lm_needs_double(const nnti_lm *lm, const nnti_linear *linear) {
-    return sizeof(nnti_real) < sizeof(double) && (lm->damping + lm->decay) * linear->share < nnti_lm_float_limit(lm);
+/* The same rule leads from TF32 to float. Its rounding is of each row's own products, and so averages out. */
+static nnti_precision nnti_lm_precision(const nnti_learner *learner, const nnti_linear *linear) {
+    const nnti_lm *lm = &learner->lm;
+    const double shift = (lm->damping + lm->decay) * linear->share, rows = learner->train_rows * linear->share;
+    if (sizeof(nnti_real) == sizeof(double)) return NNTI_USUAL;
+    if (shift < nnti_lm_float_limit(lm)) return NNTI_IN_DOUBLE;
+    return learner->options->tf32 > 0 && shift >= 10 * lm->largest / 1024 / sqrt(rows) ? NNTI_REDUCED : NNTI_USUAL;
 }
 
 /* Short first steps pass through smooth nets, which is what early stopping and the evidence need; a plain fit has no
@@ -108,14 +113,14 @@ static int nnti_lm_goes_further(const nnti_learner *learner) {
 static void nnti_lm_linearise(nnti_learner *learner, nnti_linear *linear) {
     nnti_lm *lm = &learner->lm;
     const nnti_engine_ops *ops = learner->ops;
-    linear->precise = nnti_lm_needs_double(lm, linear);
-    lm->largest = ops->linearise(learner->state, linear->rows, linear->precise, &learner->err);
+    linear->precision = nnti_lm_precision(learner, linear);
+    lm->largest = ops->linearise(learner->state, linear->rows, linear->precision, &learner->err);
     if (lm->damping <= 0) lm->damping = fmax(nnti_lm_first_damping(learner) * lm->largest / linear->share, DBL_EPSILON);
-    if (!linear->precise && nnti_lm_needs_double(lm, linear)) {
-        linear->precise = 1;
-        lm->largest = ops->linearise(learner->state, linear->rows, 1, &learner->err);
+    if (nnti_lm_precision(learner, linear) > linear->precision) {
+        linear->precision = nnti_lm_precision(learner, linear);
+        lm->largest = ops->linearise(learner->state, linear->rows, linear->precision, &learner->err);
     }
-    lm->precise_epochs += linear->precise;
+    lm->precise_epochs += linear->precision == NNTI_IN_DOUBLE;
     nnti_lm_combine(learner, NNTI_EXTRA, NNTI_ZEROS, -1, NNTI_SLOPE);
     if (!learner->order) return;
     const nnti_rows all = {NULL, learner->own_train};
@@ -144,7 +149,8 @@ static double nnti_lm_noise(const nnti_learner *learner, double effective_params
  * minimum, so lambda moves towards it by a bounded factor, and gamma is renewed only now and then. */
 static void nnti_lm_weigh_evidence(nnti_learner *learner, const nnti_linear *linear) {
     nnti_lm *lm = &learner->lm;
-    const double least = nnti_lm_float_limit(lm) * (linear->precise ? DBL_EPSILON / (double)NNTI_EPSILON : 1);
+    const double least =
+        nnti_lm_float_limit(lm) * (linear->precision == NNTI_IN_DOUBLE ? DBL_EPSILON / (double)NNTI_EPSILON : 1);
     if (learner->epoch % 4 == 0 &&
         learner->ops->solve(learner->state, fmax(lm->decay * linear->share, least), NNTI_NO_STEP, &learner->err))
         lm->effective_params = fmax(learner->ops->effective_params(learner->state, &learner->err), 0);

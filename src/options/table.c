@@ -170,6 +170,8 @@ static const nnti_option nnti_option_table[] = {
                 "Per neuron, in a device's online backpropagation. Default: by the fan-in"),
     NNTI_OPTION("training", "device-memory", "MB", train.device_memory, REAL, NNTI_OF_MACHINE, 0, 1e12,
                 "The most memory to take on a device. Default: most of what is free"),
+    NNTI_OPTION("training", "tf32", NULL, train.tf32, YES_NO, NNTI_OF_MACHINE, 0, 0,
+                "Under CUDA, lets Levenberg-Marquardt form its matrix on the tensor cores while the damping allows"),
 
     NNTI_OPTION("run", "warmup", "N", train.warmup, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,
                 "Rows at the start of each record whose measured targets set a dynamic net's state, and are not "

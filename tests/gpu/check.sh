@@ -28,7 +28,7 @@ while read -r NNTRAIN_DEVICES kind; do
     if [ "$kind" = gpu ]; then NNTRAIN_CAPS='0 1 64 256'; else NNTRAIN_CAPS=0; fi
     export NNTRAIN_DEVICES NNTRAIN_CAPS
     for precision in float double; do
-        for name in operations training; do
+        for name in operations training population; do
             suite "$NNTRAIN_DEVICES, $name, $precision" "$build/gpu/$precision/test_$name" &
         done
     done
@@ -45,11 +45,11 @@ if grep -q '^cuda' "$logs/devices"; then
 fi
 
 # The CPU and the map are timed once, beside the first GPU. A CPU behind OpenCL would take hours.
-parts=${PARTS:-lm ekf descent map core}
+parts=${PARTS:-population lm ekf descent map}
 while read -r id kind; do
     if [ "$kind" != gpu ]; then continue; fi
     # shellcheck disable=SC2086 # the parts are words
     { "$build/bench/gpu-training" "$id" "$logs/peer" $parts && "$build/bench/gpu-online" "$id"; } </dev/null || echo "FAILED on $id"
-    parts="lm ekf"
+    parts="population lm"
 done <"$logs/devices" | tee -a "$results"
 ! grep -q FAILED "$results"

@@ -51,6 +51,6 @@ endif
 test-devices: $(if $(OPENCL)$(CUDA),$(GPU_PROGRAMS),tests/gpu/missing.sh)
 	@MISSING='OpenCL or CUDA' $(RUN_GPU_SUITES) $^
 
-gpu-check: $(foreach folder,float double,$(BUILD)/gpu/$(folder)/test_operations $(BUILD)/gpu/$(folder)/test_training)
+gpu-check: $(foreach folder,float double,$(addprefix $(BUILD)/gpu/$(folder)/test_,operations training population))
 gpu-check: $(BUILD)/bench/gpu-training $(BUILD)/bench/gpu-online
 	@BUILD='$(BUILD)' PYTHON='$(PYTHON)' sh tests/gpu/check.sh

@@ -194,6 +194,27 @@ static void nets_that_train_apart_give_the_serial_bits(void) {
     nnt_data_free(all);
 }
 
+static void ranks_share_the_models_for_each_value(void) {
+    static const char *const settings[] = {"epochs=4", "algorithm=lm hidden=2 epochs=4"};
+    double x[150][2], y[150];
+    nnt_error err = {0};
+    for (size_t r = 0; r < NNTI_COUNT(y); r++) y[r] = (x[r][0] = (double)(r % 5)) * (x[r][1] = uniform());
+    nnt_data *all = nnt_data_create(NNTI_COUNT(y), x[0], 2, y, 1, NULL, NNT_TASK_REGRESS, &err);
+    nnt_data_set_each(all, 0, &err);
+    for (size_t i = 0; i < NNTI_COUNT(settings); i++) {
+        nnt_model *serial = fit_with(all, settings[i], alone, &err);
+        for (holding how = 0; how < HOLDINGS; how++) {
+            nnt_data *part = part_of(all, how, 1, &err);
+            nnt_model *model = fit_with(part, settings[i], in_group(), &err);
+            CHECK(CHECK_OK(&err) && nnt_model_describe(model)->each && same_file(model, serial));
+            nnt_model_free(model);
+            nnt_data_free(part);
+        }
+        nnt_model_free(serial);
+    }
+    nnt_data_free(all);
+}
+
 static void a_search_over_shards_chooses_as_one_process_does(void) {
     static const char *const settings[] = {"epochs=3 members=2 spread=rows"};
     static const char *const dynamic[] = {"net=narx hidden=2 epochs=3 members=2 spread=rows"};
@@ -272,6 +293,7 @@ void test_results(void) {
     RUN(there_may_be_fewer_rows_than_ranks);
     RUN(validation_data_and_a_model_to_go_on_from_are_shared);
     RUN(nets_that_train_apart_give_the_serial_bits);
+    RUN(ranks_share_the_models_for_each_value);
     RUN(a_search_over_shards_chooses_as_one_process_does);
     RUN(stepping_and_taking_models_change_nothing);
     RUN(two_halves_of_the_world_train_two_models);

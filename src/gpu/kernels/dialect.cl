@@ -9,6 +9,7 @@
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 #define KERNEL __kernel void
+#define TWO_GROUPS_FIT
 #define FUNCTION static inline
 #define GLOBAL __global
 #define RESTRICT restrict
@@ -21,6 +22,7 @@
 #define WITH(arguments) const arguments, LOCAL quad *local_memory
 #else
 #define KERNEL extern "C" __global__ void
+#define TWO_GROUPS_FIT __launch_bounds__(NNTI_POPULATION_ITEMS, 2)
 #define FUNCTION static __device__ __forceinline__
 #define GLOBAL
 #define RESTRICT __restrict__

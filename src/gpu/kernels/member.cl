@@ -8,16 +8,30 @@
 
 typedef GLOBAL double *vector;
 
+/* What can be found from these is not kept, to spare registers. */
 typedef struct member {
-    nnti_gpu_call a;
-    table whole;
+    GLOBAL nnti_gpu_learner *own;
+    table tables;
     GLOBAL const real *store;
-    LOCAL quad *sums, *work; /* for sums over the group; for a tile, or a panel */
-    LOCAL int *net;
-    LOCAL real *w;
-    int n, order, panel; /* the order is the weights, rounded up to four */
-    vector gram, inverse, line;
+    LOCAL quad *sums;
+    vector gram;
+    int n, order; /* the order is the weights, rounded up to four */
 } member;
+
+/* Local memory goes on with the head of the net's table, its weights, and room for a tile or a panel. */
+FUNCTION LOCAL int *head_of(const member *m) { return (LOCAL int *)((LOCAL double *)m->sums + NNTI_GROUP_DOUBLES); }
+
+FUNCTION LOCAL real *weights_of(const member *m) { return (LOCAL real *)(head_of(m) + m->own->net.taps); }
+
+FUNCTION LOCAL quad *work_of(const member *m) { return (LOCAL quad *)weights_of(m) + (m->own->net.weights + 3) / 4; }
+
+FUNCTION vector inverse_of(const member *m) { return m->gram + m->order * m->order; }
+
+FUNCTION vector line_of(const member *m) { return m->gram + 2 * m->order * m->order; }
+
+FUNCTION nnti_gpu_tap tap_at(const member *m, int weight) {
+    return ((GLOBAL const nnti_gpu_tap *)(m->tables + m->own->table + m->own->net.taps))[weight];
+}
 
 FUNCTION member member_if(const member *m, int wanted) {
     member result = *m;
@@ -62,11 +76,11 @@ BLOCK_PRODUCT(add_panel_block, wide_quad, double)
 
 /* Adds the tile's rows of the Jacobian for one output to the upper triangle, whose rows of blocks are paired off, the
  * longest with the shortest. */
-FUNCTION void add_to_gram(const member *m, LOCAL const real *values, LOCAL const real *deltas, LOCAL real *jacobian,
-                          int rows, int precise, int starts) {
-    const int ld = 4 * quads_apart(&m->a), side = m->order / 4;
+FUNCTION void add_to_gram(const member *m, int ld, LOCAL const real *values, LOCAL const real *deltas,
+                          LOCAL real *jacobian, int rows, int precise, int starts) {
+    const int side = m->order / 4;
     SHARE(i, m->order) {
-        const nnti_gpu_tap tap = tap_of(m->whole, &m->a.net, min(i, m->n));
+        const nnti_gpu_tap tap = tap_at(m, min(i, m->n));
         const int free_weight = i < m->n && !(tap.flags & NNTI_TAP_MASKED);
         for (int p = 0; p < rows; p++)
             jacobian[p * m->order + i] = free_weight ? deltas[tap.owner * ld + p] * values[tap.source * ld + p] : 0;
@@ -89,8 +103,7 @@ typedef struct losses {
 
 /* Takes the tile back from its outputs: for the gradient if k is -1, and else for that output's rows of the Jacobian.
  */
-FUNCTION void go_back(const member *m, LOCAL quad *values, LOCAL quad *deltas, int k) {
-    const nnti_gpu_call *a = &m->a;
+FUNCTION void go_back(const member *m, const nnti_gpu_call *a, LOCAL quad *values, LOCAL quad *deltas, int k) {
     const int ld = 4 * quads_apart(a);
     LOCAL const real *y = (LOCAL real *)values + a->net.last * ld, *targets = (LOCAL real *)values + a->net.places * ld;
     SHARE(p, k < 0 ? 0 : a->n) {
@@ -101,51 +114,52 @@ FUNCTION void go_back(const member *m, LOCAL quad *values, LOCAL quad *deltas, i
     }
     int l = m->n ? a->net.ops - 1 : 0;
     do {
-        if (l > 0 && l < a->net.ops - 1) small_backward(m->net, m->w, values, deltas, l, a);
+        if (l > 0 && l < a->net.ops - 1) small_backward(head_of(m), weights_of(m), values, deltas, l, a);
         BARRIER;
     } while (--l > 0);
 }
 
 /* Runs the weights over the rows, of which there may be none. The gradient is not masked. */
-FUNCTION losses sweep(const member *whole, nnti_gpu_rows rows, vector weights, int task, vector gradient) {
-    member own = *whole, *m = &own;
-    const nnti_gpu_call *a = &m->a;
-    own.a.rows = rows;
-    if (!m->n) own.a.rows.count = 0;
-    if (!a->rows.count) own.a.n = 4;
+FUNCTION losses sweep(const member *m, GLOBAL const nnti_gpu_rows *rows, vector weights, int task, vector gradient) {
+    nnti_gpu_call call;
+    const nnti_gpu_call *a = &call;
+    const int all = m->n ? rows->count : 0;
+    call.net = m->own->net;
+    call.n = all ? m->own->tile : 4;
     const int ld = quads_apart(a), outputs = a->net.outputs;
-    LOCAL quad *values = m->work, *deltas = values + (a->net.places + outputs + 1) * ld;
+    LOCAL quad *values = work_of(m), *deltas = values + (a->net.places + outputs + 1) * ld;
     LOCAL real *y = (LOCAL real *)(values + a->net.last * ld), *targets = (LOCAL real *)(values + a->net.places * ld);
     const member backward = member_if(m, task > LOSS_ONLY);
     nnti_gpu_loss loss = no_loss();
-    SHARE(i, m->n) m->w[i] = (real)weights[i];
-    small_set_ones(m->net, values, a);
+    SHARE(i, m->n) weights_of(m)[i] = (real)weights[i];
+    small_set_ones(head_of(m), values, a);
     int at = 0;
     do {
-        const int count = min(a->n, a->rows.count - at);
+        const int count = min(a->n, all - at);
+        call.rows = *rows;
         int l = 0, k = -1;
         do {
-            if (count && l) small_forward(m->net, m->w, values, l, a);
-            else if (count) small_gather(m->store, m->whole, (LOCAL real *)values, at, count, a);
+            if (count && l) small_forward(head_of(m), weights_of(m), values, l, a);
+            else if (count) small_gather(m->store + m->own->store, m->tables, (LOCAL real *)values, at, count, a);
             BARRIER;
         } while (++l < a->net.ops);
         SHARE(p, count ? a->n : 0) {
-            loss = pattern_loss(m->net, &a->net, y + p, (LOCAL real *)(deltas + a->net.last * ld) + p, targets + p,
+            loss = pattern_loss(head_of(m), &a->net, y + p, (LOCAL real *)(deltas + a->net.last * ld) + p, targets + p,
                                 4 * ld, targets[outputs * 4 * ld + p], loss);
         }
         do {
             const member gram = member_if(m, k >= 0);
-            go_back(&backward, values, deltas, k);
+            go_back(&backward, a, values, deltas, k);
             SHARE(i, k < 0 ? backward.n : 0) {
-                const nnti_gpu_tap tap = tap_of(m->whole, &a->net, i);
+                const nnti_gpu_tap tap = tap_at(m, i);
                 gradient[i] =
                     (at ? gradient[i] : 0) + small_dot(deltas + tap.owner * ld, values + tap.source * ld, a->n / 4);
             }
-            add_to_gram(&gram, (LOCAL real *)values, (LOCAL real *)deltas, (LOCAL real *)(deltas + a->net.inner * ld),
-                        count, task == WITH_PRECISE_GRAM, !at && !k);
+            add_to_gram(&gram, 4 * ld, (LOCAL real *)values, (LOCAL real *)deltas,
+                        (LOCAL real *)(deltas + a->net.inner * ld), count, task == WITH_PRECISE_GRAM, !at && !k);
             BARRIER;
         } while (++k < (task < WITH_GRAM ? 0 : outputs));
-    } while ((at += a->n) < a->rows.count);
+    } while ((at += a->n) < all);
     losses sum;
     sum.minimised = sum_for_all(m, (double)loss.minimised.high + loss.minimised.low);
     sum.shown = sum_for_all(m, (double)loss.shown.high + loss.shown.low);
@@ -153,7 +167,7 @@ FUNCTION losses sweep(const member *whole, nnti_gpu_rows rows, vector weights, i
 }
 
 FUNCTION double largest_on_diagonal(const member *m) {
-    LOCAL double *diagonal = (LOCAL double *)m->work;
+    LOCAL double *diagonal = (LOCAL double *)work_of(m);
     double largest = 0;
     SHARE(i, m->n) diagonal[i] = m->gram[i * (m->order + 1)];
     BARRIER;
@@ -166,7 +180,7 @@ FUNCTION double largest_on_diagonal(const member *m) {
  * Returns whether those were positive. */
 FUNCTION int eliminate_panel(const member *m, LOCAL double *panel, int first, int end) {
     const int order = m->order;
-    LOCAL double *roots = panel + m->panel * order;
+    LOCAL double *roots = panel + m->own->panel * order;
     int sound = 1, k = first;
     do {
         LOCAL const double *own = panel + (k - first) * order;
@@ -183,7 +197,7 @@ FUNCTION int eliminate_panel(const member *m, LOCAL double *panel, int first, in
     SHARE(c, order) {
         for (int r = first; r < end; r++) {
             LOCAL double *entry = panel + (r - first) * order + c;
-            m->inverse[r * order + c] = *entry = (c == r ? 1 : c > r && c < end ? 0 : *entry) * roots[r - first];
+            inverse_of(m)[r * order + c] = *entry = (c == r ? 1 : c > r && c < end ? 0 : *entry) * roots[r - first];
         }
     }
     BARRIER;
@@ -194,26 +208,26 @@ FUNCTION int eliminate_panel(const member *m, LOCAL double *panel, int first, in
  * identity at once. A solve is then two products, which need no barrier for each row. Returns 0 on failure. */
 FUNCTION int invert_factor(const member *m, double shift) {
     const int order = m->order;
-    LOCAL double *panel = (LOCAL double *)m->work;
+    LOCAL double *panel = (LOCAL double *)work_of(m);
     int sound = 1, first = 0;
     SHARE(e, order * order)
-    m->inverse[e] = e % order < e / order ? 0 : m->gram[e] + (e % order == e / order ? shift : 0);
+    inverse_of(m)[e] = e % order < e / order ? 0 : m->gram[e] + (e % order == e / order ? shift : 0);
     BARRIER;
     do {
-        const int end = min(first + m->panel, order), side = order / 4;
+        const int end = min(first + m->own->panel, order), side = order / 4;
         SHARE(c, order) {
             for (int r = first; r < end; r++)
-                panel[(r - first) * order + c] = c >= first && c < r ? 0 : m->inverse[r * order + c];
+                panel[(r - first) * order + c] = c >= first && c < r ? 0 : inverse_of(m)[r * order + c];
         }
         BARRIER;
         sound &= eliminate_panel(m, panel, first, end);
         SHARE(e, (order - end) / 4 * side) {
             const int row = end + 4 * (e / side), column = 4 * (e % side);
             if (column < end || column >= row)
-                add_panel_block((LOCAL const wide_quad *)panel, end - first, order, row, column, -1, 0, m->inverse);
+                add_panel_block((LOCAL const wide_quad *)panel, end - first, order, row, column, -1, 0, inverse_of(m));
         }
         BARRIER;
-    } while ((first += m->panel) < order);
+    } while ((first += m->own->panel) < order);
     return sound;
 }
 
@@ -222,13 +236,13 @@ FUNCTION void solve(const member *m, vector g, vector step) {
     BARRIER;
     SHARE(r, m->n) {
         double sum = 0;
-        for (int c = 0; c <= r; c++) sum += m->inverse[r * m->order + c] * g[c];
-        m->line[r] = sum;
+        for (int c = 0; c <= r; c++) sum += inverse_of(m)[r * m->order + c] * g[c];
+        line_of(m)[r] = sum;
     }
     BARRIER;
     SHARE(c, m->n) {
         double sum = 0;
-        for (int r = m->n - 1; r >= c; r--) sum += m->inverse[r * m->order + c] * m->line[r];
+        for (int r = m->n - 1; r >= c; r--) sum += inverse_of(m)[r * m->order + c] * line_of(m)[r];
         step[c] = -sum;
     }
 }
@@ -236,7 +250,7 @@ FUNCTION void solve(const member *m, vector g, vector step) {
 FUNCTION double inverse_trace(const member *m) {
     double sum = 0;
     SHARE(c, m->n) {
-        for (int r = m->n - 1; r >= c; r--) sum += m->inverse[r * m->order + c] * m->inverse[r * m->order + c];
+        for (int r = m->n - 1; r >= c; r--) sum += inverse_of(m)[r * m->order + c] * inverse_of(m)[r * m->order + c];
     }
     return sum_for_all(m, sum);
 }

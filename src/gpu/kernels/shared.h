@@ -131,7 +131,8 @@ typedef struct nnti_gpu_product {
     int c, ldc, y;
     int batch, a_step, b_step, c_step;
     int sign, accumulate, finish, activation;
-    int upper; /* what lies below the diagonal does not matter */
+    int upper;   /* what lies below the diagonal does not matter */
+    int reduced; /* A and B may be rounded to TF32 */
 } nnti_gpu_product;
 
 enum { NNTI_COLUMNS = 32 }; /* of B that one group substitutes */
@@ -170,15 +171,21 @@ typedef struct nnti_gpu_block {
 } nnti_gpu_block;
 
 #if !defined(NNTI_DOUBLES) || NNTI_DOUBLES
-/* A net of a population, with what optim/learner.h has for it. Its offsets count the numbers of their buffers. */
-typedef struct nnti_gpu_learner {
+/* What an epoch changes in a net of a population, as optim/learner.h has it. */
+typedef struct nnti_gpu_progress {
     double loss, shown, damping, growth, decay, effective_params, largest;
+    int epoch, record_epoch, precise_epochs, stop;
+} nnti_gpu_progress;
+
+/* Its offsets count the numbers of their buffers. */
+typedef struct nnti_gpu_learner {
+    nnti_gpu_progress progress;
     double validation_loss, record, best_loss, best_shown, best_effective_params;
     double train_mass, validation_mass, shown_factor;
     double goal, min_gradient, damping_up, damping_down, damping_max, noise_decay, huber, lbfgs_worth;
     nnti_gpu_net net;
     nnti_gpu_rows train, validation;
-    int epoch, record_epoch, best_epoch, best_is_latest, precise_epochs, stop;
+    int best_epoch, best_is_latest;
     int epochs, patience, keep_last, bayesian, lbfgs_steps; /* the patience is 0 for none */
     int table, store,
         vectors;     /* the last are its weights, its best ones, and two losses for each epoch of the launch */
@@ -186,7 +193,9 @@ typedef struct nnti_gpu_learner {
 } nnti_gpu_learner;
 #endif
 
-enum { NNTI_POPULATION_ITEMS = 256, NNTI_LM_VECTORS = 7 };
+/* A group's local memory starts with doubles: for its sums, and for the pairs of NNTI_LBFGS_STEPS. */
+enum { NNTI_POPULATION_ITEMS = 256, NNTI_MOST_PAIRS = 32, NNTI_LM_VECTORS = 7 };
+enum { NNTI_GROUP_DOUBLES = NNTI_POPULATION_ITEMS + 4 + 2 * NNTI_MOST_PAIRS };
 
 typedef struct nnti_gpu_population {
     int count, epochs;

@@ -32,7 +32,7 @@ typedef struct matrix {
 typedef struct work {
     size_t size; /* of a number */
     int m, n, k, batch;
-    int a_transposed, b_transposed, right, lower, unit;
+    int a_transposed, b_transposed, right, lower, unit, reduced;
     scalar alpha, beta;
     matrix a, b, c;
     int *info;
@@ -165,16 +165,28 @@ static void *member(const work *w, matrix x, int index) {
     return x.numbers ? x.numbers + (size_t)(index * x.stride) * w->size : NULL;
 }
 
+/* A new copy of a matrix of floats, with ten bits after the point. */
+static float *in_tf32(const float *x, int rows, int columns, int ld) {
+    const size_t count = (size_t)(columns - 1) * (size_t)ld + (size_t)rows;
+    uint32_t *bits = memcpy(malloc(count * sizeof *x), x, count * sizeof *x);
+    for (size_t i = 0; i < count; i++) bits[i] = (bits[i] + 0x1000) & ~0x1fffU;
+    return (float *)bits;
+}
+
 static void run_product(void *data) {
     const work *w = data;
     const enum CBLAS_TRANSPOSE of_a = transposition(w->a_transposed), of_b = transposition(w->b_transposed);
     const double alpha = value_of(w->alpha, w->size), beta = value_of(w->beta, w->size);
     for (int i = 0; i < w->batch; i++) {
         void *a = member(w, w->a, i), *b = member(w, w->b, i), *c = member(w, w->c, i);
+        const int rounds = w->reduced && w->size == sizeof(float);
+        if (rounds) a = in_tf32(a, w->a_transposed ? w->k : w->m, w->a_transposed ? w->m : w->k, w->a.ld);
+        if (rounds) b = in_tf32(b, w->b_transposed ? w->n : w->k, w->b_transposed ? w->k : w->n, w->b.ld);
         if (w->size == sizeof(float))
             cblas_sgemm(CblasColMajor, of_a, of_b, w->m, w->n, w->k, (float)alpha, a, w->a.ld, b, w->b.ld, (float)beta,
                         c, w->c.ld);
         else cblas_dgemm(CblasColMajor, of_a, of_b, w->m, w->n, w->k, alpha, a, w->a.ld, b, w->b.ld, beta, c, w->c.ld);
+        if (rounds) free(a), free(b);
     }
 }
 

@@ -24,7 +24,7 @@ cublasStatus_t NAME(cublas, gemmStridedBatched)(cublasHandle_t handle, cublasOpe
     for (int i = 1; w.c.numbers && i < batchCount; i++)
         demand(!blocks_meet(i * strideC, m, n, ldc), cudaErrorInvalidValue, "the batch's results overlap");
     seen.products++;
-    seen.reduced_products += c->reduced;
+    seen.reduced_products += w.reduced = c->reduced;
     submit_blas(c, run_product, &w);
     return leave_blas();
 }

@@ -75,7 +75,8 @@ static void write_source(const char *path, const char *source) {
     if (!file) abort();
     (void)fprintf(file, "%s\nENTRIES_BEGIN\n", source);
     for (const char *at = source; (at = strstr(at, "\nKERNEL")) != NULL;) {
-        at += 1 + strcspn(at + 1, " \n");
+        at += strcspn(at, "(");
+        while (at[-1] != ' ' && at[-1] != '\n') at--;
         (void)fprintf(file, "ENTRY(%.*s)\n", (int)strcspn(at, "("), at);
     }
     if (fputs("ENTRIES_END\n", file) < 0 || fclose(file)) abort();

@@ -308,7 +308,8 @@ static void a_committee_trains_on_several_streams_to_the_same_bits(void) {
             (void)snprintf(text, sizeof text, "%s hidden=2 epochs=3 members=4 threads=%d", algorithms[i], threads);
             fresh_machine();
             models[threads > 1] = fit_by_name("cuda:1", data, text, &err);
-            CHECK(threads > 1 ? seen.streams >= threads : seen.streams <= 2);
+            const int population = strstr(algorithms[i], "=lm") != NULL; /* which is one launch */
+            CHECK(threads > 1 && !population ? seen.streams >= threads : seen.streams <= 2);
             CHECK(seen.commands[0] == 0 && seen.commands[1] > 0);
         }
         CHECK(CHECK_OK(&err) && same_file(models[0], models[1]));
@@ -358,6 +359,31 @@ static void products_stay_off_the_tf32_units(void) {
     CHECK(counts.products > 0 && counts.reduced_products == 0);
 }
 
+/* A falling damping leads back to float, so that a longer run has no more of those products. */
+static void tf32_forms_the_matrix_while_the_damping_allows_and_ends_at_the_same_loss(void) {
+    nnt_error err = {0};
+    nnt_data *data = surface_data(2000, 1, &err);
+    double errors[3];
+    long reduced[3];
+    for (int i = 0; i < 3; i++) {
+        char text[200];
+        (void)snprintf(text, sizeof text,
+                       "algorithm=lm hidden=24,24 validation=0 damping=100 damping-down=0.3 tf32=%s epochs=%d",
+                       i ? "yes" : "no", i < 2 ? 12 : 14);
+        fresh_machine();
+        nnt_model *model = fit_by_name("cuda", data, text, &err);
+        REQUIRE(CHECK_OK(&err));
+        errors[i] = report_of(model)->train->all.rmse;
+        reduced[i] = seen.reduced_products;
+        nnt_model_free(model);
+        nothing_is_left();
+    }
+    CHECK(reduced[0] == 0 && reduced[1] > 0 && reduced[2] == reduced[1]);
+    CHECK(errors[1] != errors[0]);
+    CHECK_NEAR(errors[1] / errors[0], 1, 0.01);
+    nnt_data_free(data);
+}
+
 static void a_ranks_place_on_its_host_picks_the_device(void) {
     nnt_error err = {0};
     nnt_data *data = surface_data(ROWS, 0.1, &err);
@@ -391,6 +417,7 @@ int main(void) {
     RUN(a_committee_trains_on_several_streams_to_the_same_bits);
     RUN(the_callers_stream_gets_all_the_work);
     RUN(products_stay_off_the_tf32_units);
+    RUN(tf32_forms_the_matrix_while_the_damping_allows_and_ends_at_the_same_loss);
     RUN(a_ranks_place_on_its_host_picks_the_device);
     return finish();
 }

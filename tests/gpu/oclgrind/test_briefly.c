@@ -5,6 +5,8 @@ int whole_suite(void);
 #include "../test_operations.c" /* NOLINT(bugprone-suspicious-include) */
 #undef main
 
+#include "train/trainer.h"
+
 static twin_plan plan_of(const char *net, size_t rows, size_t inputs, size_t outputs) {
     const twin_plan plan = {.rig = {.net = net, .rows = rows, .inputs = inputs, .outputs = outputs}};
     return plan;
@@ -132,6 +134,26 @@ static void tilings(void) {
     }
 }
 
+/* The factors have a second panel, and one net takes steps of L-BFGS. */
+static void populations(void) {
+    nnt_error err = {0};
+    double x[9][2], y[9];
+    for (size_t r = 0; r < NNTI_COUNT(y); r++) y[r] = (x[r][0] = uniform()) * (x[r][1] = uniform());
+    nnt_data *data = nnt_data_create(NNTI_COUNT(y), x[0], 2, y, 1, NULL, NNT_TASK_REGRESS, &err);
+    const nnt_net_options net = {.hidden = {4}};
+    const nnt_train_options train = {.algorithm = NNT_ALGORITHM_LM, .epochs = 1, .members = 2, .device = &device->base};
+    nnt_trainer *trainer = nnt_trainer_create(data, &net, &train, &err);
+    REQUIRE(CHECK_OK(&err) && CHECK(trainer->engine->population));
+    nnti_learner *learner = trainer->running[0];
+    const double before = learner->lm.loss.minimised;
+    learner->lm.plan.steps = 4;
+    learner->lm.plan.worth = 0;
+    nnt_trainer_run(trainer, 0, &err);
+    CHECK(CHECK_OK(&err) && learner->lm.loss.minimised < before / 2);
+    nnt_trainer_free(trainer);
+    nnt_data_free(data);
+}
+
 static void brief_suite(void) {
     RUN(gradients);
     RUN(steps);
@@ -139,6 +161,7 @@ static void brief_suite(void) {
     RUN(streams);
     RUN(filters);
     RUN(tilings);
+    RUN(populations);
 }
 
 int main(void) { return on_every_device(brief_suite, 1); }

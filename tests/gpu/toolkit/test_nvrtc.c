@@ -10,6 +10,9 @@
  * double takes two registers, so that build gets the next step, at which it holds 384 threads. */
 enum { MOST_REGISTERS = sizeof(nnti_real) == sizeof(float) ? 128 : 168 };
 
+/* The bytes that a population's kernel may keep outside its registers, where they wait through its inner loops. */
+enum { SCALARS_OF_A_NET = 256 };
+
 static int architecture;
 
 static char *compile(const char *source, int target, nnt_error *err) {
@@ -27,7 +30,8 @@ static void check_program(size_t program, int variant, const char *source) {
         const nnti_kernel_row row = nnti_kernel_at(kernel);
         if (row.program != program) continue;
         const resources r = resources_of(cubin, row.name);
-        const int fits = CHECK(r.registers > 0 && r.registers <= MOST_REGISTERS) & CHECK(r.frame == 0);
+        const long frame = program == NNTI_POPULATION ? SCALARS_OF_A_NET : 0;
+        const int fits = CHECK(r.registers > 0 && r.registers <= MOST_REGISTERS) & CHECK(r.frame <= frame);
 
         /* The host and the device lay the arguments out alike. */
         CHECK(r.parameters == (long)(row.buffers * sizeof(void *) + row.size));
