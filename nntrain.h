@@ -1989,6 +1989,16 @@ typedef struct nnti_product {
     size_t ahead;     /* if not 0 while it accumulates, the elements so far past those of C are brought into cache */
 } nnti_product;
 
+/* X += H S for a few rows of H, where S is symmetric and all zero but for a tile of NNTI_STRIP rows and its mirror
+ * image. */
+typedef struct nnti_symmetric {
+    size_t m, row, column, width; /* of H; the tile's place and its width, without gaps */
+    const nnti_real *tile, *h;
+    nnti_real *x;
+    size_t ld;    /* of H and X */
+    size_t ahead; /* the elements so far past the tile's are brought into cache */
+} nnti_symmetric;
+
 /* y = f(start + x' B), where B is k x n without gaps, and x and y are places in one row of values. A NULL start is y.
  * Softmax leaves the sums as they are. */
 typedef struct nnti_row_step {
@@ -2109,6 +2119,8 @@ typedef struct nnti_kernels {
     /* C += A B', where A is m x k and B is n x k. Only k is padded. */
     void (*dots)(size_t m, size_t n, size_t k, const nnti_real *a, size_t lda, const nnti_real *b, size_t ldb,
                  nnti_real *c, size_t ldc);
+
+    void (*symmetric)(const nnti_symmetric *s);
 
     /* out[c][r] = rows[r][first + c] for c < width and r < count, both padded. */
     void (*transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out, size_t ld);
@@ -2523,23 +2535,24 @@ NNTI_PIECE void NNTI_K(eliminate_row)(const size_t vectors, size_t i, const NNTI
         NNTI_STORE(tile + i * NNTI_STRIP + j * NNTI_LANES, NNTI_MUL(sum[j], NNTI_SET(factor)));
 }
 
+/* A pivot is found first and by itself, so that its row is scaled as it forms. */
 NNTI_KERNEL int NNTI_K(eliminate)(size_t rows, size_t n, const void *diagonal, void *entries, double *reciprocals) {
     const size_t wide = (size_t)4 * NNTI_LANES;
-    const int own = diagonal == entries;
     NNTI_T *tile = (NNTI_T *)entries;
     for (size_t i = 0; i < rows; i++) {
-        const NNTI_T *column = (const NNTI_T *)diagonal + i, factor = own ? 1 : (NNTI_T)-reciprocals[i];
-        size_t c = own ? i / wide * wide : 0;
+        const NNTI_T *column = (const NNTI_T *)diagonal + i;
+        if (diagonal == entries) {
+            NNTI_T pivot = column[i * NNTI_STRIP];
+            for (size_t at = 0; at < i * NNTI_STRIP; at += NNTI_STRIP) pivot += column[at] * column[at];
+            if (!nnti_is_finite((double)pivot) || pivot > (NNTI_T)-1e-30) return 0;
+            reciprocals[i] = sqrt(-(double)pivot) * (-1 / (double)pivot);
+        }
+        const NNTI_T factor = (NNTI_T)-reciprocals[i];
+        size_t c = 0;
         for (; c + wide <= n; c += wide) NNTI_K(eliminate_row)(4, i, column, tile + c, factor);
         for (; c < n; c += NNTI_LANES) NNTI_K(eliminate_row)(1, i, column, tile + c, factor);
-        if (!own) continue;
-        NNTI_T *row = tile + i * NNTI_STRIP;
-        if (!nnti_is_finite((double)row[i]) || row[i] > (NNTI_T)-1e-30) return 0;
-        reciprocals[i] = 1 / sqrt(-(double)row[i]);
-        for (c = 0; c < n; c += NNTI_LANES)
-            NNTI_STORE(row + c, NNTI_MUL(NNTI_LOAD(row + c), NNTI_SET(-reciprocals[i])));
-        memset(row, 0, i * sizeof *row);
     }
+    for (size_t i = 1; diagonal == entries && i < rows; i++) memset(tile + i * NNTI_STRIP, 0, i * sizeof *tile);
     return 1;
 }
 
@@ -2853,7 +2866,7 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
 }
 
 #ifdef NNTRAIN_NO_TRAIN
-#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 #else
 /* What training needs beside the product, in either precision. kernels.h says what each does. */
 
@@ -2962,23 +2975,24 @@ NNTI_PIECE void NNTI_K(eliminate_row)(const size_t vectors, size_t i, const NNTI
         NNTI_STORE(tile + i * NNTI_STRIP + j * NNTI_LANES, NNTI_MUL(sum[j], NNTI_SET(factor)));
 }
 
+/* A pivot is found first and by itself, so that its row is scaled as it forms. */
 NNTI_KERNEL int NNTI_K(eliminate)(size_t rows, size_t n, const void *diagonal, void *entries, double *reciprocals) {
     const size_t wide = (size_t)4 * NNTI_LANES;
-    const int own = diagonal == entries;
     NNTI_T *tile = (NNTI_T *)entries;
     for (size_t i = 0; i < rows; i++) {
-        const NNTI_T *column = (const NNTI_T *)diagonal + i, factor = own ? 1 : (NNTI_T)-reciprocals[i];
-        size_t c = own ? i / wide * wide : 0;
+        const NNTI_T *column = (const NNTI_T *)diagonal + i;
+        if (diagonal == entries) {
+            NNTI_T pivot = column[i * NNTI_STRIP];
+            for (size_t at = 0; at < i * NNTI_STRIP; at += NNTI_STRIP) pivot += column[at] * column[at];
+            if (!nnti_is_finite((double)pivot) || pivot > (NNTI_T)-1e-30) return 0;
+            reciprocals[i] = sqrt(-(double)pivot) * (-1 / (double)pivot);
+        }
+        const NNTI_T factor = (NNTI_T)-reciprocals[i];
+        size_t c = 0;
         for (; c + wide <= n; c += wide) NNTI_K(eliminate_row)(4, i, column, tile + c, factor);
         for (; c < n; c += NNTI_LANES) NNTI_K(eliminate_row)(1, i, column, tile + c, factor);
-        if (!own) continue;
-        NNTI_T *row = tile + i * NNTI_STRIP;
-        if (!nnti_is_finite((double)row[i]) || row[i] > (NNTI_T)-1e-30) return 0;
-        reciprocals[i] = 1 / sqrt(-(double)row[i]);
-        for (c = 0; c < n; c += NNTI_LANES)
-            NNTI_STORE(row + c, NNTI_MUL(NNTI_LOAD(row + c), NNTI_SET(-reciprocals[i])));
-        memset(row, 0, i * sizeof *row);
     }
+    for (size_t i = 1; diagonal == entries && i < rows; i++) memset(tile + i * NNTI_STRIP, 0, i * sizeof *tile);
     return 1;
 }
 
@@ -3050,6 +3064,50 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
     }
     for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
         NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
+}
+
+/* `count` rows of H with so many rows of the tile at a time, which are read once and in their order. */
+NNTI_PIECE void NNTI_K(symmetric_rows)(const size_t count, const size_t rows, const size_t vectors,
+                                       const nnti_symmetric *s, size_t first) {
+    const size_t ld = s->ld, width = s->width, spacing = NNTI_LANES > 8 ? NNTI_LANES / 8 : 1;
+    const size_t ahead = s->ahead;
+    const nnti_real *tile = s->tile, *h = s->h + first * ld + s->column, *h_down = s->h + first * ld + s->row;
+    nnti_real *x = s->x + first * ld + s->column, *x_down = s->x + first * ld + s->row, folded[8 + NNTI_LANES];
+    for (size_t i = 0; i < NNTI_STRIP; i += rows, tile += rows * width) {
+        NNTI_V sum[8];
+        NNTI_UNROLL
+        for (size_t e = 0; e < 8; e++) sum[e] = NNTI_SET(0);
+        for (size_t c = 0; c < width; c += vectors * NNTI_LANES) {
+            NNTI_V t[8], out[2];
+            NNTI_UNROLL
+            for (size_t e = 0; e < rows * vectors; e++) {
+                if (e * NNTI_LANES * sizeof *x % 64 == 0) NNTI_PREFETCH(tile + ahead + c * rows + e * NNTI_LANES);
+                t[e] = NNTI_LOAD(tile + e / vectors * width + c + e % vectors * NNTI_LANES);
+            }
+            NNTI_UNROLL
+            for (size_t k = 0; k < count; k++) {
+                NNTI_UNROLL
+                for (size_t e = 0; e < rows * vectors; e++) {
+                    const size_t r = e / vectors, v = e % vectors, at = k * ld + c + v * NNTI_LANES;
+                    sum[k * rows + r] = NNTI_FMA(NNTI_LOAD(h + at), t[e], sum[k * rows + r]);
+                    out[v] = NNTI_FMA(NNTI_SET(h_down[k * ld + i + r]), t[e], r ? out[v] : NNTI_LOAD(x + at));
+                }
+                NNTI_UNROLL
+                for (size_t v = 0; v < vectors; v++) NNTI_STORE(x + k * ld + c + v * NNTI_LANES, out[v]);
+            }
+        }
+        NNTI_UNROLL
+        for (size_t e = 0; e < 8; e++)
+            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, NNTI_LANES < 8 ? NNTI_LANES : 8));
+        NNTI_UNROLL
+        for (size_t e = 0; e < 8; e++) x_down[e / rows * ld + i + e % rows] += folded[e * spacing];
+    }
+}
+
+NNTI_KERNEL void NNTI_K(symmetric)(const nnti_symmetric *s) {
+    size_t first = 0;
+    for (; first + 4 <= s->m && s->width == NNTI_STRIP; first += 4) NNTI_K(symmetric_rows)(4, 2, 2, s, first);
+    for (; first < s->m; first++) NNTI_K(symmetric_rows)(1, 8, 1, s, first);
 }
 
 /* The losses: each one's value, its derivatives by the output layer's sums, and its Gauss-Newton factor. */
@@ -3299,8 +3357,8 @@ NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, cons
 }
 
 #define NNTI_TRAINING_KERNELS                                                                                          \
-    NNTI_K(dots), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds), NNTI_K(update), NNTI_K(descend), &NNTI_K(dense),     \
-        &NNTI_NAME(dense_double)
+    NNTI_K(dots), NNTI_K(symmetric), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds), NNTI_K(update), NNTI_K(descend),  \
+        &NNTI_K(dense), &NNTI_NAME(dense_double)
 #endif
 
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
@@ -3623,23 +3681,24 @@ NNTI_PIECE void NNTI_K(eliminate_row)(const size_t vectors, size_t i, const NNTI
         NNTI_STORE(tile + i * NNTI_STRIP + j * NNTI_LANES, NNTI_MUL(sum[j], NNTI_SET(factor)));
 }
 
+/* A pivot is found first and by itself, so that its row is scaled as it forms. */
 NNTI_KERNEL int NNTI_K(eliminate)(size_t rows, size_t n, const void *diagonal, void *entries, double *reciprocals) {
     const size_t wide = (size_t)4 * NNTI_LANES;
-    const int own = diagonal == entries;
     NNTI_T *tile = (NNTI_T *)entries;
     for (size_t i = 0; i < rows; i++) {
-        const NNTI_T *column = (const NNTI_T *)diagonal + i, factor = own ? 1 : (NNTI_T)-reciprocals[i];
-        size_t c = own ? i / wide * wide : 0;
+        const NNTI_T *column = (const NNTI_T *)diagonal + i;
+        if (diagonal == entries) {
+            NNTI_T pivot = column[i * NNTI_STRIP];
+            for (size_t at = 0; at < i * NNTI_STRIP; at += NNTI_STRIP) pivot += column[at] * column[at];
+            if (!nnti_is_finite((double)pivot) || pivot > (NNTI_T)-1e-30) return 0;
+            reciprocals[i] = sqrt(-(double)pivot) * (-1 / (double)pivot);
+        }
+        const NNTI_T factor = (NNTI_T)-reciprocals[i];
+        size_t c = 0;
         for (; c + wide <= n; c += wide) NNTI_K(eliminate_row)(4, i, column, tile + c, factor);
         for (; c < n; c += NNTI_LANES) NNTI_K(eliminate_row)(1, i, column, tile + c, factor);
-        if (!own) continue;
-        NNTI_T *row = tile + i * NNTI_STRIP;
-        if (!nnti_is_finite((double)row[i]) || row[i] > (NNTI_T)-1e-30) return 0;
-        reciprocals[i] = 1 / sqrt(-(double)row[i]);
-        for (c = 0; c < n; c += NNTI_LANES)
-            NNTI_STORE(row + c, NNTI_MUL(NNTI_LOAD(row + c), NNTI_SET(-reciprocals[i])));
-        memset(row, 0, i * sizeof *row);
     }
+    for (size_t i = 1; diagonal == entries && i < rows; i++) memset(tile + i * NNTI_STRIP, 0, i * sizeof *tile);
     return 1;
 }
 
@@ -3953,7 +4012,7 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
 }
 
 #ifdef NNTRAIN_NO_TRAIN
-#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 #else
 /* What training needs beside the product, in either precision. kernels.h says what each does. */
 
@@ -4062,23 +4121,24 @@ NNTI_PIECE void NNTI_K(eliminate_row)(const size_t vectors, size_t i, const NNTI
         NNTI_STORE(tile + i * NNTI_STRIP + j * NNTI_LANES, NNTI_MUL(sum[j], NNTI_SET(factor)));
 }
 
+/* A pivot is found first and by itself, so that its row is scaled as it forms. */
 NNTI_KERNEL int NNTI_K(eliminate)(size_t rows, size_t n, const void *diagonal, void *entries, double *reciprocals) {
     const size_t wide = (size_t)4 * NNTI_LANES;
-    const int own = diagonal == entries;
     NNTI_T *tile = (NNTI_T *)entries;
     for (size_t i = 0; i < rows; i++) {
-        const NNTI_T *column = (const NNTI_T *)diagonal + i, factor = own ? 1 : (NNTI_T)-reciprocals[i];
-        size_t c = own ? i / wide * wide : 0;
+        const NNTI_T *column = (const NNTI_T *)diagonal + i;
+        if (diagonal == entries) {
+            NNTI_T pivot = column[i * NNTI_STRIP];
+            for (size_t at = 0; at < i * NNTI_STRIP; at += NNTI_STRIP) pivot += column[at] * column[at];
+            if (!nnti_is_finite((double)pivot) || pivot > (NNTI_T)-1e-30) return 0;
+            reciprocals[i] = sqrt(-(double)pivot) * (-1 / (double)pivot);
+        }
+        const NNTI_T factor = (NNTI_T)-reciprocals[i];
+        size_t c = 0;
         for (; c + wide <= n; c += wide) NNTI_K(eliminate_row)(4, i, column, tile + c, factor);
         for (; c < n; c += NNTI_LANES) NNTI_K(eliminate_row)(1, i, column, tile + c, factor);
-        if (!own) continue;
-        NNTI_T *row = tile + i * NNTI_STRIP;
-        if (!nnti_is_finite((double)row[i]) || row[i] > (NNTI_T)-1e-30) return 0;
-        reciprocals[i] = 1 / sqrt(-(double)row[i]);
-        for (c = 0; c < n; c += NNTI_LANES)
-            NNTI_STORE(row + c, NNTI_MUL(NNTI_LOAD(row + c), NNTI_SET(-reciprocals[i])));
-        memset(row, 0, i * sizeof *row);
     }
+    for (size_t i = 1; diagonal == entries && i < rows; i++) memset(tile + i * NNTI_STRIP, 0, i * sizeof *tile);
     return 1;
 }
 
@@ -4150,6 +4210,50 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
     }
     for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
         NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
+}
+
+/* `count` rows of H with so many rows of the tile at a time, which are read once and in their order. */
+NNTI_PIECE void NNTI_K(symmetric_rows)(const size_t count, const size_t rows, const size_t vectors,
+                                       const nnti_symmetric *s, size_t first) {
+    const size_t ld = s->ld, width = s->width, spacing = NNTI_LANES > 8 ? NNTI_LANES / 8 : 1;
+    const size_t ahead = s->ahead;
+    const nnti_real *tile = s->tile, *h = s->h + first * ld + s->column, *h_down = s->h + first * ld + s->row;
+    nnti_real *x = s->x + first * ld + s->column, *x_down = s->x + first * ld + s->row, folded[8 + NNTI_LANES];
+    for (size_t i = 0; i < NNTI_STRIP; i += rows, tile += rows * width) {
+        NNTI_V sum[8];
+        NNTI_UNROLL
+        for (size_t e = 0; e < 8; e++) sum[e] = NNTI_SET(0);
+        for (size_t c = 0; c < width; c += vectors * NNTI_LANES) {
+            NNTI_V t[8], out[2];
+            NNTI_UNROLL
+            for (size_t e = 0; e < rows * vectors; e++) {
+                if (e * NNTI_LANES * sizeof *x % 64 == 0) NNTI_PREFETCH(tile + ahead + c * rows + e * NNTI_LANES);
+                t[e] = NNTI_LOAD(tile + e / vectors * width + c + e % vectors * NNTI_LANES);
+            }
+            NNTI_UNROLL
+            for (size_t k = 0; k < count; k++) {
+                NNTI_UNROLL
+                for (size_t e = 0; e < rows * vectors; e++) {
+                    const size_t r = e / vectors, v = e % vectors, at = k * ld + c + v * NNTI_LANES;
+                    sum[k * rows + r] = NNTI_FMA(NNTI_LOAD(h + at), t[e], sum[k * rows + r]);
+                    out[v] = NNTI_FMA(NNTI_SET(h_down[k * ld + i + r]), t[e], r ? out[v] : NNTI_LOAD(x + at));
+                }
+                NNTI_UNROLL
+                for (size_t v = 0; v < vectors; v++) NNTI_STORE(x + k * ld + c + v * NNTI_LANES, out[v]);
+            }
+        }
+        NNTI_UNROLL
+        for (size_t e = 0; e < 8; e++)
+            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, NNTI_LANES < 8 ? NNTI_LANES : 8));
+        NNTI_UNROLL
+        for (size_t e = 0; e < 8; e++) x_down[e / rows * ld + i + e % rows] += folded[e * spacing];
+    }
+}
+
+NNTI_KERNEL void NNTI_K(symmetric)(const nnti_symmetric *s) {
+    size_t first = 0;
+    for (; first + 4 <= s->m && s->width == NNTI_STRIP; first += 4) NNTI_K(symmetric_rows)(4, 2, 2, s, first);
+    for (; first < s->m; first++) NNTI_K(symmetric_rows)(1, 8, 1, s, first);
 }
 
 /* The losses: each one's value, its derivatives by the output layer's sums, and its Gauss-Newton factor. */
@@ -4399,8 +4503,8 @@ NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, cons
 }
 
 #define NNTI_TRAINING_KERNELS                                                                                          \
-    NNTI_K(dots), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds), NNTI_K(update), NNTI_K(descend), &NNTI_K(dense),     \
-        &NNTI_NAME(dense_double)
+    NNTI_K(dots), NNTI_K(symmetric), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds), NNTI_K(update), NNTI_K(descend),  \
+        &NNTI_K(dense), &NNTI_NAME(dense_double)
 #endif
 
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
@@ -4753,23 +4857,24 @@ NNTI_PIECE void NNTI_K(eliminate_row)(const size_t vectors, size_t i, const NNTI
         NNTI_STORE(tile + i * NNTI_STRIP + j * NNTI_LANES, NNTI_MUL(sum[j], NNTI_SET(factor)));
 }
 
+/* A pivot is found first and by itself, so that its row is scaled as it forms. */
 NNTI_KERNEL int NNTI_K(eliminate)(size_t rows, size_t n, const void *diagonal, void *entries, double *reciprocals) {
     const size_t wide = (size_t)4 * NNTI_LANES;
-    const int own = diagonal == entries;
     NNTI_T *tile = (NNTI_T *)entries;
     for (size_t i = 0; i < rows; i++) {
-        const NNTI_T *column = (const NNTI_T *)diagonal + i, factor = own ? 1 : (NNTI_T)-reciprocals[i];
-        size_t c = own ? i / wide * wide : 0;
+        const NNTI_T *column = (const NNTI_T *)diagonal + i;
+        if (diagonal == entries) {
+            NNTI_T pivot = column[i * NNTI_STRIP];
+            for (size_t at = 0; at < i * NNTI_STRIP; at += NNTI_STRIP) pivot += column[at] * column[at];
+            if (!nnti_is_finite((double)pivot) || pivot > (NNTI_T)-1e-30) return 0;
+            reciprocals[i] = sqrt(-(double)pivot) * (-1 / (double)pivot);
+        }
+        const NNTI_T factor = (NNTI_T)-reciprocals[i];
+        size_t c = 0;
         for (; c + wide <= n; c += wide) NNTI_K(eliminate_row)(4, i, column, tile + c, factor);
         for (; c < n; c += NNTI_LANES) NNTI_K(eliminate_row)(1, i, column, tile + c, factor);
-        if (!own) continue;
-        NNTI_T *row = tile + i * NNTI_STRIP;
-        if (!nnti_is_finite((double)row[i]) || row[i] > (NNTI_T)-1e-30) return 0;
-        reciprocals[i] = 1 / sqrt(-(double)row[i]);
-        for (c = 0; c < n; c += NNTI_LANES)
-            NNTI_STORE(row + c, NNTI_MUL(NNTI_LOAD(row + c), NNTI_SET(-reciprocals[i])));
-        memset(row, 0, i * sizeof *row);
     }
+    for (size_t i = 1; diagonal == entries && i < rows; i++) memset(tile + i * NNTI_STRIP, 0, i * sizeof *tile);
     return 1;
 }
 
@@ -5083,7 +5188,7 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
 }
 
 #ifdef NNTRAIN_NO_TRAIN
-#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 #else
 /* What training needs beside the product, in either precision. kernels.h says what each does. */
 
@@ -5192,23 +5297,24 @@ NNTI_PIECE void NNTI_K(eliminate_row)(const size_t vectors, size_t i, const NNTI
         NNTI_STORE(tile + i * NNTI_STRIP + j * NNTI_LANES, NNTI_MUL(sum[j], NNTI_SET(factor)));
 }
 
+/* A pivot is found first and by itself, so that its row is scaled as it forms. */
 NNTI_KERNEL int NNTI_K(eliminate)(size_t rows, size_t n, const void *diagonal, void *entries, double *reciprocals) {
     const size_t wide = (size_t)4 * NNTI_LANES;
-    const int own = diagonal == entries;
     NNTI_T *tile = (NNTI_T *)entries;
     for (size_t i = 0; i < rows; i++) {
-        const NNTI_T *column = (const NNTI_T *)diagonal + i, factor = own ? 1 : (NNTI_T)-reciprocals[i];
-        size_t c = own ? i / wide * wide : 0;
+        const NNTI_T *column = (const NNTI_T *)diagonal + i;
+        if (diagonal == entries) {
+            NNTI_T pivot = column[i * NNTI_STRIP];
+            for (size_t at = 0; at < i * NNTI_STRIP; at += NNTI_STRIP) pivot += column[at] * column[at];
+            if (!nnti_is_finite((double)pivot) || pivot > (NNTI_T)-1e-30) return 0;
+            reciprocals[i] = sqrt(-(double)pivot) * (-1 / (double)pivot);
+        }
+        const NNTI_T factor = (NNTI_T)-reciprocals[i];
+        size_t c = 0;
         for (; c + wide <= n; c += wide) NNTI_K(eliminate_row)(4, i, column, tile + c, factor);
         for (; c < n; c += NNTI_LANES) NNTI_K(eliminate_row)(1, i, column, tile + c, factor);
-        if (!own) continue;
-        NNTI_T *row = tile + i * NNTI_STRIP;
-        if (!nnti_is_finite((double)row[i]) || row[i] > (NNTI_T)-1e-30) return 0;
-        reciprocals[i] = 1 / sqrt(-(double)row[i]);
-        for (c = 0; c < n; c += NNTI_LANES)
-            NNTI_STORE(row + c, NNTI_MUL(NNTI_LOAD(row + c), NNTI_SET(-reciprocals[i])));
-        memset(row, 0, i * sizeof *row);
     }
+    for (size_t i = 1; diagonal == entries && i < rows; i++) memset(tile + i * NNTI_STRIP, 0, i * sizeof *tile);
     return 1;
 }
 
@@ -5280,6 +5386,50 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
     }
     for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
         NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
+}
+
+/* `count` rows of H with so many rows of the tile at a time, which are read once and in their order. */
+NNTI_PIECE void NNTI_K(symmetric_rows)(const size_t count, const size_t rows, const size_t vectors,
+                                       const nnti_symmetric *s, size_t first) {
+    const size_t ld = s->ld, width = s->width, spacing = NNTI_LANES > 8 ? NNTI_LANES / 8 : 1;
+    const size_t ahead = s->ahead;
+    const nnti_real *tile = s->tile, *h = s->h + first * ld + s->column, *h_down = s->h + first * ld + s->row;
+    nnti_real *x = s->x + first * ld + s->column, *x_down = s->x + first * ld + s->row, folded[8 + NNTI_LANES];
+    for (size_t i = 0; i < NNTI_STRIP; i += rows, tile += rows * width) {
+        NNTI_V sum[8];
+        NNTI_UNROLL
+        for (size_t e = 0; e < 8; e++) sum[e] = NNTI_SET(0);
+        for (size_t c = 0; c < width; c += vectors * NNTI_LANES) {
+            NNTI_V t[8], out[2];
+            NNTI_UNROLL
+            for (size_t e = 0; e < rows * vectors; e++) {
+                if (e * NNTI_LANES * sizeof *x % 64 == 0) NNTI_PREFETCH(tile + ahead + c * rows + e * NNTI_LANES);
+                t[e] = NNTI_LOAD(tile + e / vectors * width + c + e % vectors * NNTI_LANES);
+            }
+            NNTI_UNROLL
+            for (size_t k = 0; k < count; k++) {
+                NNTI_UNROLL
+                for (size_t e = 0; e < rows * vectors; e++) {
+                    const size_t r = e / vectors, v = e % vectors, at = k * ld + c + v * NNTI_LANES;
+                    sum[k * rows + r] = NNTI_FMA(NNTI_LOAD(h + at), t[e], sum[k * rows + r]);
+                    out[v] = NNTI_FMA(NNTI_SET(h_down[k * ld + i + r]), t[e], r ? out[v] : NNTI_LOAD(x + at));
+                }
+                NNTI_UNROLL
+                for (size_t v = 0; v < vectors; v++) NNTI_STORE(x + k * ld + c + v * NNTI_LANES, out[v]);
+            }
+        }
+        NNTI_UNROLL
+        for (size_t e = 0; e < 8; e++)
+            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, NNTI_LANES < 8 ? NNTI_LANES : 8));
+        NNTI_UNROLL
+        for (size_t e = 0; e < 8; e++) x_down[e / rows * ld + i + e % rows] += folded[e * spacing];
+    }
+}
+
+NNTI_KERNEL void NNTI_K(symmetric)(const nnti_symmetric *s) {
+    size_t first = 0;
+    for (; first + 4 <= s->m && s->width == NNTI_STRIP; first += 4) NNTI_K(symmetric_rows)(4, 2, 2, s, first);
+    for (; first < s->m; first++) NNTI_K(symmetric_rows)(1, 8, 1, s, first);
 }
 
 /* The losses: each one's value, its derivatives by the output layer's sums, and its Gauss-Newton factor. */
@@ -5529,8 +5679,8 @@ NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, cons
 }
 
 #define NNTI_TRAINING_KERNELS                                                                                          \
-    NNTI_K(dots), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds), NNTI_K(update), NNTI_K(descend), &NNTI_K(dense),     \
-        &NNTI_NAME(dense_double)
+    NNTI_K(dots), NNTI_K(symmetric), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds), NNTI_K(update), NNTI_K(descend),  \
+        &NNTI_K(dense), &NNTI_NAME(dense_double)
 #endif
 
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
@@ -5818,23 +5968,24 @@ NNTI_PIECE void NNTI_K(eliminate_row)(const size_t vectors, size_t i, const NNTI
         NNTI_STORE(tile + i * NNTI_STRIP + j * NNTI_LANES, NNTI_MUL(sum[j], NNTI_SET(factor)));
 }
 
+/* A pivot is found first and by itself, so that its row is scaled as it forms. */
 NNTI_KERNEL int NNTI_K(eliminate)(size_t rows, size_t n, const void *diagonal, void *entries, double *reciprocals) {
     const size_t wide = (size_t)4 * NNTI_LANES;
-    const int own = diagonal == entries;
     NNTI_T *tile = (NNTI_T *)entries;
     for (size_t i = 0; i < rows; i++) {
-        const NNTI_T *column = (const NNTI_T *)diagonal + i, factor = own ? 1 : (NNTI_T)-reciprocals[i];
-        size_t c = own ? i / wide * wide : 0;
+        const NNTI_T *column = (const NNTI_T *)diagonal + i;
+        if (diagonal == entries) {
+            NNTI_T pivot = column[i * NNTI_STRIP];
+            for (size_t at = 0; at < i * NNTI_STRIP; at += NNTI_STRIP) pivot += column[at] * column[at];
+            if (!nnti_is_finite((double)pivot) || pivot > (NNTI_T)-1e-30) return 0;
+            reciprocals[i] = sqrt(-(double)pivot) * (-1 / (double)pivot);
+        }
+        const NNTI_T factor = (NNTI_T)-reciprocals[i];
+        size_t c = 0;
         for (; c + wide <= n; c += wide) NNTI_K(eliminate_row)(4, i, column, tile + c, factor);
         for (; c < n; c += NNTI_LANES) NNTI_K(eliminate_row)(1, i, column, tile + c, factor);
-        if (!own) continue;
-        NNTI_T *row = tile + i * NNTI_STRIP;
-        if (!nnti_is_finite((double)row[i]) || row[i] > (NNTI_T)-1e-30) return 0;
-        reciprocals[i] = 1 / sqrt(-(double)row[i]);
-        for (c = 0; c < n; c += NNTI_LANES)
-            NNTI_STORE(row + c, NNTI_MUL(NNTI_LOAD(row + c), NNTI_SET(-reciprocals[i])));
-        memset(row, 0, i * sizeof *row);
     }
+    for (size_t i = 1; diagonal == entries && i < rows; i++) memset(tile + i * NNTI_STRIP, 0, i * sizeof *tile);
     return 1;
 }
 
@@ -6148,7 +6299,7 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
 }
 
 #ifdef NNTRAIN_NO_TRAIN
-#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 #else
 /* What training needs beside the product, in either precision. kernels.h says what each does. */
 
@@ -6257,23 +6408,24 @@ NNTI_PIECE void NNTI_K(eliminate_row)(const size_t vectors, size_t i, const NNTI
         NNTI_STORE(tile + i * NNTI_STRIP + j * NNTI_LANES, NNTI_MUL(sum[j], NNTI_SET(factor)));
 }
 
+/* A pivot is found first and by itself, so that its row is scaled as it forms. */
 NNTI_KERNEL int NNTI_K(eliminate)(size_t rows, size_t n, const void *diagonal, void *entries, double *reciprocals) {
     const size_t wide = (size_t)4 * NNTI_LANES;
-    const int own = diagonal == entries;
     NNTI_T *tile = (NNTI_T *)entries;
     for (size_t i = 0; i < rows; i++) {
-        const NNTI_T *column = (const NNTI_T *)diagonal + i, factor = own ? 1 : (NNTI_T)-reciprocals[i];
-        size_t c = own ? i / wide * wide : 0;
+        const NNTI_T *column = (const NNTI_T *)diagonal + i;
+        if (diagonal == entries) {
+            NNTI_T pivot = column[i * NNTI_STRIP];
+            for (size_t at = 0; at < i * NNTI_STRIP; at += NNTI_STRIP) pivot += column[at] * column[at];
+            if (!nnti_is_finite((double)pivot) || pivot > (NNTI_T)-1e-30) return 0;
+            reciprocals[i] = sqrt(-(double)pivot) * (-1 / (double)pivot);
+        }
+        const NNTI_T factor = (NNTI_T)-reciprocals[i];
+        size_t c = 0;
         for (; c + wide <= n; c += wide) NNTI_K(eliminate_row)(4, i, column, tile + c, factor);
         for (; c < n; c += NNTI_LANES) NNTI_K(eliminate_row)(1, i, column, tile + c, factor);
-        if (!own) continue;
-        NNTI_T *row = tile + i * NNTI_STRIP;
-        if (!nnti_is_finite((double)row[i]) || row[i] > (NNTI_T)-1e-30) return 0;
-        reciprocals[i] = 1 / sqrt(-(double)row[i]);
-        for (c = 0; c < n; c += NNTI_LANES)
-            NNTI_STORE(row + c, NNTI_MUL(NNTI_LOAD(row + c), NNTI_SET(-reciprocals[i])));
-        memset(row, 0, i * sizeof *row);
     }
+    for (size_t i = 1; diagonal == entries && i < rows; i++) memset(tile + i * NNTI_STRIP, 0, i * sizeof *tile);
     return 1;
 }
 
@@ -6345,6 +6497,50 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
     }
     for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
         NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
+}
+
+/* `count` rows of H with so many rows of the tile at a time, which are read once and in their order. */
+NNTI_PIECE void NNTI_K(symmetric_rows)(const size_t count, const size_t rows, const size_t vectors,
+                                       const nnti_symmetric *s, size_t first) {
+    const size_t ld = s->ld, width = s->width, spacing = NNTI_LANES > 8 ? NNTI_LANES / 8 : 1;
+    const size_t ahead = s->ahead;
+    const nnti_real *tile = s->tile, *h = s->h + first * ld + s->column, *h_down = s->h + first * ld + s->row;
+    nnti_real *x = s->x + first * ld + s->column, *x_down = s->x + first * ld + s->row, folded[8 + NNTI_LANES];
+    for (size_t i = 0; i < NNTI_STRIP; i += rows, tile += rows * width) {
+        NNTI_V sum[8];
+        NNTI_UNROLL
+        for (size_t e = 0; e < 8; e++) sum[e] = NNTI_SET(0);
+        for (size_t c = 0; c < width; c += vectors * NNTI_LANES) {
+            NNTI_V t[8], out[2];
+            NNTI_UNROLL
+            for (size_t e = 0; e < rows * vectors; e++) {
+                if (e * NNTI_LANES * sizeof *x % 64 == 0) NNTI_PREFETCH(tile + ahead + c * rows + e * NNTI_LANES);
+                t[e] = NNTI_LOAD(tile + e / vectors * width + c + e % vectors * NNTI_LANES);
+            }
+            NNTI_UNROLL
+            for (size_t k = 0; k < count; k++) {
+                NNTI_UNROLL
+                for (size_t e = 0; e < rows * vectors; e++) {
+                    const size_t r = e / vectors, v = e % vectors, at = k * ld + c + v * NNTI_LANES;
+                    sum[k * rows + r] = NNTI_FMA(NNTI_LOAD(h + at), t[e], sum[k * rows + r]);
+                    out[v] = NNTI_FMA(NNTI_SET(h_down[k * ld + i + r]), t[e], r ? out[v] : NNTI_LOAD(x + at));
+                }
+                NNTI_UNROLL
+                for (size_t v = 0; v < vectors; v++) NNTI_STORE(x + k * ld + c + v * NNTI_LANES, out[v]);
+            }
+        }
+        NNTI_UNROLL
+        for (size_t e = 0; e < 8; e++)
+            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, NNTI_LANES < 8 ? NNTI_LANES : 8));
+        NNTI_UNROLL
+        for (size_t e = 0; e < 8; e++) x_down[e / rows * ld + i + e % rows] += folded[e * spacing];
+    }
+}
+
+NNTI_KERNEL void NNTI_K(symmetric)(const nnti_symmetric *s) {
+    size_t first = 0;
+    for (; first + 4 <= s->m && s->width == NNTI_STRIP; first += 4) NNTI_K(symmetric_rows)(4, 2, 2, s, first);
+    for (; first < s->m; first++) NNTI_K(symmetric_rows)(1, 8, 1, s, first);
 }
 
 /* The losses: each one's value, its derivatives by the output layer's sums, and its Gauss-Newton factor. */
@@ -6594,8 +6790,8 @@ NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, cons
 }
 
 #define NNTI_TRAINING_KERNELS                                                                                          \
-    NNTI_K(dots), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds), NNTI_K(update), NNTI_K(descend), &NNTI_K(dense),     \
-        &NNTI_NAME(dense_double)
+    NNTI_K(dots), NNTI_K(symmetric), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds), NNTI_K(update), NNTI_K(descend),  \
+        &NNTI_K(dense), &NNTI_NAME(dense_double)
 #endif
 
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
@@ -23972,11 +24168,38 @@ static void nnti_update_tile(const nnti_triangle *t, size_t r, size_t first, cha
     }
 }
 
+/* By panels of a few rows, so that most of the work is products. */
+static int nnti_eliminate_tile(const nnti_triangle *t, size_t r, const char *diagonal, char *tile, size_t width) {
+    const size_t size = t->dense->size, height = nnti_tile_height(t, r), panel = nnti_max(t->dense->lanes, 8);
+    for (size_t first = 0; first < height; first += panel) {
+        const size_t rows = nnti_min(panel, height - first), skipped = tile == diagonal ? first : 0;
+        char *own = tile + (first * NNTI_STRIP + skipped) * size;
+        const nnti_product p = {rows,
+                                width - skipped,
+                                first,
+                                diagonal + first * size,
+                                1,
+                                NNTI_STRIP,
+                                tile + skipped * size,
+                                NNTI_STRIP,
+                                own,
+                                NNTI_STRIP,
+                                NULL,
+                                1,
+                                0};
+        if (first) t->dense->product(&p);
+        if (!t->dense->eliminate(rows, p.n, diagonal + first * (NNTI_STRIP + 1) * size, own,
+                                 t->reciprocals + r * NNTI_STRIP + first))
+            return 0;
+    }
+    return 1;
+}
+
 static int nnti_finish_tile(const nnti_triangle *t, size_t r, size_t first, char *strip, size_t width) {
     char *diagonal = nnti_triangle_at(t, r * NNTI_STRIP, r * NNTI_STRIP);
     char *tile = strip + r * NNTI_STRIP * NNTI_STRIP * t->dense->size;
     nnti_update_tile(t, r, first, strip, width, tile == diagonal);
-    return t->dense->eliminate(nnti_tile_height(t, r), width, diagonal, tile, t->reciprocals + r * NNTI_STRIP);
+    return nnti_eliminate_tile(t, r, diagonal, tile, width);
 }
 
 typedef struct nnti_factoring {
@@ -24754,6 +24977,9 @@ NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *ext
  * J'J + shift I before that. */
 NNTI_FN void nnti_primal_substitute(const nnti_cpu_state *state, double *step);
 NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step);
+
+/* J'r, which is kept after the wide slots. */
+NNTI_INLINE double *nnti_system_slope(const nnti_cpu_state *state) { return nnti_cpu_wide(state, NNTI_ALL_SLOTS); }
 
 /* The threads that the system has scratch space for, or NULL for one. */
 NNTI_INLINE nnti_pool *nnti_system_pool(const nnti_cpu_state *state) {
@@ -25863,12 +26089,14 @@ static size_t nnti_segments(size_t rows) {
     return segments;
 }
 
+/* A row of the matrix, and the places that it is gathered from. */
+static size_t nnti_line_size(const nnti_net *net) { return 2 * (net->weight_count + NNTI_STRIP); }
+
 NNTI_FN void nnti_primal_carve(const nnti_cpu_state *state, nnti_carver *carver, size_t threads) {
     nnti_carver one = {NULL, 0};
     nnti_pairing_carve(state, &one);
     state->system->total = NNTI_CARVE(carver, double, state->system->packed);
-    state->system->lines =
-        NNTI_CARVE(carver, double, nnti_mul(threads, state->net->weight_count + (size_t)2 * NNTI_STRIP));
+    state->system->lines = NNTI_CARVE(carver, double, nnti_mul(threads, nnti_line_size(state->net)));
     state->system->per_thread =
         nnti_carve(carver, nnti_min(threads, nnti_segments(state->objective.linearised)), one.used);
 }
@@ -25995,16 +26223,20 @@ static void nnti_add_wave(void *context, size_t part, size_t parts) {
         dense->add_to(n, nnti_pairing_of(wave->state, s).partial + first * dense->size, system->total + first);
 }
 
-/* Writes the entries between weight (j, i) of layer l and the weights of unit k in layer m. */
-static void nnti_primal_entries(const nnti_cpu_state *state, size_t l, size_t j, size_t i, size_t m, size_t k,
+/* Writes the entries between weight (j, i) of layer l and the weights of layer m, from unit j on where those are the
+ * same. `places` is room for a number for each of its sources. */
+static void nnti_primal_entries(const nnti_cpu_state *state, size_t l, size_t j, size_t i, size_t m, size_t *places,
                                 double *out) {
     const nnti_jtj_block *block = &state->system->blocks[nnti_jtj_block_index(l, m)];
-    const size_t count = nnti_factor_count(state->net, m, 0), step = block->deltas_across ? block->ld : 1;
-    const size_t pair = nnti_pair_index(j, k, nnti_factor_count(state->net, m, 1), l == m);
-    const double *sums = state->system->total + block->offset + (block->deltas_across ? pair : pair * block->ld);
-    size_t at = nnti_pair_index(i, 0, count, l == m) * step, c = 0;
-    for (const size_t straight = l == m ? i : count; c < straight; c++, at += step) out[c] = sums[at];
-    for (; c < count; at += ++c * step) out[c] = sums[at];
+    const size_t count = nnti_factor_count(state->net, m, 0), units = nnti_factor_count(state->net, m, 1);
+    const size_t source_step = block->deltas_across ? block->ld : 1, delta_step = block->deltas_across ? 1 : block->ld;
+    const double *sums =
+        state->system->total + block->offset + nnti_pair_index(j, l == m ? j : 0, units, l == m) * delta_step;
+    for (size_t c = 0; c < count; c++) places[c] = nnti_pair_index(i, c, count, l == m) * source_step;
+    for (size_t k = l == m ? j : 0; k < units; k++) {
+        for (size_t c = 0; c < count; c++) out[k * count + c] = sums[places[c]];
+        if (k + 1 < units) sums += (l == m ? k + 1 : 1) * delta_step;
+    }
 }
 
 NNTI_FN void nnti_primal_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err) {
@@ -26022,11 +26254,13 @@ NNTI_FN void nnti_primal_linearise(nnti_cpu_state *state, nnti_rows rows, double
     nnti_group_sum(state->objective.group, system->total, system->packed, err);
     for (size_t l = 1, w = 0; l < net->op_count; l++) {
         const nnti_jtj_block *own = &system->blocks[nnti_jtj_block_index(l, l)];
+        const nnti_jtj_block *slopes = &system->blocks[nnti_jtj_block_index(l, net->op_count)];
         for (size_t j = 0; j < net->ops[l].units; j++) {
             for (size_t i = 0; i < net->ops[l].row_length; i++, w++) {
                 const size_t deltas = j * (j + 3) / 2, sources = i * (i + 3) / 2;
                 const size_t at = own->deltas_across ? sources * own->ld + deltas : deltas * own->ld + sources;
-                nnti_primal_entries(state, l, j, i, net->op_count, 0, &gradient[w]);
+                gradient[w] =
+                    system->total[slopes->offset + (slopes->deltas_across ? i * slopes->ld + j : j * slopes->ld + i)];
                 if (net->mask && !net->mask[w]) gradient[w] = 0;
                 else if (system->total[own->offset + at] > system->largest)
                     system->largest = system->total[own->offset + at];
@@ -26040,19 +26274,17 @@ typedef struct nnti_unpacking {
     const double *extra;
 } nnti_unpacking;
 
-/* Writes row `row` of the damped matrix, which is that of weight w, from its diagonal on. */
-static void nnti_unpack_row(const nnti_unpacking *u, size_t l, size_t w, size_t row, double *values) {
+/* Writes row `row` of the damped matrix, which is that of weight (j, i) of layer l, from its diagonal on. */
+static void nnti_unpack_row(const nnti_unpacking *u, size_t l, size_t j, size_t i, size_t row, double *values) {
     const nnti_net *net = u->state->net;
     const nnti_system *system = u->state->system;
-    const size_t j = (w - net->ops[l].offset) / net->ops[l].row_length;
-    const size_t i = (w - net->ops[l].offset) % net->ops[l].row_length;
+    const size_t w = net->ops[l].offset + j * net->ops[l].row_length + i;
+    size_t *places = (size_t *)(void *)(values + net->weight_count + (size_t)2 * NNTI_STRIP);
     for (size_t m = l; m < net->op_count; m++)
-        for (size_t k = m == l ? j : 0; k < nnti_factor_count(net, m, 1); k++)
-            nnti_primal_entries(u->state, l, j, i, m, k, values + net->ops[m].offset + k * net->ops[m].row_length);
+        if (net->ops[m].weights) nnti_primal_entries(u->state, l, j, i, m, places, values + net->ops[m].offset);
     for (size_t c = w, kept = row; net->mask && c < net->weight_count; c++)
         if (net->mask[c]) values[kept++] = values[c];
-    nnti_primal_entries(u->state, l, j, i, net->op_count, 0, &values[system->order]);
-    values[system->order] = -(values[system->order] + (u->extra ? u->extra[w] : 0));
+    values[system->order] = -(nnti_system_slope(u->state)[w] + (u->extra ? u->extra[w] : 0));
     values[row] += system->shift;
     nnti_triangle_put(&system->factors, row, values);
 }
@@ -26061,12 +26293,15 @@ static void nnti_unpack_row(const nnti_unpacking *u, size_t l, size_t w, size_t 
 static void nnti_unpack_part(void *context, size_t part, size_t parts) {
     const nnti_unpacking *u = (const nnti_unpacking *)context;
     const nnti_net *net = u->state->net;
-    double *values = u->state->system->lines + part * (net->weight_count + (size_t)2 * NNTI_STRIP);
-    for (size_t w = 0, l = 1, row = 0; w < net->weight_count; w++) {
-        while (l + 1 < net->op_count && w >= net->ops[l + 1].offset) l++;
-        if (net->mask && !net->mask[w]) continue;
-        if (row / 16 % parts == part) nnti_unpack_row(u, l, w, row, values);
-        row++;
+    double *values = u->state->system->lines + part * nnti_line_size(net);
+    for (size_t l = 1, w = 0, row = 0; l < net->op_count; l++) {
+        for (size_t j = 0; j < net->ops[l].units; j++) {
+            for (size_t i = 0; i < net->ops[l].row_length; i++, w++) {
+                if (net->mask && !net->mask[w]) continue;
+                if (parts == 1 || row / 16 % parts == part) nnti_unpack_row(u, l, j, i, row, values);
+                row++;
+            }
+        }
     }
 }
 
@@ -26713,9 +26948,6 @@ NNTI_FN void nnti_system_close(nnti_cpu_state *state) {
     nnti_free(state->system);
 }
 
-/* J'r, which is kept after the wide slots. */
-static double *nnti_system_slope(const nnti_cpu_state *state) { return nnti_cpu_wide(state, NNTI_ALL_SLOTS); }
-
 NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, nnti_precision precision, nnt_error *err) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
     nnti_system *system = state->system;
@@ -26998,20 +27230,24 @@ static void nnti_tile_multiply(const nnti_kalman *k, const nnti_tile *t, size_t 
     const nnti_real *tile = k->stored + t->offset, *h = k->h + t->column;
     const nnti_product p = {m,        t->width,      t->height, k->h + t->row, k->ld, 1, tile,
                             t->width, x + t->column, k->ld,     NULL,          1,     0};
+    if (m <= 4 && t->row != t->column) {
+        const size_t ahead = t->offset + 2 * t->height * t->width <= k->size ? t->height * t->width : 0;
+        const nnti_symmetric s = {m, t->row, t->column, t->width, tile, k->h, x, k->ld, ahead};
+        k->kernels->symmetric(&s);
+        return;
+    }
     k->kernels->product(&p);
     if (t->row == t->column) return;
-    const int few = m < 4 || (m == 4 && nnti_outgrows_cache(k));
-    const size_t slice = !fetch ? t->height : nnti_max(8, few ? 0 : k->kernels->lanes);
+    const size_t slice = !fetch ? t->height : nnti_max(8, k->kernels->lanes);
     const void *rows[NNTI_STRIP];
     nnti_real *panel = k->panels + chunk * NNTI_STRIP * NNTI_STRIP;
     const nnti_product mirror = {m, t->height, t->width, h, k->ld, 1, panel, NNTI_STRIP, x + t->row, k->ld, NULL, 1, 0};
-    for (size_t i = 0; !few && i < t->height; i++) rows[i] = tile + i * t->width;
+    for (size_t i = 0; i < t->height; i++) rows[i] = tile + i * t->width;
     for (size_t i = 0; i < t->height; i += slice) {
         if (fetch) nnti_tile_prefetch(k, t, i * t->width, (i + slice) * t->width);
-        if (few) k->kernels->dots(m, slice, t->width, h, k->ld, tile + i * t->width, t->width, x + t->row + i, k->ld);
-        else k->kernels->transpose(rows + i, slice, 0, t->width, panel + i, NNTI_STRIP);
+        k->kernels->transpose(rows + i, slice, 0, t->width, panel + i, NNTI_STRIP);
     }
-    if (!few) k->kernels->product(&mirror);
+    k->kernels->product(&mirror);
 }
 
 typedef struct nnti_kalman_pass {

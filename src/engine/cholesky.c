@@ -33,11 +33,38 @@ static void nnti_update_tile(const nnti_triangle *t, size_t r, size_t first, cha
     }
 }
 
+/* By panels of a few rows, so that most of the work is products. */
+static int nnti_eliminate_tile(const nnti_triangle *t, size_t r, const char *diagonal, char *tile, size_t width) {
+    const size_t size = t->dense->size, height = nnti_tile_height(t, r), panel = nnti_max(t->dense->lanes, 8);
+    for (size_t first = 0; first < height; first += panel) {
+        const size_t rows = nnti_min(panel, height - first), skipped = tile == diagonal ? first : 0;
+        char *own = tile + (first * NNTI_STRIP + skipped) * size;
+        const nnti_product p = {rows,
+                                width - skipped,
+                                first,
+                                diagonal + first * size,
+                                1,
+                                NNTI_STRIP,
+                                tile + skipped * size,
+                                NNTI_STRIP,
+                                own,
+                                NNTI_STRIP,
+                                NULL,
+                                1,
+                                0};
+        if (first) t->dense->product(&p);
+        if (!t->dense->eliminate(rows, p.n, diagonal + first * (NNTI_STRIP + 1) * size, own,
+                                 t->reciprocals + r * NNTI_STRIP + first))
+            return 0;
+    }
+    return 1;
+}
+
 static int nnti_finish_tile(const nnti_triangle *t, size_t r, size_t first, char *strip, size_t width) {
     char *diagonal = nnti_triangle_at(t, r * NNTI_STRIP, r * NNTI_STRIP);
     char *tile = strip + r * NNTI_STRIP * NNTI_STRIP * t->dense->size;
     nnti_update_tile(t, r, first, strip, width, tile == diagonal);
-    return t->dense->eliminate(nnti_tile_height(t, r), width, diagonal, tile, t->reciprocals + r * NNTI_STRIP);
+    return nnti_eliminate_tile(t, r, diagonal, tile, width);
 }
 
 typedef struct nnti_factoring {

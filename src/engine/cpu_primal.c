@@ -93,12 +93,14 @@ static size_t nnti_segments(size_t rows) {
     return segments;
 }
 
+/* A row of the matrix, and the places that it is gathered from. */
+static size_t nnti_line_size(const nnti_net *net) { return 2 * (net->weight_count + NNTI_STRIP); }
+
 NNTI_FN void nnti_primal_carve(const nnti_cpu_state *state, nnti_carver *carver, size_t threads) {
     nnti_carver one = {NULL, 0};
     nnti_pairing_carve(state, &one);
     state->system->total = NNTI_CARVE(carver, double, state->system->packed);
-    state->system->lines =
-        NNTI_CARVE(carver, double, nnti_mul(threads, state->net->weight_count + (size_t)2 * NNTI_STRIP));
+    state->system->lines = NNTI_CARVE(carver, double, nnti_mul(threads, nnti_line_size(state->net)));
     state->system->per_thread =
         nnti_carve(carver, nnti_min(threads, nnti_segments(state->objective.linearised)), one.used);
 }
@@ -225,16 +227,20 @@ static void nnti_add_wave(void *context, size_t part, size_t parts) {
         dense->add_to(n, nnti_pairing_of(wave->state, s).partial + first * dense->size, system->total + first);
 }
 
-/* Writes the entries between weight (j, i) of layer l and the weights of unit k in layer m. */
-static void nnti_primal_entries(const nnti_cpu_state *state, size_t l, size_t j, size_t i, size_t m, size_t k,
+/* Writes the entries between weight (j, i) of layer l and the weights of layer m, from unit j on where those are the
+ * same. `places` is room for a number for each of its sources. */
+static void nnti_primal_entries(const nnti_cpu_state *state, size_t l, size_t j, size_t i, size_t m, size_t *places,
                                 double *out) {
     const nnti_jtj_block *block = &state->system->blocks[nnti_jtj_block_index(l, m)];
-    const size_t count = nnti_factor_count(state->net, m, 0), step = block->deltas_across ? block->ld : 1;
-    const size_t pair = nnti_pair_index(j, k, nnti_factor_count(state->net, m, 1), l == m);
-    const double *sums = state->system->total + block->offset + (block->deltas_across ? pair : pair * block->ld);
-    size_t at = nnti_pair_index(i, 0, count, l == m) * step, c = 0;
-    for (const size_t straight = l == m ? i : count; c < straight; c++, at += step) out[c] = sums[at];
-    for (; c < count; at += ++c * step) out[c] = sums[at];
+    const size_t count = nnti_factor_count(state->net, m, 0), units = nnti_factor_count(state->net, m, 1);
+    const size_t source_step = block->deltas_across ? block->ld : 1, delta_step = block->deltas_across ? 1 : block->ld;
+    const double *sums =
+        state->system->total + block->offset + nnti_pair_index(j, l == m ? j : 0, units, l == m) * delta_step;
+    for (size_t c = 0; c < count; c++) places[c] = nnti_pair_index(i, c, count, l == m) * source_step;
+    for (size_t k = l == m ? j : 0; k < units; k++) {
+        for (size_t c = 0; c < count; c++) out[k * count + c] = sums[places[c]];
+        if (k + 1 < units) sums += (l == m ? k + 1 : 1) * delta_step;
+    }
 }
 
 NNTI_FN void nnti_primal_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err) {
@@ -252,11 +258,13 @@ NNTI_FN void nnti_primal_linearise(nnti_cpu_state *state, nnti_rows rows, double
     nnti_group_sum(state->objective.group, system->total, system->packed, err);
     for (size_t l = 1, w = 0; l < net->op_count; l++) {
         const nnti_jtj_block *own = &system->blocks[nnti_jtj_block_index(l, l)];
+        const nnti_jtj_block *slopes = &system->blocks[nnti_jtj_block_index(l, net->op_count)];
         for (size_t j = 0; j < net->ops[l].units; j++) {
             for (size_t i = 0; i < net->ops[l].row_length; i++, w++) {
                 const size_t deltas = j * (j + 3) / 2, sources = i * (i + 3) / 2;
                 const size_t at = own->deltas_across ? sources * own->ld + deltas : deltas * own->ld + sources;
-                nnti_primal_entries(state, l, j, i, net->op_count, 0, &gradient[w]);
+                gradient[w] =
+                    system->total[slopes->offset + (slopes->deltas_across ? i * slopes->ld + j : j * slopes->ld + i)];
                 if (net->mask && !net->mask[w]) gradient[w] = 0;
                 else if (system->total[own->offset + at] > system->largest)
                     system->largest = system->total[own->offset + at];
@@ -270,19 +278,17 @@ typedef struct nnti_unpacking {
     const double *extra;
 } nnti_unpacking;
 
-/* Writes row `row` of the damped matrix, which is that of weight w, from its diagonal on. */
-static void nnti_unpack_row(const nnti_unpacking *u, size_t l, size_t w, size_t row, double *values) {
+/* Writes row `row` of the damped matrix, which is that of weight (j, i) of layer l, from its diagonal on. */
+static void nnti_unpack_row(const nnti_unpacking *u, size_t l, size_t j, size_t i, size_t row, double *values) {
     const nnti_net *net = u->state->net;
     const nnti_system *system = u->state->system;
-    const size_t j = (w - net->ops[l].offset) / net->ops[l].row_length;
-    const size_t i = (w - net->ops[l].offset) % net->ops[l].row_length;
+    const size_t w = net->ops[l].offset + j * net->ops[l].row_length + i;
+    size_t *places = (size_t *)(void *)(values + net->weight_count + (size_t)2 * NNTI_STRIP);
     for (size_t m = l; m < net->op_count; m++)
-        for (size_t k = m == l ? j : 0; k < nnti_factor_count(net, m, 1); k++)
-            nnti_primal_entries(u->state, l, j, i, m, k, values + net->ops[m].offset + k * net->ops[m].row_length);
+        if (net->ops[m].weights) nnti_primal_entries(u->state, l, j, i, m, places, values + net->ops[m].offset);
     for (size_t c = w, kept = row; net->mask && c < net->weight_count; c++)
         if (net->mask[c]) values[kept++] = values[c];
-    nnti_primal_entries(u->state, l, j, i, net->op_count, 0, &values[system->order]);
-    values[system->order] = -(values[system->order] + (u->extra ? u->extra[w] : 0));
+    values[system->order] = -(nnti_system_slope(u->state)[w] + (u->extra ? u->extra[w] : 0));
     values[row] += system->shift;
     nnti_triangle_put(&system->factors, row, values);
 }
@@ -291,12 +297,15 @@ static void nnti_unpack_row(const nnti_unpacking *u, size_t l, size_t w, size_t 
 static void nnti_unpack_part(void *context, size_t part, size_t parts) {
     const nnti_unpacking *u = (const nnti_unpacking *)context;
     const nnti_net *net = u->state->net;
-    double *values = u->state->system->lines + part * (net->weight_count + (size_t)2 * NNTI_STRIP);
-    for (size_t w = 0, l = 1, row = 0; w < net->weight_count; w++) {
-        while (l + 1 < net->op_count && w >= net->ops[l + 1].offset) l++;
-        if (net->mask && !net->mask[w]) continue;
-        if (row / 16 % parts == part) nnti_unpack_row(u, l, w, row, values);
-        row++;
+    double *values = u->state->system->lines + part * nnti_line_size(net);
+    for (size_t l = 1, w = 0, row = 0; l < net->op_count; l++) {
+        for (size_t j = 0; j < net->ops[l].units; j++) {
+            for (size_t i = 0; i < net->ops[l].row_length; i++, w++) {
+                if (net->mask && !net->mask[w]) continue;
+                if (parts == 1 || row / 16 % parts == part) nnti_unpack_row(u, l, j, i, row, values);
+                row++;
+            }
+        }
     }
 }
 

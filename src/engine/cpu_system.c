@@ -61,9 +61,6 @@ NNTI_FN void nnti_system_close(nnti_cpu_state *state) {
     nnti_free(state->system);
 }
 
-/* J'r, which is kept after the wide slots. */
-static double *nnti_system_slope(const nnti_cpu_state *state) { return nnti_cpu_wide(state, NNTI_ALL_SLOTS); }
-
 NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, nnti_precision precision, nnt_error *err) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
     nnti_system *system = state->system;

@@ -67,6 +67,9 @@ NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *ext
 NNTI_FN void nnti_primal_substitute(const nnti_cpu_state *state, double *step);
 NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step);
 
+/* J'r, which is kept after the wide slots. */
+NNTI_INLINE double *nnti_system_slope(const nnti_cpu_state *state) { return nnti_cpu_wide(state, NNTI_ALL_SLOTS); }
+
 /* The threads that the system has scratch space for, or NULL for one. */
 NNTI_INLINE nnti_pool *nnti_system_pool(const nnti_cpu_state *state) {
     return state->system->threads > 1 ? state->pool : NULL;

@@ -113,20 +113,24 @@ static void nnti_tile_multiply(const nnti_kalman *k, const nnti_tile *t, size_t 
     const nnti_real *tile = k->stored + t->offset, *h = k->h + t->column;
     const nnti_product p = {m,        t->width,      t->height, k->h + t->row, k->ld, 1, tile,
                             t->width, x + t->column, k->ld,     NULL,          1,     0};
+    if (m <= 4 && t->row != t->column) {
+        const size_t ahead = t->offset + 2 * t->height * t->width <= k->size ? t->height * t->width : 0;
+        const nnti_symmetric s = {m, t->row, t->column, t->width, tile, k->h, x, k->ld, ahead};
+        k->kernels->symmetric(&s);
+        return;
+    }
     k->kernels->product(&p);
     if (t->row == t->column) return;
-    const int few = m < 4 || (m == 4 && nnti_outgrows_cache(k));
-    const size_t slice = !fetch ? t->height : nnti_max(8, few ? 0 : k->kernels->lanes);
+    const size_t slice = !fetch ? t->height : nnti_max(8, k->kernels->lanes);
     const void *rows[NNTI_STRIP];
     nnti_real *panel = k->panels + chunk * NNTI_STRIP * NNTI_STRIP;
     const nnti_product mirror = {m, t->height, t->width, h, k->ld, 1, panel, NNTI_STRIP, x + t->row, k->ld, NULL, 1, 0};
-    for (size_t i = 0; !few && i < t->height; i++) rows[i] = tile + i * t->width;
+    for (size_t i = 0; i < t->height; i++) rows[i] = tile + i * t->width;
     for (size_t i = 0; i < t->height; i += slice) {
         if (fetch) nnti_tile_prefetch(k, t, i * t->width, (i + slice) * t->width);
-        if (few) k->kernels->dots(m, slice, t->width, h, k->ld, tile + i * t->width, t->width, x + t->row + i, k->ld);
-        else k->kernels->transpose(rows + i, slice, 0, t->width, panel + i, NNTI_STRIP);
+        k->kernels->transpose(rows + i, slice, 0, t->width, panel + i, NNTI_STRIP);
     }
-    if (!few) k->kernels->product(&mirror);
+    k->kernels->product(&mirror);
 }
 
 typedef struct nnti_kalman_pass {

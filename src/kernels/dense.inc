@@ -105,23 +105,24 @@ NNTI_PIECE void NNTI_K(eliminate_row)(const size_t vectors, size_t i, const NNTI
         NNTI_STORE(tile + i * NNTI_STRIP + j * NNTI_LANES, NNTI_MUL(sum[j], NNTI_SET(factor)));
 }
 
+/* A pivot is found first and by itself, so that its row is scaled as it forms. */
 NNTI_KERNEL int NNTI_K(eliminate)(size_t rows, size_t n, const void *diagonal, void *entries, double *reciprocals) {
     const size_t wide = (size_t)4 * NNTI_LANES;
-    const int own = diagonal == entries;
     NNTI_T *tile = (NNTI_T *)entries;
     for (size_t i = 0; i < rows; i++) {
-        const NNTI_T *column = (const NNTI_T *)diagonal + i, factor = own ? 1 : (NNTI_T)-reciprocals[i];
-        size_t c = own ? i / wide * wide : 0;
+        const NNTI_T *column = (const NNTI_T *)diagonal + i;
+        if (diagonal == entries) {
+            NNTI_T pivot = column[i * NNTI_STRIP];
+            for (size_t at = 0; at < i * NNTI_STRIP; at += NNTI_STRIP) pivot += column[at] * column[at];
+            if (!nnti_is_finite((double)pivot) || pivot > (NNTI_T)-1e-30) return 0;
+            reciprocals[i] = sqrt(-(double)pivot) * (-1 / (double)pivot);
+        }
+        const NNTI_T factor = (NNTI_T)-reciprocals[i];
+        size_t c = 0;
         for (; c + wide <= n; c += wide) NNTI_K(eliminate_row)(4, i, column, tile + c, factor);
         for (; c < n; c += NNTI_LANES) NNTI_K(eliminate_row)(1, i, column, tile + c, factor);
-        if (!own) continue;
-        NNTI_T *row = tile + i * NNTI_STRIP;
-        if (!nnti_is_finite((double)row[i]) || row[i] > (NNTI_T)-1e-30) return 0;
-        reciprocals[i] = 1 / sqrt(-(double)row[i]);
-        for (c = 0; c < n; c += NNTI_LANES)
-            NNTI_STORE(row + c, NNTI_MUL(NNTI_LOAD(row + c), NNTI_SET(-reciprocals[i])));
-        memset(row, 0, i * sizeof *row);
     }
+    for (size_t i = 1; diagonal == entries && i < rows; i++) memset(tile + i * NNTI_STRIP, 0, i * sizeof *tile);
     return 1;
 }
 

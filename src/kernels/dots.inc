@@ -56,3 +56,47 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
     for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
         NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
 }
+
+/* `count` rows of H with so many rows of the tile at a time, which are read once and in their order. */
+NNTI_PIECE void NNTI_K(symmetric_rows)(const size_t count, const size_t rows, const size_t vectors,
+                                       const nnti_symmetric *s, size_t first) {
+    const size_t ld = s->ld, width = s->width, spacing = NNTI_LANES > 8 ? NNTI_LANES / 8 : 1;
+    const size_t ahead = s->ahead;
+    const nnti_real *tile = s->tile, *h = s->h + first * ld + s->column, *h_down = s->h + first * ld + s->row;
+    nnti_real *x = s->x + first * ld + s->column, *x_down = s->x + first * ld + s->row, folded[8 + NNTI_LANES];
+    for (size_t i = 0; i < NNTI_STRIP; i += rows, tile += rows * width) {
+        NNTI_V sum[8];
+        NNTI_UNROLL
+        for (size_t e = 0; e < 8; e++) sum[e] = NNTI_SET(0);
+        for (size_t c = 0; c < width; c += vectors * NNTI_LANES) {
+            NNTI_V t[8], out[2];
+            NNTI_UNROLL
+            for (size_t e = 0; e < rows * vectors; e++) {
+                if (e * NNTI_LANES * sizeof *x % 64 == 0) NNTI_PREFETCH(tile + ahead + c * rows + e * NNTI_LANES);
+                t[e] = NNTI_LOAD(tile + e / vectors * width + c + e % vectors * NNTI_LANES);
+            }
+            NNTI_UNROLL
+            for (size_t k = 0; k < count; k++) {
+                NNTI_UNROLL
+                for (size_t e = 0; e < rows * vectors; e++) {
+                    const size_t r = e / vectors, v = e % vectors, at = k * ld + c + v * NNTI_LANES;
+                    sum[k * rows + r] = NNTI_FMA(NNTI_LOAD(h + at), t[e], sum[k * rows + r]);
+                    out[v] = NNTI_FMA(NNTI_SET(h_down[k * ld + i + r]), t[e], r ? out[v] : NNTI_LOAD(x + at));
+                }
+                NNTI_UNROLL
+                for (size_t v = 0; v < vectors; v++) NNTI_STORE(x + k * ld + c + v * NNTI_LANES, out[v]);
+            }
+        }
+        NNTI_UNROLL
+        for (size_t e = 0; e < 8; e++)
+            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, NNTI_LANES < 8 ? NNTI_LANES : 8));
+        NNTI_UNROLL
+        for (size_t e = 0; e < 8; e++) x_down[e / rows * ld + i + e % rows] += folded[e * spacing];
+    }
+}
+
+NNTI_KERNEL void NNTI_K(symmetric)(const nnti_symmetric *s) {
+    size_t first = 0;
+    for (; first + 4 <= s->m && s->width == NNTI_STRIP; first += 4) NNTI_K(symmetric_rows)(4, 2, 2, s, first);
+    for (; first < s->m; first++) NNTI_K(symmetric_rows)(1, 8, 1, s, first);
+}

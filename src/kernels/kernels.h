@@ -31,6 +31,16 @@ typedef struct nnti_product {
     size_t ahead;     /* if not 0 while it accumulates, the elements so far past those of C are brought into cache */
 } nnti_product;
 
+/* X += H S for a few rows of H, where S is symmetric and all zero but for a tile of NNTI_STRIP rows and its mirror
+ * image. */
+typedef struct nnti_symmetric {
+    size_t m, row, column, width; /* of H; the tile's place and its width, without gaps */
+    const nnti_real *tile, *h;
+    nnti_real *x;
+    size_t ld;    /* of H and X */
+    size_t ahead; /* the elements so far past the tile's are brought into cache */
+} nnti_symmetric;
+
 /* y = f(start + x' B), where B is k x n without gaps, and x and y are places in one row of values. A NULL start is y.
  * Softmax leaves the sums as they are. */
 typedef struct nnti_row_step {
@@ -151,6 +161,8 @@ typedef struct nnti_kernels {
     /* C += A B', where A is m x k and B is n x k. Only k is padded. */
     void (*dots)(size_t m, size_t n, size_t k, const nnti_real *a, size_t lda, const nnti_real *b, size_t ldb,
                  nnti_real *c, size_t ldc);
+
+    void (*symmetric)(const nnti_symmetric *s);
 
     /* out[c][r] = rows[r][first + c] for c < width and r < count, both padded. */
     void (*transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out, size_t ld);
