@@ -1999,6 +1999,14 @@ typedef struct nnti_symmetric {
     size_t ahead; /* the elements so far past the tile's are brought into cache */
 } nnti_symmetric;
 
+/* The m units that a single output takes, over n patterns. Their slope is a quadratic in their value. */
+typedef struct nnti_last_layer {
+    size_t m, n, ld;
+    nnti_real slope[3];
+    const nnti_real *values, *weights, *above; /* the weights and the deltas are the output's */
+    nnti_real *deltas, *bias_sums, *weight_sums;
+} nnti_last_layer;
+
 /* y = f(start + x' B), where B is k x n without gaps, and x and y are places in one row of values. A NULL start is y.
  * Softmax leaves the sums as they are. */
 typedef struct nnti_row_step {
@@ -2121,6 +2129,9 @@ typedef struct nnti_kernels {
                  nnti_real *c, size_t ldc);
 
     void (*symmetric)(const nnti_symmetric *s);
+
+    /* Finds the units' deltas, and in the same pass adds the gradients of their biases and of the output's weights. */
+    void (*back_from_one)(const nnti_last_layer *l);
 
     /* out[c][r] = rows[r][first + c] for c < width and r < count, both padded. */
     void (*transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out, size_t ld);
@@ -2713,13 +2724,37 @@ NNTI_PIECE NNTI_V NNTI_K(log1p)(NNTI_V u) {
 
 NNTI_PIECE NNTI_V NNTI_K(negate)(NNTI_V x) { return NNTI_SUB(NNTI_SET(0), x); }
 
+#ifdef NNTRAIN_DOUBLE
 NNTI_PIECE NNTI_V NNTI_K(logistic)(NNTI_V x) { return NNTI_DIV(NNTI_SET(1), NNTI_K(exp_plus)(NNTI_K(negate)(x), 1)); }
 
-/* (e^x - 1) / (e^x + 1), which is tanh(x / 2) */
-NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x) {
-    NNTI_V grown = NNTI_K(exp_plus)(x, -1);
+/* tanh(gain x / 2), as (e^x - 1) / (e^x + 1) */
+NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x, double gain) {
+    NNTI_V grown = NNTI_K(exp_plus)(NNTI_MUL(x, NNTI_SET(gain)), -1);
     return NNTI_DIV(grown, NNTI_ADD(grown, NNTI_SET(2)));
 }
+#else
+/* e^(gain x) = (below + 2 odd) / (below power), by a Pade form. Its division is the one that both units need anyway. */
+NNTI_PIECE NNTI_V NNTI_K(exp_fraction)(NNTI_V x, double gain, NNTI_V *odd, NNTI_V *power) {
+    x = NNTI_MIN(NNTI_MAX(x, NNTI_SET(-80 / gain)), NNTI_SET(80 / gain));
+    const NNTI_V n = NNTI_ROUND(NNTI_MUL(x, NNTI_SET(-gain * 1.4426950408889634)));
+    const NNTI_V r = NNTI_FMA(x, NNTI_SET(gain * 1.4426950408889634), n), square = NNTI_MUL(r, r);
+    *odd = NNTI_MUL(r, NNTI_FMA(square, NNTI_SET(0.0577060551), NNTI_SET(7.21488474)));
+    *power = NNTI_POW2(n);
+    return NNTI_SUB(NNTI_ADD(square, NNTI_SET(20.8177569)), *odd);
+}
+
+NNTI_PIECE NNTI_V NNTI_K(logistic)(NNTI_V x) {
+    NNTI_V odd, power, below = NNTI_K(exp_fraction)(x, 1, &odd, &power), above = NNTI_FMA(odd, NNTI_SET(2), below);
+    return NNTI_DIV(above, NNTI_FMA(power, below, above));
+}
+
+/* tanh(gain x / 2), in a form that loses nothing near zero */
+NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x, double gain) {
+    NNTI_V odd, power, below = NNTI_K(exp_fraction)(x, gain, &odd, &power);
+    const NNTI_V half = NNTI_FMA(NNTI_FMA(power, NNTI_SET(-0.5), NNTI_SET(0.5)), below, odd);
+    return NNTI_DIV(half, NNTI_FMA(power, below, half));
+}
+#endif
 
 /* max(x, 0) + log(1 + e^-|x|) */
 NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
@@ -2728,9 +2763,9 @@ NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
 }
 
 NNTI_PIECE NNTI_V NNTI_K(apply)(nnt_activation f, NNTI_V x) {
-    if (f == NNT_ACTIVATION_TANH) return NNTI_K(bipolar)(NNTI_ADD(x, x));
+    if (f == NNT_ACTIVATION_TANH) return NNTI_K(bipolar)(x, 2);
     if (f == NNT_ACTIVATION_LOGISTIC) return NNTI_K(logistic)(x);
-    if (f == NNT_ACTIVATION_BIPOLAR) return NNTI_K(bipolar)(x);
+    if (f == NNT_ACTIVATION_BIPOLAR) return NNTI_K(bipolar)(x, 1);
     if (f == NNT_ACTIVATION_RELU) return NNTI_MAX(x, NNTI_SET(0));
     if (f == NNT_ACTIVATION_LEAKY_RELU) return NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK)));
     return f == NNT_ACTIVATION_SOFTPLUS ? NNTI_K(softplus)(x) : x;
@@ -2866,7 +2901,7 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
 }
 
 #ifdef NNTRAIN_NO_TRAIN
-#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 #else
 /* What training needs beside the product, in either precision. kernels.h says what each does. */
 
@@ -3013,16 +3048,16 @@ static const nnti_dense NNTI_K(dense) = {
 NNTI_PIECE void NNTI_K(dots_tile)(const size_t down, const size_t across, size_t m, size_t n, size_t k,
                                   const nnti_real *a, size_t lda, const nnti_real *b, size_t ldb, nnti_real *c,
                                   size_t ldc) {
-    NNTI_V sum[4 * NNTI_WIDE];
-    const nnti_real *lefts[NNTI_LONG], *rights[NNTI_WIDE];
+    NNTI_V sum[16];
+    const nnti_real *lefts[NNTI_LONG], *rights[4];
     NNTI_UNROLL
     for (size_t i = 0; i < down; i++) lefts[i] = a + nnti_min(i, m - 1) * lda;
     NNTI_UNROLL
     for (size_t j = 0; j < across; j++) rights[j] = b + nnti_min(j, n - 1) * ldb;
     NNTI_UNROLL
-    for (size_t i = 0; i < down * across; i++) sum[i] = NNTI_SET(0);
+    for (size_t i = 0; i < 16; i++) sum[i] = NNTI_SET(0);
     for (size_t at = 0; at < k; at += NNTI_LANES) {
-        NNTI_V right[NNTI_WIDE];
+        NNTI_V right[4];
         NNTI_UNROLL
         for (size_t j = 0; j < across; j++) right[j] = NNTI_LOAD(rights[j] + at);
         NNTI_UNROLL
@@ -3034,7 +3069,7 @@ NNTI_PIECE void NNTI_K(dots_tile)(const size_t down, const size_t across, size_t
     }
     const size_t group = down * across < NNTI_LANES ? down * across : NNTI_LANES, spacing = NNTI_LANES / group;
     const int whole = across == 1 && spacing == 1 && m >= down && ldc == 1;
-    nnti_real folded[4 * NNTI_WIDE + NNTI_LANES];
+    nnti_real folded[16 + NNTI_LANES];
     NNTI_UNROLL
     for (size_t i = 0; i < down * across; i++) {
         if (i % group) continue;
@@ -3055,14 +3090,16 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
         NNTI_K(dots)(n, 1, k, b, ldb, a, lda, c, 1);
         return;
     }
-    const size_t wide = n - (n % NNTI_WIDE == 1);
+    const size_t odd = n % NNTI_WIDE != 1 ? 0 : NNTI_WIDE == 2 && n > 1 ? 3 : 1, wide = n - odd;
     for (size_t i = 0; i < m; i += 4) {
         const nnti_real *rows = a + i * lda;
         nnti_real *out = c + i * ldc;
         for (size_t j = 0; j < wide; j += NNTI_WIDE)
             NNTI_K(dots_tile)(4, NNTI_WIDE, m - i, wide - j, k, rows, lda, b + j * ldb, ldb, out + j, ldc);
+        if (NNTI_WIDE == 2 && odd == 3)
+            NNTI_K(dots_tile)(4, 3, m - i, 3, k, rows, lda, b + wide * ldb, ldb, out + wide, ldc);
     }
-    for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
+    for (size_t i = 0; odd == 1 && i < m; i += NNTI_LONG)
         NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
 }
 
@@ -3108,6 +3145,42 @@ NNTI_KERNEL void NNTI_K(symmetric)(const nnti_symmetric *s) {
     size_t first = 0;
     for (; first + 4 <= s->m && s->width == NNTI_STRIP; first += 4) NNTI_K(symmetric_rows)(4, 2, 2, s, first);
     for (; first < s->m; first++) NNTI_K(symmetric_rows)(1, 8, 1, s, first);
+}
+
+/* Two units at a time. A ragged end repeats the last, whose deltas are then written twice. */
+NNTI_KERNEL void NNTI_K(back_from_one)(const nnti_last_layer *l) {
+    const size_t m = l->m, n = l->n, ld = l->ld;
+    const nnti_real *above = l->above, *values = l->values;
+    nnti_real *deltas = l->deltas, folded[8 + NNTI_LANES];
+    for (size_t first = 0; first < m; first += 2) {
+        NNTI_V sum[4], terms[2][3];
+        size_t rows[2];
+        NNTI_UNROLL
+        for (size_t j = 0; j < 2; j++) {
+            rows[j] = nnti_min(first + j, m - 1) * ld;
+            sum[j] = sum[2 + j] = NNTI_SET(0);
+            NNTI_UNROLL
+            for (size_t k = 0; k < 3; k++) terms[j][k] = NNTI_SET(l->slope[k] * l->weights[nnti_min(first + j, m - 1)]);
+        }
+        for (size_t at = 0; at < n; at += NNTI_LANES) {
+            const NNTI_V back = NNTI_LOAD(above + at);
+            NNTI_UNROLL
+            for (size_t j = 0; j < 2; j++) {
+                const NNTI_V y = NNTI_LOAD(values + rows[j] + at);
+                const NNTI_V delta = NNTI_MUL(back, NNTI_FMA(NNTI_FMA(terms[j][2], y, terms[j][1]), y, terms[j][0]));
+                NNTI_STORE(deltas + rows[j] + at, delta);
+                sum[j] = NNTI_ADD(sum[j], delta);
+                sum[2 + j] = NNTI_FMA(back, y, sum[2 + j]);
+            }
+        }
+        NNTI_UNROLL
+        for (size_t e = 0; e < 4; e++)
+            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, NNTI_LANES < 4 ? NNTI_LANES : 4));
+        for (size_t j = 0, spacing = NNTI_LANES > 4 ? NNTI_LANES / 4 : 1; j < 2 && first + j < m; j++) {
+            l->bias_sums[first + j] += folded[j * spacing];
+            l->weight_sums[first + j] += folded[(2 + j) * spacing];
+        }
+    }
 }
 
 /* The losses: each one's value, its derivatives by the output layer's sums, and its Gauss-Newton factor. */
@@ -3357,8 +3430,8 @@ NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, cons
 }
 
 #define NNTI_TRAINING_KERNELS                                                                                          \
-    NNTI_K(dots), NNTI_K(symmetric), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds), NNTI_K(update), NNTI_K(descend),  \
-        &NNTI_K(dense), &NNTI_NAME(dense_double)
+    NNTI_K(dots), NNTI_K(symmetric), NNTI_K(back_from_one), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds),            \
+        NNTI_K(update), NNTI_K(descend), &NNTI_K(dense), &NNTI_NAME(dense_double)
 #endif
 
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
@@ -3859,13 +3932,37 @@ NNTI_PIECE NNTI_V NNTI_K(log1p)(NNTI_V u) {
 
 NNTI_PIECE NNTI_V NNTI_K(negate)(NNTI_V x) { return NNTI_SUB(NNTI_SET(0), x); }
 
+#ifdef NNTRAIN_DOUBLE
 NNTI_PIECE NNTI_V NNTI_K(logistic)(NNTI_V x) { return NNTI_DIV(NNTI_SET(1), NNTI_K(exp_plus)(NNTI_K(negate)(x), 1)); }
 
-/* (e^x - 1) / (e^x + 1), which is tanh(x / 2) */
-NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x) {
-    NNTI_V grown = NNTI_K(exp_plus)(x, -1);
+/* tanh(gain x / 2), as (e^x - 1) / (e^x + 1) */
+NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x, double gain) {
+    NNTI_V grown = NNTI_K(exp_plus)(NNTI_MUL(x, NNTI_SET(gain)), -1);
     return NNTI_DIV(grown, NNTI_ADD(grown, NNTI_SET(2)));
 }
+#else
+/* e^(gain x) = (below + 2 odd) / (below power), by a Pade form. Its division is the one that both units need anyway. */
+NNTI_PIECE NNTI_V NNTI_K(exp_fraction)(NNTI_V x, double gain, NNTI_V *odd, NNTI_V *power) {
+    x = NNTI_MIN(NNTI_MAX(x, NNTI_SET(-80 / gain)), NNTI_SET(80 / gain));
+    const NNTI_V n = NNTI_ROUND(NNTI_MUL(x, NNTI_SET(-gain * 1.4426950408889634)));
+    const NNTI_V r = NNTI_FMA(x, NNTI_SET(gain * 1.4426950408889634), n), square = NNTI_MUL(r, r);
+    *odd = NNTI_MUL(r, NNTI_FMA(square, NNTI_SET(0.0577060551), NNTI_SET(7.21488474)));
+    *power = NNTI_POW2(n);
+    return NNTI_SUB(NNTI_ADD(square, NNTI_SET(20.8177569)), *odd);
+}
+
+NNTI_PIECE NNTI_V NNTI_K(logistic)(NNTI_V x) {
+    NNTI_V odd, power, below = NNTI_K(exp_fraction)(x, 1, &odd, &power), above = NNTI_FMA(odd, NNTI_SET(2), below);
+    return NNTI_DIV(above, NNTI_FMA(power, below, above));
+}
+
+/* tanh(gain x / 2), in a form that loses nothing near zero */
+NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x, double gain) {
+    NNTI_V odd, power, below = NNTI_K(exp_fraction)(x, gain, &odd, &power);
+    const NNTI_V half = NNTI_FMA(NNTI_FMA(power, NNTI_SET(-0.5), NNTI_SET(0.5)), below, odd);
+    return NNTI_DIV(half, NNTI_FMA(power, below, half));
+}
+#endif
 
 /* max(x, 0) + log(1 + e^-|x|) */
 NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
@@ -3874,9 +3971,9 @@ NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
 }
 
 NNTI_PIECE NNTI_V NNTI_K(apply)(nnt_activation f, NNTI_V x) {
-    if (f == NNT_ACTIVATION_TANH) return NNTI_K(bipolar)(NNTI_ADD(x, x));
+    if (f == NNT_ACTIVATION_TANH) return NNTI_K(bipolar)(x, 2);
     if (f == NNT_ACTIVATION_LOGISTIC) return NNTI_K(logistic)(x);
-    if (f == NNT_ACTIVATION_BIPOLAR) return NNTI_K(bipolar)(x);
+    if (f == NNT_ACTIVATION_BIPOLAR) return NNTI_K(bipolar)(x, 1);
     if (f == NNT_ACTIVATION_RELU) return NNTI_MAX(x, NNTI_SET(0));
     if (f == NNT_ACTIVATION_LEAKY_RELU) return NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK)));
     return f == NNT_ACTIVATION_SOFTPLUS ? NNTI_K(softplus)(x) : x;
@@ -4012,7 +4109,7 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
 }
 
 #ifdef NNTRAIN_NO_TRAIN
-#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 #else
 /* What training needs beside the product, in either precision. kernels.h says what each does. */
 
@@ -4159,16 +4256,16 @@ static const nnti_dense NNTI_K(dense) = {
 NNTI_PIECE void NNTI_K(dots_tile)(const size_t down, const size_t across, size_t m, size_t n, size_t k,
                                   const nnti_real *a, size_t lda, const nnti_real *b, size_t ldb, nnti_real *c,
                                   size_t ldc) {
-    NNTI_V sum[4 * NNTI_WIDE];
-    const nnti_real *lefts[NNTI_LONG], *rights[NNTI_WIDE];
+    NNTI_V sum[16];
+    const nnti_real *lefts[NNTI_LONG], *rights[4];
     NNTI_UNROLL
     for (size_t i = 0; i < down; i++) lefts[i] = a + nnti_min(i, m - 1) * lda;
     NNTI_UNROLL
     for (size_t j = 0; j < across; j++) rights[j] = b + nnti_min(j, n - 1) * ldb;
     NNTI_UNROLL
-    for (size_t i = 0; i < down * across; i++) sum[i] = NNTI_SET(0);
+    for (size_t i = 0; i < 16; i++) sum[i] = NNTI_SET(0);
     for (size_t at = 0; at < k; at += NNTI_LANES) {
-        NNTI_V right[NNTI_WIDE];
+        NNTI_V right[4];
         NNTI_UNROLL
         for (size_t j = 0; j < across; j++) right[j] = NNTI_LOAD(rights[j] + at);
         NNTI_UNROLL
@@ -4180,7 +4277,7 @@ NNTI_PIECE void NNTI_K(dots_tile)(const size_t down, const size_t across, size_t
     }
     const size_t group = down * across < NNTI_LANES ? down * across : NNTI_LANES, spacing = NNTI_LANES / group;
     const int whole = across == 1 && spacing == 1 && m >= down && ldc == 1;
-    nnti_real folded[4 * NNTI_WIDE + NNTI_LANES];
+    nnti_real folded[16 + NNTI_LANES];
     NNTI_UNROLL
     for (size_t i = 0; i < down * across; i++) {
         if (i % group) continue;
@@ -4201,14 +4298,16 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
         NNTI_K(dots)(n, 1, k, b, ldb, a, lda, c, 1);
         return;
     }
-    const size_t wide = n - (n % NNTI_WIDE == 1);
+    const size_t odd = n % NNTI_WIDE != 1 ? 0 : NNTI_WIDE == 2 && n > 1 ? 3 : 1, wide = n - odd;
     for (size_t i = 0; i < m; i += 4) {
         const nnti_real *rows = a + i * lda;
         nnti_real *out = c + i * ldc;
         for (size_t j = 0; j < wide; j += NNTI_WIDE)
             NNTI_K(dots_tile)(4, NNTI_WIDE, m - i, wide - j, k, rows, lda, b + j * ldb, ldb, out + j, ldc);
+        if (NNTI_WIDE == 2 && odd == 3)
+            NNTI_K(dots_tile)(4, 3, m - i, 3, k, rows, lda, b + wide * ldb, ldb, out + wide, ldc);
     }
-    for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
+    for (size_t i = 0; odd == 1 && i < m; i += NNTI_LONG)
         NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
 }
 
@@ -4254,6 +4353,42 @@ NNTI_KERNEL void NNTI_K(symmetric)(const nnti_symmetric *s) {
     size_t first = 0;
     for (; first + 4 <= s->m && s->width == NNTI_STRIP; first += 4) NNTI_K(symmetric_rows)(4, 2, 2, s, first);
     for (; first < s->m; first++) NNTI_K(symmetric_rows)(1, 8, 1, s, first);
+}
+
+/* Two units at a time. A ragged end repeats the last, whose deltas are then written twice. */
+NNTI_KERNEL void NNTI_K(back_from_one)(const nnti_last_layer *l) {
+    const size_t m = l->m, n = l->n, ld = l->ld;
+    const nnti_real *above = l->above, *values = l->values;
+    nnti_real *deltas = l->deltas, folded[8 + NNTI_LANES];
+    for (size_t first = 0; first < m; first += 2) {
+        NNTI_V sum[4], terms[2][3];
+        size_t rows[2];
+        NNTI_UNROLL
+        for (size_t j = 0; j < 2; j++) {
+            rows[j] = nnti_min(first + j, m - 1) * ld;
+            sum[j] = sum[2 + j] = NNTI_SET(0);
+            NNTI_UNROLL
+            for (size_t k = 0; k < 3; k++) terms[j][k] = NNTI_SET(l->slope[k] * l->weights[nnti_min(first + j, m - 1)]);
+        }
+        for (size_t at = 0; at < n; at += NNTI_LANES) {
+            const NNTI_V back = NNTI_LOAD(above + at);
+            NNTI_UNROLL
+            for (size_t j = 0; j < 2; j++) {
+                const NNTI_V y = NNTI_LOAD(values + rows[j] + at);
+                const NNTI_V delta = NNTI_MUL(back, NNTI_FMA(NNTI_FMA(terms[j][2], y, terms[j][1]), y, terms[j][0]));
+                NNTI_STORE(deltas + rows[j] + at, delta);
+                sum[j] = NNTI_ADD(sum[j], delta);
+                sum[2 + j] = NNTI_FMA(back, y, sum[2 + j]);
+            }
+        }
+        NNTI_UNROLL
+        for (size_t e = 0; e < 4; e++)
+            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, NNTI_LANES < 4 ? NNTI_LANES : 4));
+        for (size_t j = 0, spacing = NNTI_LANES > 4 ? NNTI_LANES / 4 : 1; j < 2 && first + j < m; j++) {
+            l->bias_sums[first + j] += folded[j * spacing];
+            l->weight_sums[first + j] += folded[(2 + j) * spacing];
+        }
+    }
 }
 
 /* The losses: each one's value, its derivatives by the output layer's sums, and its Gauss-Newton factor. */
@@ -4503,8 +4638,8 @@ NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, cons
 }
 
 #define NNTI_TRAINING_KERNELS                                                                                          \
-    NNTI_K(dots), NNTI_K(symmetric), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds), NNTI_K(update), NNTI_K(descend),  \
-        &NNTI_K(dense), &NNTI_NAME(dense_double)
+    NNTI_K(dots), NNTI_K(symmetric), NNTI_K(back_from_one), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds),            \
+        NNTI_K(update), NNTI_K(descend), &NNTI_K(dense), &NNTI_NAME(dense_double)
 #endif
 
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
@@ -5035,13 +5170,37 @@ NNTI_PIECE NNTI_V NNTI_K(log1p)(NNTI_V u) {
 
 NNTI_PIECE NNTI_V NNTI_K(negate)(NNTI_V x) { return NNTI_SUB(NNTI_SET(0), x); }
 
+#ifdef NNTRAIN_DOUBLE
 NNTI_PIECE NNTI_V NNTI_K(logistic)(NNTI_V x) { return NNTI_DIV(NNTI_SET(1), NNTI_K(exp_plus)(NNTI_K(negate)(x), 1)); }
 
-/* (e^x - 1) / (e^x + 1), which is tanh(x / 2) */
-NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x) {
-    NNTI_V grown = NNTI_K(exp_plus)(x, -1);
+/* tanh(gain x / 2), as (e^x - 1) / (e^x + 1) */
+NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x, double gain) {
+    NNTI_V grown = NNTI_K(exp_plus)(NNTI_MUL(x, NNTI_SET(gain)), -1);
     return NNTI_DIV(grown, NNTI_ADD(grown, NNTI_SET(2)));
 }
+#else
+/* e^(gain x) = (below + 2 odd) / (below power), by a Pade form. Its division is the one that both units need anyway. */
+NNTI_PIECE NNTI_V NNTI_K(exp_fraction)(NNTI_V x, double gain, NNTI_V *odd, NNTI_V *power) {
+    x = NNTI_MIN(NNTI_MAX(x, NNTI_SET(-80 / gain)), NNTI_SET(80 / gain));
+    const NNTI_V n = NNTI_ROUND(NNTI_MUL(x, NNTI_SET(-gain * 1.4426950408889634)));
+    const NNTI_V r = NNTI_FMA(x, NNTI_SET(gain * 1.4426950408889634), n), square = NNTI_MUL(r, r);
+    *odd = NNTI_MUL(r, NNTI_FMA(square, NNTI_SET(0.0577060551), NNTI_SET(7.21488474)));
+    *power = NNTI_POW2(n);
+    return NNTI_SUB(NNTI_ADD(square, NNTI_SET(20.8177569)), *odd);
+}
+
+NNTI_PIECE NNTI_V NNTI_K(logistic)(NNTI_V x) {
+    NNTI_V odd, power, below = NNTI_K(exp_fraction)(x, 1, &odd, &power), above = NNTI_FMA(odd, NNTI_SET(2), below);
+    return NNTI_DIV(above, NNTI_FMA(power, below, above));
+}
+
+/* tanh(gain x / 2), in a form that loses nothing near zero */
+NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x, double gain) {
+    NNTI_V odd, power, below = NNTI_K(exp_fraction)(x, gain, &odd, &power);
+    const NNTI_V half = NNTI_FMA(NNTI_FMA(power, NNTI_SET(-0.5), NNTI_SET(0.5)), below, odd);
+    return NNTI_DIV(half, NNTI_FMA(power, below, half));
+}
+#endif
 
 /* max(x, 0) + log(1 + e^-|x|) */
 NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
@@ -5050,9 +5209,9 @@ NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
 }
 
 NNTI_PIECE NNTI_V NNTI_K(apply)(nnt_activation f, NNTI_V x) {
-    if (f == NNT_ACTIVATION_TANH) return NNTI_K(bipolar)(NNTI_ADD(x, x));
+    if (f == NNT_ACTIVATION_TANH) return NNTI_K(bipolar)(x, 2);
     if (f == NNT_ACTIVATION_LOGISTIC) return NNTI_K(logistic)(x);
-    if (f == NNT_ACTIVATION_BIPOLAR) return NNTI_K(bipolar)(x);
+    if (f == NNT_ACTIVATION_BIPOLAR) return NNTI_K(bipolar)(x, 1);
     if (f == NNT_ACTIVATION_RELU) return NNTI_MAX(x, NNTI_SET(0));
     if (f == NNT_ACTIVATION_LEAKY_RELU) return NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK)));
     return f == NNT_ACTIVATION_SOFTPLUS ? NNTI_K(softplus)(x) : x;
@@ -5188,7 +5347,7 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
 }
 
 #ifdef NNTRAIN_NO_TRAIN
-#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 #else
 /* What training needs beside the product, in either precision. kernels.h says what each does. */
 
@@ -5335,16 +5494,16 @@ static const nnti_dense NNTI_K(dense) = {
 NNTI_PIECE void NNTI_K(dots_tile)(const size_t down, const size_t across, size_t m, size_t n, size_t k,
                                   const nnti_real *a, size_t lda, const nnti_real *b, size_t ldb, nnti_real *c,
                                   size_t ldc) {
-    NNTI_V sum[4 * NNTI_WIDE];
-    const nnti_real *lefts[NNTI_LONG], *rights[NNTI_WIDE];
+    NNTI_V sum[16];
+    const nnti_real *lefts[NNTI_LONG], *rights[4];
     NNTI_UNROLL
     for (size_t i = 0; i < down; i++) lefts[i] = a + nnti_min(i, m - 1) * lda;
     NNTI_UNROLL
     for (size_t j = 0; j < across; j++) rights[j] = b + nnti_min(j, n - 1) * ldb;
     NNTI_UNROLL
-    for (size_t i = 0; i < down * across; i++) sum[i] = NNTI_SET(0);
+    for (size_t i = 0; i < 16; i++) sum[i] = NNTI_SET(0);
     for (size_t at = 0; at < k; at += NNTI_LANES) {
-        NNTI_V right[NNTI_WIDE];
+        NNTI_V right[4];
         NNTI_UNROLL
         for (size_t j = 0; j < across; j++) right[j] = NNTI_LOAD(rights[j] + at);
         NNTI_UNROLL
@@ -5356,7 +5515,7 @@ NNTI_PIECE void NNTI_K(dots_tile)(const size_t down, const size_t across, size_t
     }
     const size_t group = down * across < NNTI_LANES ? down * across : NNTI_LANES, spacing = NNTI_LANES / group;
     const int whole = across == 1 && spacing == 1 && m >= down && ldc == 1;
-    nnti_real folded[4 * NNTI_WIDE + NNTI_LANES];
+    nnti_real folded[16 + NNTI_LANES];
     NNTI_UNROLL
     for (size_t i = 0; i < down * across; i++) {
         if (i % group) continue;
@@ -5377,14 +5536,16 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
         NNTI_K(dots)(n, 1, k, b, ldb, a, lda, c, 1);
         return;
     }
-    const size_t wide = n - (n % NNTI_WIDE == 1);
+    const size_t odd = n % NNTI_WIDE != 1 ? 0 : NNTI_WIDE == 2 && n > 1 ? 3 : 1, wide = n - odd;
     for (size_t i = 0; i < m; i += 4) {
         const nnti_real *rows = a + i * lda;
         nnti_real *out = c + i * ldc;
         for (size_t j = 0; j < wide; j += NNTI_WIDE)
             NNTI_K(dots_tile)(4, NNTI_WIDE, m - i, wide - j, k, rows, lda, b + j * ldb, ldb, out + j, ldc);
+        if (NNTI_WIDE == 2 && odd == 3)
+            NNTI_K(dots_tile)(4, 3, m - i, 3, k, rows, lda, b + wide * ldb, ldb, out + wide, ldc);
     }
-    for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
+    for (size_t i = 0; odd == 1 && i < m; i += NNTI_LONG)
         NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
 }
 
@@ -5430,6 +5591,42 @@ NNTI_KERNEL void NNTI_K(symmetric)(const nnti_symmetric *s) {
     size_t first = 0;
     for (; first + 4 <= s->m && s->width == NNTI_STRIP; first += 4) NNTI_K(symmetric_rows)(4, 2, 2, s, first);
     for (; first < s->m; first++) NNTI_K(symmetric_rows)(1, 8, 1, s, first);
+}
+
+/* Two units at a time. A ragged end repeats the last, whose deltas are then written twice. */
+NNTI_KERNEL void NNTI_K(back_from_one)(const nnti_last_layer *l) {
+    const size_t m = l->m, n = l->n, ld = l->ld;
+    const nnti_real *above = l->above, *values = l->values;
+    nnti_real *deltas = l->deltas, folded[8 + NNTI_LANES];
+    for (size_t first = 0; first < m; first += 2) {
+        NNTI_V sum[4], terms[2][3];
+        size_t rows[2];
+        NNTI_UNROLL
+        for (size_t j = 0; j < 2; j++) {
+            rows[j] = nnti_min(first + j, m - 1) * ld;
+            sum[j] = sum[2 + j] = NNTI_SET(0);
+            NNTI_UNROLL
+            for (size_t k = 0; k < 3; k++) terms[j][k] = NNTI_SET(l->slope[k] * l->weights[nnti_min(first + j, m - 1)]);
+        }
+        for (size_t at = 0; at < n; at += NNTI_LANES) {
+            const NNTI_V back = NNTI_LOAD(above + at);
+            NNTI_UNROLL
+            for (size_t j = 0; j < 2; j++) {
+                const NNTI_V y = NNTI_LOAD(values + rows[j] + at);
+                const NNTI_V delta = NNTI_MUL(back, NNTI_FMA(NNTI_FMA(terms[j][2], y, terms[j][1]), y, terms[j][0]));
+                NNTI_STORE(deltas + rows[j] + at, delta);
+                sum[j] = NNTI_ADD(sum[j], delta);
+                sum[2 + j] = NNTI_FMA(back, y, sum[2 + j]);
+            }
+        }
+        NNTI_UNROLL
+        for (size_t e = 0; e < 4; e++)
+            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, NNTI_LANES < 4 ? NNTI_LANES : 4));
+        for (size_t j = 0, spacing = NNTI_LANES > 4 ? NNTI_LANES / 4 : 1; j < 2 && first + j < m; j++) {
+            l->bias_sums[first + j] += folded[j * spacing];
+            l->weight_sums[first + j] += folded[(2 + j) * spacing];
+        }
+    }
 }
 
 /* The losses: each one's value, its derivatives by the output layer's sums, and its Gauss-Newton factor. */
@@ -5679,8 +5876,8 @@ NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, cons
 }
 
 #define NNTI_TRAINING_KERNELS                                                                                          \
-    NNTI_K(dots), NNTI_K(symmetric), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds), NNTI_K(update), NNTI_K(descend),  \
-        &NNTI_K(dense), &NNTI_NAME(dense_double)
+    NNTI_K(dots), NNTI_K(symmetric), NNTI_K(back_from_one), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds),            \
+        NNTI_K(update), NNTI_K(descend), &NNTI_K(dense), &NNTI_NAME(dense_double)
 #endif
 
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
@@ -6146,13 +6343,37 @@ NNTI_PIECE NNTI_V NNTI_K(log1p)(NNTI_V u) {
 
 NNTI_PIECE NNTI_V NNTI_K(negate)(NNTI_V x) { return NNTI_SUB(NNTI_SET(0), x); }
 
+#ifdef NNTRAIN_DOUBLE
 NNTI_PIECE NNTI_V NNTI_K(logistic)(NNTI_V x) { return NNTI_DIV(NNTI_SET(1), NNTI_K(exp_plus)(NNTI_K(negate)(x), 1)); }
 
-/* (e^x - 1) / (e^x + 1), which is tanh(x / 2) */
-NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x) {
-    NNTI_V grown = NNTI_K(exp_plus)(x, -1);
+/* tanh(gain x / 2), as (e^x - 1) / (e^x + 1) */
+NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x, double gain) {
+    NNTI_V grown = NNTI_K(exp_plus)(NNTI_MUL(x, NNTI_SET(gain)), -1);
     return NNTI_DIV(grown, NNTI_ADD(grown, NNTI_SET(2)));
 }
+#else
+/* e^(gain x) = (below + 2 odd) / (below power), by a Pade form. Its division is the one that both units need anyway. */
+NNTI_PIECE NNTI_V NNTI_K(exp_fraction)(NNTI_V x, double gain, NNTI_V *odd, NNTI_V *power) {
+    x = NNTI_MIN(NNTI_MAX(x, NNTI_SET(-80 / gain)), NNTI_SET(80 / gain));
+    const NNTI_V n = NNTI_ROUND(NNTI_MUL(x, NNTI_SET(-gain * 1.4426950408889634)));
+    const NNTI_V r = NNTI_FMA(x, NNTI_SET(gain * 1.4426950408889634), n), square = NNTI_MUL(r, r);
+    *odd = NNTI_MUL(r, NNTI_FMA(square, NNTI_SET(0.0577060551), NNTI_SET(7.21488474)));
+    *power = NNTI_POW2(n);
+    return NNTI_SUB(NNTI_ADD(square, NNTI_SET(20.8177569)), *odd);
+}
+
+NNTI_PIECE NNTI_V NNTI_K(logistic)(NNTI_V x) {
+    NNTI_V odd, power, below = NNTI_K(exp_fraction)(x, 1, &odd, &power), above = NNTI_FMA(odd, NNTI_SET(2), below);
+    return NNTI_DIV(above, NNTI_FMA(power, below, above));
+}
+
+/* tanh(gain x / 2), in a form that loses nothing near zero */
+NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x, double gain) {
+    NNTI_V odd, power, below = NNTI_K(exp_fraction)(x, gain, &odd, &power);
+    const NNTI_V half = NNTI_FMA(NNTI_FMA(power, NNTI_SET(-0.5), NNTI_SET(0.5)), below, odd);
+    return NNTI_DIV(half, NNTI_FMA(power, below, half));
+}
+#endif
 
 /* max(x, 0) + log(1 + e^-|x|) */
 NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
@@ -6161,9 +6382,9 @@ NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
 }
 
 NNTI_PIECE NNTI_V NNTI_K(apply)(nnt_activation f, NNTI_V x) {
-    if (f == NNT_ACTIVATION_TANH) return NNTI_K(bipolar)(NNTI_ADD(x, x));
+    if (f == NNT_ACTIVATION_TANH) return NNTI_K(bipolar)(x, 2);
     if (f == NNT_ACTIVATION_LOGISTIC) return NNTI_K(logistic)(x);
-    if (f == NNT_ACTIVATION_BIPOLAR) return NNTI_K(bipolar)(x);
+    if (f == NNT_ACTIVATION_BIPOLAR) return NNTI_K(bipolar)(x, 1);
     if (f == NNT_ACTIVATION_RELU) return NNTI_MAX(x, NNTI_SET(0));
     if (f == NNT_ACTIVATION_LEAKY_RELU) return NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK)));
     return f == NNT_ACTIVATION_SOFTPLUS ? NNTI_K(softplus)(x) : x;
@@ -6299,7 +6520,7 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
 }
 
 #ifdef NNTRAIN_NO_TRAIN
-#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 #else
 /* What training needs beside the product, in either precision. kernels.h says what each does. */
 
@@ -6446,16 +6667,16 @@ static const nnti_dense NNTI_K(dense) = {
 NNTI_PIECE void NNTI_K(dots_tile)(const size_t down, const size_t across, size_t m, size_t n, size_t k,
                                   const nnti_real *a, size_t lda, const nnti_real *b, size_t ldb, nnti_real *c,
                                   size_t ldc) {
-    NNTI_V sum[4 * NNTI_WIDE];
-    const nnti_real *lefts[NNTI_LONG], *rights[NNTI_WIDE];
+    NNTI_V sum[16];
+    const nnti_real *lefts[NNTI_LONG], *rights[4];
     NNTI_UNROLL
     for (size_t i = 0; i < down; i++) lefts[i] = a + nnti_min(i, m - 1) * lda;
     NNTI_UNROLL
     for (size_t j = 0; j < across; j++) rights[j] = b + nnti_min(j, n - 1) * ldb;
     NNTI_UNROLL
-    for (size_t i = 0; i < down * across; i++) sum[i] = NNTI_SET(0);
+    for (size_t i = 0; i < 16; i++) sum[i] = NNTI_SET(0);
     for (size_t at = 0; at < k; at += NNTI_LANES) {
-        NNTI_V right[NNTI_WIDE];
+        NNTI_V right[4];
         NNTI_UNROLL
         for (size_t j = 0; j < across; j++) right[j] = NNTI_LOAD(rights[j] + at);
         NNTI_UNROLL
@@ -6467,7 +6688,7 @@ NNTI_PIECE void NNTI_K(dots_tile)(const size_t down, const size_t across, size_t
     }
     const size_t group = down * across < NNTI_LANES ? down * across : NNTI_LANES, spacing = NNTI_LANES / group;
     const int whole = across == 1 && spacing == 1 && m >= down && ldc == 1;
-    nnti_real folded[4 * NNTI_WIDE + NNTI_LANES];
+    nnti_real folded[16 + NNTI_LANES];
     NNTI_UNROLL
     for (size_t i = 0; i < down * across; i++) {
         if (i % group) continue;
@@ -6488,14 +6709,16 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
         NNTI_K(dots)(n, 1, k, b, ldb, a, lda, c, 1);
         return;
     }
-    const size_t wide = n - (n % NNTI_WIDE == 1);
+    const size_t odd = n % NNTI_WIDE != 1 ? 0 : NNTI_WIDE == 2 && n > 1 ? 3 : 1, wide = n - odd;
     for (size_t i = 0; i < m; i += 4) {
         const nnti_real *rows = a + i * lda;
         nnti_real *out = c + i * ldc;
         for (size_t j = 0; j < wide; j += NNTI_WIDE)
             NNTI_K(dots_tile)(4, NNTI_WIDE, m - i, wide - j, k, rows, lda, b + j * ldb, ldb, out + j, ldc);
+        if (NNTI_WIDE == 2 && odd == 3)
+            NNTI_K(dots_tile)(4, 3, m - i, 3, k, rows, lda, b + wide * ldb, ldb, out + wide, ldc);
     }
-    for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
+    for (size_t i = 0; odd == 1 && i < m; i += NNTI_LONG)
         NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
 }
 
@@ -6541,6 +6764,42 @@ NNTI_KERNEL void NNTI_K(symmetric)(const nnti_symmetric *s) {
     size_t first = 0;
     for (; first + 4 <= s->m && s->width == NNTI_STRIP; first += 4) NNTI_K(symmetric_rows)(4, 2, 2, s, first);
     for (; first < s->m; first++) NNTI_K(symmetric_rows)(1, 8, 1, s, first);
+}
+
+/* Two units at a time. A ragged end repeats the last, whose deltas are then written twice. */
+NNTI_KERNEL void NNTI_K(back_from_one)(const nnti_last_layer *l) {
+    const size_t m = l->m, n = l->n, ld = l->ld;
+    const nnti_real *above = l->above, *values = l->values;
+    nnti_real *deltas = l->deltas, folded[8 + NNTI_LANES];
+    for (size_t first = 0; first < m; first += 2) {
+        NNTI_V sum[4], terms[2][3];
+        size_t rows[2];
+        NNTI_UNROLL
+        for (size_t j = 0; j < 2; j++) {
+            rows[j] = nnti_min(first + j, m - 1) * ld;
+            sum[j] = sum[2 + j] = NNTI_SET(0);
+            NNTI_UNROLL
+            for (size_t k = 0; k < 3; k++) terms[j][k] = NNTI_SET(l->slope[k] * l->weights[nnti_min(first + j, m - 1)]);
+        }
+        for (size_t at = 0; at < n; at += NNTI_LANES) {
+            const NNTI_V back = NNTI_LOAD(above + at);
+            NNTI_UNROLL
+            for (size_t j = 0; j < 2; j++) {
+                const NNTI_V y = NNTI_LOAD(values + rows[j] + at);
+                const NNTI_V delta = NNTI_MUL(back, NNTI_FMA(NNTI_FMA(terms[j][2], y, terms[j][1]), y, terms[j][0]));
+                NNTI_STORE(deltas + rows[j] + at, delta);
+                sum[j] = NNTI_ADD(sum[j], delta);
+                sum[2 + j] = NNTI_FMA(back, y, sum[2 + j]);
+            }
+        }
+        NNTI_UNROLL
+        for (size_t e = 0; e < 4; e++)
+            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, NNTI_LANES < 4 ? NNTI_LANES : 4));
+        for (size_t j = 0, spacing = NNTI_LANES > 4 ? NNTI_LANES / 4 : 1; j < 2 && first + j < m; j++) {
+            l->bias_sums[first + j] += folded[j * spacing];
+            l->weight_sums[first + j] += folded[(2 + j) * spacing];
+        }
+    }
 }
 
 /* The losses: each one's value, its derivatives by the output layer's sums, and its Gauss-Newton factor. */
@@ -6790,8 +7049,8 @@ NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, cons
 }
 
 #define NNTI_TRAINING_KERNELS                                                                                          \
-    NNTI_K(dots), NNTI_K(symmetric), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds), NNTI_K(update), NNTI_K(descend),  \
-        &NNTI_K(dense), &NNTI_NAME(dense_double)
+    NNTI_K(dots), NNTI_K(symmetric), NNTI_K(back_from_one), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds),            \
+        NNTI_K(update), NNTI_K(descend), &NNTI_K(dense), &NNTI_NAME(dense_double)
 #endif
 
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
@@ -24126,8 +24385,9 @@ NNTI_INLINE void nnti_dense_put(const nnti_dense *dense, void *number, double va
  * outside row to n. */
 NNTI_FN void nnti_triangle_put(const nnti_triangle *t, size_t row, double *values);
 
-/* Returns 0 if A is not positive definite. Threads change no result. */
-NNTI_FN int nnti_cholesky(const nnti_triangle *t, nnti_pool *pool);
+/* Returns 0 if A is not positive definite. Threads change no result, and nor does a group, whose ranks all have A,
+ * share the work, and all get the factors. */
+NNTI_FN int nnti_cholesky(const nnti_triangle *t, nnti_pool *pool, nnt_group *group, nnt_error *err);
 
 /* These three take the factors. The first puts another b in place of the one that they came with. */
 NNTI_FN void nnti_cholesky_renew(const nnti_triangle *t, const double *b);
@@ -24204,7 +24464,8 @@ static int nnti_finish_tile(const nnti_triangle *t, size_t r, size_t first, char
 
 typedef struct nnti_factoring {
     const nnti_triangle *t;
-    size_t row; /* of tiles */
+    size_t row;         /* of tiles */
+    size_t rank, ranks; /* that take the strips in turn */
     nnti_shared next;
     int sound;
 } nnti_factoring;
@@ -24216,16 +24477,35 @@ static void nnti_factor_part(void *context, size_t part, size_t parts) {
     (void)part, (void)parts;
     for (size_t s; (s = f->row + 1 + (size_t)nnti_shared_add(&f->next, 1)) < nnti_strips(t->n);) {
         char *strip = nnti_triangle_at(t, 0, s * NNTI_STRIP);
+        if (s % f->ranks != f->rank) continue;
         nnti_finish_tile(t, f->row, 0, strip, nnti_strip_width(t, s));
         if (s == f->row + 1) f->sound = nnti_finish_tile(t, s, 0, strip, nnti_strip_width(t, s));
     }
 }
 
-NNTI_FN int nnti_cholesky(const nnti_triangle *t, nnti_pool *pool) {
-    nnti_factoring f = {t, 0, 0, nnti_finish_tile(t, 0, 0, t->strips, nnti_strip_width(t, 0))};
+/* A finished strip goes to all ranks with its reciprocals, of which a first of zero tells of a failure. */
+static void nnti_share_strip(nnti_factoring *f, size_t s, nnt_group *group, nnt_error *err) {
+    const nnti_triangle *t = f->t;
+    const size_t height = nnti_tile_height(t, s), first = s * NNTI_STRIP;
+    if (!f->sound) t->reciprocals[first] = 0;
+    nnti_group_broadcast(group, nnti_triangle_at(t, 0, first), (first + height) * NNTI_STRIP * t->dense->size,
+                         (int)(s % f->ranks), err);
+    nnti_group_broadcast(group, t->reciprocals + first, height * sizeof(double), (int)(s % f->ranks), err);
+    f->sound = !err->status && (!height || t->reciprocals[first] > 0);
+}
+
+NNTI_FN int nnti_cholesky(const nnti_triangle *t, nnti_pool *pool, nnt_group *group, nnt_error *err) {
+    nnti_factoring f = {t,
+                        0,
+                        (size_t)nnti_group_rank(group),
+                        (size_t)nnti_group_size(group),
+                        0,
+                        nnti_finish_tile(t, 0, 0, t->strips, nnti_strip_width(t, 0))};
+    if (group) nnti_share_strip(&f, 0, group, err);
     for (; f.sound && f.row + 1 < nnti_strips(t->n); f.row++) {
         f.next = 0;
         nnti_pool_run(pool, nnti_strips(t->n) - f.row - 1, nnti_factor_part, &f);
+        if (group) nnti_share_strip(&f, f.row + 1, group, err);
     }
     return f.sound;
 }
@@ -24297,7 +24577,7 @@ static void nnti_invert_part(void *context, size_t part, size_t parts) {
 
 NNTI_FN double nnti_cholesky_inverse_trace(const nnti_triangle *t, nnti_pool *pool) {
     const size_t strips = nnti_ceil_div(t->n, NNTI_STRIP);
-    nnti_factoring f = {t, 0, 0, 1};
+    nnti_factoring f = {t, 0, 0, 1, 0, 1};
     double trace = 0;
     nnti_pool_run(pool, strips, nnti_invert_part, &f);
     for (size_t s = 0; s < strips; s++) trace += t->reciprocals[t->n + s];
@@ -24430,10 +24710,10 @@ typedef void (*nnti_job)(void *context, size_t index);
 
 /* An operation does nothing when the error is set. Vectors cross as doubles, in the net's order.
  *
- * Under a group, the samples and any rows may be empty: their loss, gradient and system are then zero. Only `linearise`
- * and `filter` call the group; `run` and `unroll` are not used. An operation that fails may return at once, leaving out
- * its remaining calls of the group, and the training loop tells the other ranks. A call of the group sets the error
- * when another rank has failed. */
+ * Under a group, the samples and any rows may be empty: their loss, gradient and system are then zero. Only
+ * `linearise`, `solve` and `filter` call the group; `run` and `unroll` are not used. An operation that fails may return
+ * at once, leaving out its remaining calls of the group, and the training loop tells the other ranks. A call of the
+ * group sets the error when another rank has failed. */
 typedef struct nnti_engine_ops {
     void (*close)(nnti_engine *engine);
     void (*load)(nnti_engine *engine, const nnti_samples *samples, nnti_access access, nnt_error *err); /* borrows */
@@ -24764,6 +25044,9 @@ NNTI_FN void nnti_pass_backward(const nnti_pass *pass, nnti_pool *pool);
 NNTI_FN void nnti_pass_gradient(const nnti_pass *pass, size_t last, nnti_real *sum, const nnti_rule *rule,
                                 nnti_pool *pool);
 
+/* Goes backward, and adds the whole gradient. */
+NNTI_FN void nnti_pass_add_gradient(const nnti_pass *pass, nnti_real *sum, nnti_pool *pool);
+
 /* Takes up rows from place `at` of the span, up to `end` and `most` of them, and runs them forward to their loss. */
 NNTI_FN void nnti_pass_next_tile(nnti_pass *pass, nnti_rows rows, size_t at, size_t end, size_t most);
 
@@ -24813,9 +25096,7 @@ static void nnti_sweep_chunk(nnti_sweep *sweep, size_t chunk, nnti_pass *pass, n
         nnti_pass_fetch(pass, sweep->rows.list, nnti_span_at(span, at), n, pool);
         nnti_pass_forward(pass, pool);
         nnti_pass_loss(pass, &loss);
-        if (!sweep->gradient) continue;
-        nnti_pass_backward(pass, pool);
-        nnti_pass_gradient(pass, state->net->op_count - 1, sum, NULL, pool);
+        if (sweep->gradient) nnti_pass_add_gradient(pass, sum, pool);
     }
     sweep->losses[chunk] = loss;
 }
@@ -24965,18 +25246,18 @@ NNTI_FN double nnti_cpu_effective_params(nnti_state *state, nnt_error *err);
 NNTI_FN void nnti_primal_open(nnti_cpu_state *state, nnt_error *err);
 NNTI_FN void nnti_primal_carve(const nnti_cpu_state *state, nnti_carver *carver, size_t threads);
 NNTI_FN void nnti_primal_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err);
-NNTI_FN int nnti_primal_solve(const nnti_cpu_state *state, const double *extra, double *step);
+NNTI_FN int nnti_primal_solve(const nnti_cpu_state *state, const double *extra, double *step, nnt_error *err);
 NNTI_FN void nnti_dual_carve(const nnti_cpu_state *state, nnti_carver *carver);
 NNTI_FN void nnti_dual_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient);
 NNTI_FN int nnti_dual_solve(const nnti_cpu_state *state, const double *extra, double *step, int factored);
 NNTI_FN void nnti_simulation_carve(const nnti_cpu_state *state, nnti_carver *carver);
 NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err);
-NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *extra, double *step);
+NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *extra, double *step, nnt_error *err);
 
 /* cpu_primal.c. The first solves, and spreads the result over the weights that are not masked. The second factors
  * J'J + shift I before that. */
 NNTI_FN void nnti_primal_substitute(const nnti_cpu_state *state, double *step);
-NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step);
+NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step, nnt_error *err);
 
 /* J'r, which is kept after the wide slots. */
 NNTI_INLINE double *nnti_system_slope(const nnti_cpu_state *state) { return nnti_cpu_wide(state, NNTI_ALL_SLOTS); }
@@ -25237,7 +25518,7 @@ static int nnti_dual_factor(const nnti_cpu_state *state, const double *x) {
         nnti_dense_put(t->dense, diagonal, nnti_dense_get(t->dense, diagonal) - state->system->shift);
         nnti_dense_put(t->dense, nnti_triangle_at(t, i, t->n), -x[i]);
     }
-    return nnti_cholesky(t, nnti_dual_pool(state));
+    return nnti_cholesky(t, nnti_dual_pool(state), NULL, NULL);
 }
 
 NNTI_FN int nnti_dual_solve(const nnti_cpu_state *state, const double *extra, double *step, int factored) {
@@ -25722,6 +26003,7 @@ typedef struct nnti_op_job {
     int activate;
     nnti_real *sum;
     const nnti_rule *rule;
+    int fused; /* the gradient has the last hidden biases and the output's weights already */
 } nnti_op_job;
 
 /* Forward or back, for the units from `first` to `end`. */
@@ -25783,7 +26065,7 @@ static void nnti_forward_part(void *context, size_t part, size_t parts) {
 
 static void nnti_forward_op(const nnti_pass *pass, size_t l, int activate, nnti_pool *pool) {
     const nnti_op *op = &pass->state->net->ops[l];
-    nnti_op_job job = {pass, l, activate, NULL, NULL};
+    nnti_op_job job = {pass, l, activate, NULL, NULL, 0};
     if (op->kind == NNTI_OP_GATHER) nnti_pass_gather(pass, l);
     else if (nnti_is_elementwise(op)) nnti_pass_elementwise(pass, l, 0, op->units, 0);
     else if (!pool) nnti_forward_part(&job, 0, 1);
@@ -25862,15 +26144,15 @@ static void nnti_backward_part(void *context, size_t part, size_t parts) {
                                 state->ld);
 }
 
-NNTI_FN void nnti_pass_backward(const nnti_pass *pass, nnti_pool *pool) {
+static void nnti_backward_from(const nnti_pass *pass, size_t first, nnti_pool *pool) {
     const nnti_cpu_state *state = pass->state;
     const nnti_op *ops = state->net->ops;
     const size_t last = state->net->op_count - 1;
     for (size_t o = 1; o < last; o++)
         for (size_t j = 0; state->places[o].elementwise_use && j < ops[o].units; j++)
             memset(nnti_pass_deltas(pass, o) + j * state->ld, 0, pass->n * sizeof(nnti_real));
-    for (size_t o = last - 1;; o--) {
-        nnti_op_job job = {pass, o, 0, NULL, NULL};
+    for (size_t o = first;; o--) {
+        nnti_op_job job = {pass, o, 0, NULL, NULL, 0};
         if (nnti_is_elementwise(&ops[o + 1])) nnti_pass_elementwise(pass, o + 1, 0, ops[o + 1].units, 1);
         if (!o) return;
         if (!pool || state->places[o].first_use == NNTI_NONE) nnti_backward_part(&job, 0, 1);
@@ -25878,6 +26160,10 @@ NNTI_FN void nnti_pass_backward(const nnti_pass *pass, nnti_pool *pool) {
             nnti_pool_run(pool, nnti_cpu_parts(pool, (double)pass->n * (double)(ops[o].units * ops[o + 1].units)),
                           nnti_backward_part, &job);
     }
+}
+
+NNTI_FN void nnti_pass_backward(const nnti_pass *pass, nnti_pool *pool) {
+    nnti_backward_from(pass, pass->state->net->op_count - 2, pool);
 }
 
 /* G += delta a'. As a product it needs the sources transposed, which a narrow block or layer does not repay;
@@ -25962,10 +26248,11 @@ static void nnti_gradient_part(void *context, size_t part, size_t parts) {
     for (size_t l = 1; l <= job->o; l++) {
         const nnti_op *op = &state->net->ops[l];
         const size_t first = nnti_share(op->units, 2, part, parts), end = nnti_share(op->units, 2, part + 1, parts);
-        for (size_t b = state->places[l].first_block; first < end && b < state->places[l].end_block; b++)
+        for (size_t b = state->places[l].first_block;
+             first < end && !(job->fused && l == job->o) && b < state->places[l].end_block; b++)
             nnti_block_gradient(job, &state->blocks[b], first, end, part);
         if (op->kind == NNTI_OP_GATHER && !part) nnti_table_gradient(job, l);
-        if (op->bias)
+        if (op->bias && !(job->fused && l + 1 == job->o))
             nnti_bias_gradient(job, l, nnti_share(op->units, NNTI_MAX_LANES, part, parts),
                                nnti_share(op->units, NNTI_MAX_LANES, part + 1, parts), panel + NNTI_PANEL_SIZE);
     }
@@ -25973,11 +26260,48 @@ static void nnti_gradient_part(void *context, size_t part, size_t parts) {
 
 NNTI_FN void nnti_pass_gradient(const nnti_pass *pass, size_t last, nnti_real *sum, const nnti_rule *rule,
                                 nnti_pool *pool) {
-    nnti_op_job job = {pass, last, 0, sum, rule};
+    nnti_op_job job = {pass, last, 0, sum, rule, 0};
     if (!pool) nnti_gradient_part(&job, 0, 1);
     else
         nnti_pool_run(pool, nnti_cpu_parts(pool, (double)pass->n * (double)pass->state->net->weight_count),
                       nnti_gradient_part, &job);
+}
+
+/* Whether one output takes the operation before it alone, which is one block of units with a quadratic slope. */
+static int nnti_ends_in_one(const nnti_cpu_state *state) {
+    const nnti_op *output = nnti_last_op(state->net), *hidden = output - 1;
+    const nnti_place *place = &state->places[state->net->op_count - 2];
+    return output->units == 1 && hidden->kind == NNTI_OP_DENSE && hidden->bias &&
+           hidden->activation <= NNT_ACTIVATION_BIPOLAR && place[1].first_block + 1 == place[1].end_block &&
+           place->first_use == place[1].first_block;
+}
+
+NNTI_FN void nnti_pass_add_gradient(const nnti_pass *pass, nnti_real *sum, nnti_pool *pool) {
+    static const nnti_real slopes[][3] = {{1, 0, 0}, {1, 0, -1}, {0, 1, -1}, {0.5F, 0, -0.5F}};
+    const nnti_cpu_state *state = pass->state;
+    const size_t last = state->net->op_count - 1;
+    if (state->size > 8192 || !nnti_ends_in_one(state)) { /* a larger net may have threads, which must change no bit */
+        nnti_pass_backward(pass, pool);
+        nnti_pass_gradient(pass, last, sum, NULL, pool);
+        return;
+    }
+    const nnti_op *hidden = &state->net->ops[last - 1];
+    const nnti_real *slope = slopes[hidden->activation - NNT_ACTIVATION_LINEAR];
+    const size_t offset = state->blocks[state->places[last].first_block].offset;
+    const nnti_last_layer layer = {hidden->units,
+                                   pass->n,
+                                   state->ld,
+                                   {slope[0], slope[1], slope[2]},
+                                   nnti_pass_values(pass, last - 1),
+                                   state->slots[NNTI_WEIGHTS] + offset,
+                                   nnti_pass_deltas(pass, last),
+                                   nnti_pass_deltas(pass, last - 1),
+                                   sum + state->places[last - 1].biases,
+                                   sum + offset};
+    nnti_op_job job = {pass, last, 0, sum, NULL, 1};
+    state->cpu->kernels->back_from_one(&layer);
+    nnti_backward_from(pass, last - 2, NULL);
+    nnti_gradient_part(&job, 0, 1);
 }
 
 NNTI_FN void nnti_pass_next_tile(nnti_pass *pass, nnti_rows rows, size_t at, size_t end, size_t most) {
@@ -26009,7 +26333,8 @@ enum {
     NNTI_PAIRED_ROWS = 128, /* in a tile */
     NNTI_PAIRS_DOWN = 480,  /* held at once, beside a strip of those across */
     NNTI_PAIRS_LD = NNTI_PAIRED_ROWS + 16,
-    NNTI_SEGMENT = 1024
+    NNTI_SEGMENT = 1024,
+    NNTI_SHARED_ORDER = 512 /* from which the factors repay the messages of sharing them among ranks */
 };
 
 /* Here a layer is an operation. They count from 1, and the residual is layer `op_count`. */
@@ -26312,18 +26637,19 @@ NNTI_FN void nnti_primal_substitute(const nnti_cpu_state *state, double *step) {
         step[w] = mask[w] ? step[--row] : 0;
 }
 
-NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step) {
-    if (!nnti_cholesky(&state->system->factors, pool)) return 0;
+NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step, nnt_error *err) {
+    nnt_group *group = state->system->order >= NNTI_SHARED_ORDER ? state->objective.group : NULL;
+    if (!nnti_cholesky(&state->system->factors, pool, group, err)) return 0;
     if (step) nnti_primal_substitute(state, step);
     return 1;
 }
 
-NNTI_FN int nnti_primal_solve(const nnti_cpu_state *state, const double *extra, double *step) {
+NNTI_FN int nnti_primal_solve(const nnti_cpu_state *state, const double *extra, double *step, nnt_error *err) {
     const nnti_system *system = state->system;
     nnti_pool *pool = system->order > (size_t)2 * NNTI_STRIP ? nnti_system_pool(state) : NULL;
     nnti_unpacking unpacking = {state, extra};
     nnti_pool_run(pool, system->order / NNTI_STRIP, nnti_unpack_part, &unpacking);
-    return nnti_primal_finish(state, pool, step);
+    return nnti_primal_finish(state, pool, step, err);
 }
 /* The CPU engine's copy of the samples, and tiles taken from it.
  *
@@ -26639,7 +26965,7 @@ NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, do
     }
 }
 
-NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *extra, double *step) {
+NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *extra, double *step, nnt_error *err) {
     const nnti_system *system = state->system;
     const nnti_triangle *t = &system->factors;
     t->dense->narrow(nnti_triangle_size(t->n), -1, system->total, t->strips);
@@ -26651,7 +26977,7 @@ NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *ext
                        nnti_total_at(state, row, t->n) + (extra ? extra[w] : 0));
         row++;
     }
-    return nnti_primal_finish(state, t->n > (size_t)2 * NNTI_STRIP ? nnti_system_pool(state) : NULL, step);
+    return nnti_primal_finish(state, t->n > (size_t)2 * NNTI_STRIP ? nnti_system_pool(state) : NULL, step, err);
 }
 /* Streams on their way through the samples, and truncated backpropagation through time. */
 
@@ -26981,7 +27307,8 @@ NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, nnti_side side, nnt_e
     if (side != NNTI_NEXT_STEP) state->system->shift = shift;
     if (state->system->form == NNTI_FORM_DUAL) return nnti_dual_solve(state, extra, step, side == NNTI_NEXT_STEP);
     if (side == NNTI_NEXT_STEP) return nnti_system_solve_again(state, extra, step);
-    return (state->system->form == NNTI_FORM_EXPLICIT ? nnti_simulation_solve : nnti_primal_solve)(state, extra, step);
+    return (state->system->form == NNTI_FORM_EXPLICIT ? nnti_simulation_solve : nnti_primal_solve)(state, extra, step,
+                                                                                                   err);
 }
 
 NNTI_FN void nnti_cpu_hold_loop(nnti_state *state, int on) { ((nnti_cpu_state *)state)->system->held = on; }
@@ -32088,11 +32415,17 @@ static nnti_candidate *nnti_add_stronger_decay(nnt_trainer *t) {
     return c;
 }
 
+/* The dearest come first, so that threads end an epoch together. */
 NNTI_FN void nnti_list_running(nnt_trainer *t) {
     t->running_count = 0;
-    for (const nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
-        for (size_t k = c->finished; k < c->count; k++)
-            if (nnti_trains_here(t, &c->learners[k])) t->running[t->running_count++] = &c->learners[k];
+    const nnti_candidate *order[NNTI_MOST_STORED_CANDIDATES + NNTI_MOST_REFITS];
+    for (size_t i = 0, at; i < t->candidate_count; i++) {
+        for (at = i; at && order[at - 1]->epoch_cost < t->candidates[i].epoch_cost; at--) order[at] = order[at - 1];
+        order[at] = &t->candidates[i];
+    }
+    for (size_t i = 0; i < t->candidate_count; i++)
+        for (size_t k = order[i]->finished; k < order[i]->count; k++)
+            if (nnti_trains_here(t, &order[i]->learners[k])) t->running[t->running_count++] = &order[i]->learners[k];
 }
 
 NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {

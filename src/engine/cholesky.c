@@ -69,7 +69,8 @@ static int nnti_finish_tile(const nnti_triangle *t, size_t r, size_t first, char
 
 typedef struct nnti_factoring {
     const nnti_triangle *t;
-    size_t row; /* of tiles */
+    size_t row;         /* of tiles */
+    size_t rank, ranks; /* that take the strips in turn */
     nnti_shared next;
     int sound;
 } nnti_factoring;
@@ -81,16 +82,35 @@ static void nnti_factor_part(void *context, size_t part, size_t parts) {
     (void)part, (void)parts;
     for (size_t s; (s = f->row + 1 + (size_t)nnti_shared_add(&f->next, 1)) < nnti_strips(t->n);) {
         char *strip = nnti_triangle_at(t, 0, s * NNTI_STRIP);
+        if (s % f->ranks != f->rank) continue;
         nnti_finish_tile(t, f->row, 0, strip, nnti_strip_width(t, s));
         if (s == f->row + 1) f->sound = nnti_finish_tile(t, s, 0, strip, nnti_strip_width(t, s));
     }
 }
 
-NNTI_FN int nnti_cholesky(const nnti_triangle *t, nnti_pool *pool) {
-    nnti_factoring f = {t, 0, 0, nnti_finish_tile(t, 0, 0, t->strips, nnti_strip_width(t, 0))};
+/* A finished strip goes to all ranks with its reciprocals, of which a first of zero tells of a failure. */
+static void nnti_share_strip(nnti_factoring *f, size_t s, nnt_group *group, nnt_error *err) {
+    const nnti_triangle *t = f->t;
+    const size_t height = nnti_tile_height(t, s), first = s * NNTI_STRIP;
+    if (!f->sound) t->reciprocals[first] = 0;
+    nnti_group_broadcast(group, nnti_triangle_at(t, 0, first), (first + height) * NNTI_STRIP * t->dense->size,
+                         (int)(s % f->ranks), err);
+    nnti_group_broadcast(group, t->reciprocals + first, height * sizeof(double), (int)(s % f->ranks), err);
+    f->sound = !err->status && (!height || t->reciprocals[first] > 0);
+}
+
+NNTI_FN int nnti_cholesky(const nnti_triangle *t, nnti_pool *pool, nnt_group *group, nnt_error *err) {
+    nnti_factoring f = {t,
+                        0,
+                        (size_t)nnti_group_rank(group),
+                        (size_t)nnti_group_size(group),
+                        0,
+                        nnti_finish_tile(t, 0, 0, t->strips, nnti_strip_width(t, 0))};
+    if (group) nnti_share_strip(&f, 0, group, err);
     for (; f.sound && f.row + 1 < nnti_strips(t->n); f.row++) {
         f.next = 0;
         nnti_pool_run(pool, nnti_strips(t->n) - f.row - 1, nnti_factor_part, &f);
+        if (group) nnti_share_strip(&f, f.row + 1, group, err);
     }
     return f.sound;
 }
@@ -162,7 +182,7 @@ static void nnti_invert_part(void *context, size_t part, size_t parts) {
 
 NNTI_FN double nnti_cholesky_inverse_trace(const nnti_triangle *t, nnti_pool *pool) {
     const size_t strips = nnti_ceil_div(t->n, NNTI_STRIP);
-    nnti_factoring f = {t, 0, 0, 1};
+    nnti_factoring f = {t, 0, 0, 1, 0, 1};
     double trace = 0;
     nnti_pool_run(pool, strips, nnti_invert_part, &f);
     for (size_t s = 0; s < strips; s++) trace += t->reciprocals[t->n + s];

@@ -5,6 +5,7 @@
 #ifndef NNTI_CHOLESKY_H
 #define NNTI_CHOLESKY_H
 
+#include "base/group.h"
 #include "base/pool.h"
 #include "kernels/kernels.h"
 
@@ -53,8 +54,9 @@ NNTI_INLINE void nnti_dense_put(const nnti_dense *dense, void *number, double va
  * outside row to n. */
 NNTI_FN void nnti_triangle_put(const nnti_triangle *t, size_t row, double *values);
 
-/* Returns 0 if A is not positive definite. Threads change no result. */
-NNTI_FN int nnti_cholesky(const nnti_triangle *t, nnti_pool *pool);
+/* Returns 0 if A is not positive definite. Threads change no result, and nor does a group, whose ranks all have A,
+ * share the work, and all get the factors. */
+NNTI_FN int nnti_cholesky(const nnti_triangle *t, nnti_pool *pool, nnt_group *group, nnt_error *err);
 
 /* These three take the factors. The first puts another b in place of the one that they came with. */
 NNTI_FN void nnti_cholesky_renew(const nnti_triangle *t, const double *b);

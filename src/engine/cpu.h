@@ -211,6 +211,9 @@ NNTI_FN void nnti_pass_backward(const nnti_pass *pass, nnti_pool *pool);
 NNTI_FN void nnti_pass_gradient(const nnti_pass *pass, size_t last, nnti_real *sum, const nnti_rule *rule,
                                 nnti_pool *pool);
 
+/* Goes backward, and adds the whole gradient. */
+NNTI_FN void nnti_pass_add_gradient(const nnti_pass *pass, nnti_real *sum, nnti_pool *pool);
+
 /* Takes up rows from place `at` of the span, up to `end` and `most` of them, and runs them forward to their loss. */
 NNTI_FN void nnti_pass_next_tile(nnti_pass *pass, nnti_rows rows, size_t at, size_t end, size_t most);
 

@@ -35,9 +35,7 @@ static void nnti_sweep_chunk(nnti_sweep *sweep, size_t chunk, nnti_pass *pass, n
         nnti_pass_fetch(pass, sweep->rows.list, nnti_span_at(span, at), n, pool);
         nnti_pass_forward(pass, pool);
         nnti_pass_loss(pass, &loss);
-        if (!sweep->gradient) continue;
-        nnti_pass_backward(pass, pool);
-        nnti_pass_gradient(pass, state->net->op_count - 1, sum, NULL, pool);
+        if (sweep->gradient) nnti_pass_add_gradient(pass, sum, pool);
     }
     sweep->losses[chunk] = loss;
 }

@@ -254,7 +254,7 @@ static int nnti_dual_factor(const nnti_cpu_state *state, const double *x) {
         nnti_dense_put(t->dense, diagonal, nnti_dense_get(t->dense, diagonal) - state->system->shift);
         nnti_dense_put(t->dense, nnti_triangle_at(t, i, t->n), -x[i]);
     }
-    return nnti_cholesky(t, nnti_dual_pool(state));
+    return nnti_cholesky(t, nnti_dual_pool(state), NULL, NULL);
 }
 
 NNTI_FN int nnti_dual_solve(const nnti_cpu_state *state, const double *extra, double *step, int factored) {

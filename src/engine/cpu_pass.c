@@ -28,6 +28,7 @@ typedef struct nnti_op_job {
     int activate;
     nnti_real *sum;
     const nnti_rule *rule;
+    int fused; /* the gradient has the last hidden biases and the output's weights already */
 } nnti_op_job;
 
 /* Forward or back, for the units from `first` to `end`. */
@@ -89,7 +90,7 @@ static void nnti_forward_part(void *context, size_t part, size_t parts) {
 
 static void nnti_forward_op(const nnti_pass *pass, size_t l, int activate, nnti_pool *pool) {
     const nnti_op *op = &pass->state->net->ops[l];
-    nnti_op_job job = {pass, l, activate, NULL, NULL};
+    nnti_op_job job = {pass, l, activate, NULL, NULL, 0};
     if (op->kind == NNTI_OP_GATHER) nnti_pass_gather(pass, l);
     else if (nnti_is_elementwise(op)) nnti_pass_elementwise(pass, l, 0, op->units, 0);
     else if (!pool) nnti_forward_part(&job, 0, 1);
@@ -168,15 +169,15 @@ static void nnti_backward_part(void *context, size_t part, size_t parts) {
                                 state->ld);
 }
 
-NNTI_FN void nnti_pass_backward(const nnti_pass *pass, nnti_pool *pool) {
+static void nnti_backward_from(const nnti_pass *pass, size_t first, nnti_pool *pool) {
     const nnti_cpu_state *state = pass->state;
     const nnti_op *ops = state->net->ops;
     const size_t last = state->net->op_count - 1;
     for (size_t o = 1; o < last; o++)
         for (size_t j = 0; state->places[o].elementwise_use && j < ops[o].units; j++)
             memset(nnti_pass_deltas(pass, o) + j * state->ld, 0, pass->n * sizeof(nnti_real));
-    for (size_t o = last - 1;; o--) {
-        nnti_op_job job = {pass, o, 0, NULL, NULL};
+    for (size_t o = first;; o--) {
+        nnti_op_job job = {pass, o, 0, NULL, NULL, 0};
         if (nnti_is_elementwise(&ops[o + 1])) nnti_pass_elementwise(pass, o + 1, 0, ops[o + 1].units, 1);
         if (!o) return;
         if (!pool || state->places[o].first_use == NNTI_NONE) nnti_backward_part(&job, 0, 1);
@@ -184,6 +185,10 @@ NNTI_FN void nnti_pass_backward(const nnti_pass *pass, nnti_pool *pool) {
             nnti_pool_run(pool, nnti_cpu_parts(pool, (double)pass->n * (double)(ops[o].units * ops[o + 1].units)),
                           nnti_backward_part, &job);
     }
+}
+
+NNTI_FN void nnti_pass_backward(const nnti_pass *pass, nnti_pool *pool) {
+    nnti_backward_from(pass, pass->state->net->op_count - 2, pool);
 }
 
 /* G += delta a'. As a product it needs the sources transposed, which a narrow block or layer does not repay;
@@ -268,10 +273,11 @@ static void nnti_gradient_part(void *context, size_t part, size_t parts) {
     for (size_t l = 1; l <= job->o; l++) {
         const nnti_op *op = &state->net->ops[l];
         const size_t first = nnti_share(op->units, 2, part, parts), end = nnti_share(op->units, 2, part + 1, parts);
-        for (size_t b = state->places[l].first_block; first < end && b < state->places[l].end_block; b++)
+        for (size_t b = state->places[l].first_block;
+             first < end && !(job->fused && l == job->o) && b < state->places[l].end_block; b++)
             nnti_block_gradient(job, &state->blocks[b], first, end, part);
         if (op->kind == NNTI_OP_GATHER && !part) nnti_table_gradient(job, l);
-        if (op->bias)
+        if (op->bias && !(job->fused && l + 1 == job->o))
             nnti_bias_gradient(job, l, nnti_share(op->units, NNTI_MAX_LANES, part, parts),
                                nnti_share(op->units, NNTI_MAX_LANES, part + 1, parts), panel + NNTI_PANEL_SIZE);
     }
@@ -279,11 +285,48 @@ static void nnti_gradient_part(void *context, size_t part, size_t parts) {
 
 NNTI_FN void nnti_pass_gradient(const nnti_pass *pass, size_t last, nnti_real *sum, const nnti_rule *rule,
                                 nnti_pool *pool) {
-    nnti_op_job job = {pass, last, 0, sum, rule};
+    nnti_op_job job = {pass, last, 0, sum, rule, 0};
     if (!pool) nnti_gradient_part(&job, 0, 1);
     else
         nnti_pool_run(pool, nnti_cpu_parts(pool, (double)pass->n * (double)pass->state->net->weight_count),
                       nnti_gradient_part, &job);
+}
+
+/* Whether one output takes the operation before it alone, which is one block of units with a quadratic slope. */
+static int nnti_ends_in_one(const nnti_cpu_state *state) {
+    const nnti_op *output = nnti_last_op(state->net), *hidden = output - 1;
+    const nnti_place *place = &state->places[state->net->op_count - 2];
+    return output->units == 1 && hidden->kind == NNTI_OP_DENSE && hidden->bias &&
+           hidden->activation <= NNT_ACTIVATION_BIPOLAR && place[1].first_block + 1 == place[1].end_block &&
+           place->first_use == place[1].first_block;
+}
+
+NNTI_FN void nnti_pass_add_gradient(const nnti_pass *pass, nnti_real *sum, nnti_pool *pool) {
+    static const nnti_real slopes[][3] = {{1, 0, 0}, {1, 0, -1}, {0, 1, -1}, {0.5F, 0, -0.5F}};
+    const nnti_cpu_state *state = pass->state;
+    const size_t last = state->net->op_count - 1;
+    if (state->size > 8192 || !nnti_ends_in_one(state)) { /* a larger net may have threads, which must change no bit */
+        nnti_pass_backward(pass, pool);
+        nnti_pass_gradient(pass, last, sum, NULL, pool);
+        return;
+    }
+    const nnti_op *hidden = &state->net->ops[last - 1];
+    const nnti_real *slope = slopes[hidden->activation - NNT_ACTIVATION_LINEAR];
+    const size_t offset = state->blocks[state->places[last].first_block].offset;
+    const nnti_last_layer layer = {hidden->units,
+                                   pass->n,
+                                   state->ld,
+                                   {slope[0], slope[1], slope[2]},
+                                   nnti_pass_values(pass, last - 1),
+                                   state->slots[NNTI_WEIGHTS] + offset,
+                                   nnti_pass_deltas(pass, last),
+                                   nnti_pass_deltas(pass, last - 1),
+                                   sum + state->places[last - 1].biases,
+                                   sum + offset};
+    nnti_op_job job = {pass, last, 0, sum, NULL, 1};
+    state->cpu->kernels->back_from_one(&layer);
+    nnti_backward_from(pass, last - 2, NULL);
+    nnti_gradient_part(&job, 0, 1);
 }
 
 NNTI_FN void nnti_pass_next_tile(nnti_pass *pass, nnti_rows rows, size_t at, size_t end, size_t most) {

@@ -13,7 +13,8 @@ enum {
     NNTI_PAIRED_ROWS = 128, /* in a tile */
     NNTI_PAIRS_DOWN = 480,  /* held at once, beside a strip of those across */
     NNTI_PAIRS_LD = NNTI_PAIRED_ROWS + 16,
-    NNTI_SEGMENT = 1024
+    NNTI_SEGMENT = 1024,
+    NNTI_SHARED_ORDER = 512 /* from which the factors repay the messages of sharing them among ranks */
 };
 
 /* Here a layer is an operation. They count from 1, and the residual is layer `op_count`. */
@@ -316,16 +317,17 @@ NNTI_FN void nnti_primal_substitute(const nnti_cpu_state *state, double *step) {
         step[w] = mask[w] ? step[--row] : 0;
 }
 
-NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step) {
-    if (!nnti_cholesky(&state->system->factors, pool)) return 0;
+NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step, nnt_error *err) {
+    nnt_group *group = state->system->order >= NNTI_SHARED_ORDER ? state->objective.group : NULL;
+    if (!nnti_cholesky(&state->system->factors, pool, group, err)) return 0;
     if (step) nnti_primal_substitute(state, step);
     return 1;
 }
 
-NNTI_FN int nnti_primal_solve(const nnti_cpu_state *state, const double *extra, double *step) {
+NNTI_FN int nnti_primal_solve(const nnti_cpu_state *state, const double *extra, double *step, nnt_error *err) {
     const nnti_system *system = state->system;
     nnti_pool *pool = system->order > (size_t)2 * NNTI_STRIP ? nnti_system_pool(state) : NULL;
     nnti_unpacking unpacking = {state, extra};
     nnti_pool_run(pool, system->order / NNTI_STRIP, nnti_unpack_part, &unpacking);
-    return nnti_primal_finish(state, pool, step);
+    return nnti_primal_finish(state, pool, step, err);
 }

@@ -217,7 +217,7 @@ NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, do
     }
 }
 
-NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *extra, double *step) {
+NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *extra, double *step, nnt_error *err) {
     const nnti_system *system = state->system;
     const nnti_triangle *t = &system->factors;
     t->dense->narrow(nnti_triangle_size(t->n), -1, system->total, t->strips);
@@ -229,5 +229,5 @@ NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *ext
                        nnti_total_at(state, row, t->n) + (extra ? extra[w] : 0));
         row++;
     }
-    return nnti_primal_finish(state, t->n > (size_t)2 * NNTI_STRIP ? nnti_system_pool(state) : NULL, step);
+    return nnti_primal_finish(state, t->n > (size_t)2 * NNTI_STRIP ? nnti_system_pool(state) : NULL, step, err);
 }

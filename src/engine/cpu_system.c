@@ -94,7 +94,8 @@ NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, nnti_side side, nnt_e
     if (side != NNTI_NEXT_STEP) state->system->shift = shift;
     if (state->system->form == NNTI_FORM_DUAL) return nnti_dual_solve(state, extra, step, side == NNTI_NEXT_STEP);
     if (side == NNTI_NEXT_STEP) return nnti_system_solve_again(state, extra, step);
-    return (state->system->form == NNTI_FORM_EXPLICIT ? nnti_simulation_solve : nnti_primal_solve)(state, extra, step);
+    return (state->system->form == NNTI_FORM_EXPLICIT ? nnti_simulation_solve : nnti_primal_solve)(state, extra, step,
+                                                                                                   err);
 }
 
 NNTI_FN void nnti_cpu_hold_loop(nnti_state *state, int on) { ((nnti_cpu_state *)state)->system->held = on; }

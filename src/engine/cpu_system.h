@@ -54,18 +54,18 @@ NNTI_FN double nnti_cpu_effective_params(nnti_state *state, nnt_error *err);
 NNTI_FN void nnti_primal_open(nnti_cpu_state *state, nnt_error *err);
 NNTI_FN void nnti_primal_carve(const nnti_cpu_state *state, nnti_carver *carver, size_t threads);
 NNTI_FN void nnti_primal_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err);
-NNTI_FN int nnti_primal_solve(const nnti_cpu_state *state, const double *extra, double *step);
+NNTI_FN int nnti_primal_solve(const nnti_cpu_state *state, const double *extra, double *step, nnt_error *err);
 NNTI_FN void nnti_dual_carve(const nnti_cpu_state *state, nnti_carver *carver);
 NNTI_FN void nnti_dual_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient);
 NNTI_FN int nnti_dual_solve(const nnti_cpu_state *state, const double *extra, double *step, int factored);
 NNTI_FN void nnti_simulation_carve(const nnti_cpu_state *state, nnti_carver *carver);
 NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err);
-NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *extra, double *step);
+NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *extra, double *step, nnt_error *err);
 
 /* cpu_primal.c. The first solves, and spreads the result over the weights that are not masked. The second factors
  * J'J + shift I before that. */
 NNTI_FN void nnti_primal_substitute(const nnti_cpu_state *state, double *step);
-NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step);
+NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step, nnt_error *err);
 
 /* J'r, which is kept after the wide slots. */
 NNTI_INLINE double *nnti_system_slope(const nnti_cpu_state *state) { return nnti_cpu_wide(state, NNTI_ALL_SLOTS); }

@@ -82,10 +82,10 @@ typedef void (*nnti_job)(void *context, size_t index);
 
 /* An operation does nothing when the error is set. Vectors cross as doubles, in the net's order.
  *
- * Under a group, the samples and any rows may be empty: their loss, gradient and system are then zero. Only `linearise`
- * and `filter` call the group; `run` and `unroll` are not used. An operation that fails may return at once, leaving out
- * its remaining calls of the group, and the training loop tells the other ranks. A call of the group sets the error
- * when another rank has failed. */
+ * Under a group, the samples and any rows may be empty: their loss, gradient and system are then zero. Only
+ * `linearise`, `solve` and `filter` call the group; `run` and `unroll` are not used. An operation that fails may return
+ * at once, leaving out its remaining calls of the group, and the training loop tells the other ranks. A call of the
+ * group sets the error when another rank has failed. */
 typedef struct nnti_engine_ops {
     void (*close)(nnti_engine *engine);
     void (*load)(nnti_engine *engine, const nnti_samples *samples, nnti_access access, nnt_error *err); /* borrows */

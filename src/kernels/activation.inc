@@ -48,13 +48,37 @@ NNTI_PIECE NNTI_V NNTI_K(log1p)(NNTI_V u) {
 
 NNTI_PIECE NNTI_V NNTI_K(negate)(NNTI_V x) { return NNTI_SUB(NNTI_SET(0), x); }
 
+#ifdef NNTRAIN_DOUBLE
 NNTI_PIECE NNTI_V NNTI_K(logistic)(NNTI_V x) { return NNTI_DIV(NNTI_SET(1), NNTI_K(exp_plus)(NNTI_K(negate)(x), 1)); }
 
-/* (e^x - 1) / (e^x + 1), which is tanh(x / 2) */
-NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x) {
-    NNTI_V grown = NNTI_K(exp_plus)(x, -1);
+/* tanh(gain x / 2), as (e^x - 1) / (e^x + 1) */
+NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x, double gain) {
+    NNTI_V grown = NNTI_K(exp_plus)(NNTI_MUL(x, NNTI_SET(gain)), -1);
     return NNTI_DIV(grown, NNTI_ADD(grown, NNTI_SET(2)));
 }
+#else
+/* e^(gain x) = (below + 2 odd) / (below power), by a Pade form. Its division is the one that both units need anyway. */
+NNTI_PIECE NNTI_V NNTI_K(exp_fraction)(NNTI_V x, double gain, NNTI_V *odd, NNTI_V *power) {
+    x = NNTI_MIN(NNTI_MAX(x, NNTI_SET(-80 / gain)), NNTI_SET(80 / gain));
+    const NNTI_V n = NNTI_ROUND(NNTI_MUL(x, NNTI_SET(-gain * 1.4426950408889634)));
+    const NNTI_V r = NNTI_FMA(x, NNTI_SET(gain * 1.4426950408889634), n), square = NNTI_MUL(r, r);
+    *odd = NNTI_MUL(r, NNTI_FMA(square, NNTI_SET(0.0577060551), NNTI_SET(7.21488474)));
+    *power = NNTI_POW2(n);
+    return NNTI_SUB(NNTI_ADD(square, NNTI_SET(20.8177569)), *odd);
+}
+
+NNTI_PIECE NNTI_V NNTI_K(logistic)(NNTI_V x) {
+    NNTI_V odd, power, below = NNTI_K(exp_fraction)(x, 1, &odd, &power), above = NNTI_FMA(odd, NNTI_SET(2), below);
+    return NNTI_DIV(above, NNTI_FMA(power, below, above));
+}
+
+/* tanh(gain x / 2), in a form that loses nothing near zero */
+NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x, double gain) {
+    NNTI_V odd, power, below = NNTI_K(exp_fraction)(x, gain, &odd, &power);
+    const NNTI_V half = NNTI_FMA(NNTI_FMA(power, NNTI_SET(-0.5), NNTI_SET(0.5)), below, odd);
+    return NNTI_DIV(half, NNTI_FMA(power, below, half));
+}
+#endif
 
 /* max(x, 0) + log(1 + e^-|x|) */
 NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
@@ -63,9 +87,9 @@ NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
 }
 
 NNTI_PIECE NNTI_V NNTI_K(apply)(nnt_activation f, NNTI_V x) {
-    if (f == NNT_ACTIVATION_TANH) return NNTI_K(bipolar)(NNTI_ADD(x, x));
+    if (f == NNT_ACTIVATION_TANH) return NNTI_K(bipolar)(x, 2);
     if (f == NNT_ACTIVATION_LOGISTIC) return NNTI_K(logistic)(x);
-    if (f == NNT_ACTIVATION_BIPOLAR) return NNTI_K(bipolar)(x);
+    if (f == NNT_ACTIVATION_BIPOLAR) return NNTI_K(bipolar)(x, 1);
     if (f == NNT_ACTIVATION_RELU) return NNTI_MAX(x, NNTI_SET(0));
     if (f == NNT_ACTIVATION_LEAKY_RELU) return NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK)));
     return f == NNT_ACTIVATION_SOFTPLUS ? NNTI_K(softplus)(x) : x;

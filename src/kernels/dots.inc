@@ -4,16 +4,16 @@
 NNTI_PIECE void NNTI_K(dots_tile)(const size_t down, const size_t across, size_t m, size_t n, size_t k,
                                   const nnti_real *a, size_t lda, const nnti_real *b, size_t ldb, nnti_real *c,
                                   size_t ldc) {
-    NNTI_V sum[4 * NNTI_WIDE];
-    const nnti_real *lefts[NNTI_LONG], *rights[NNTI_WIDE];
+    NNTI_V sum[16];
+    const nnti_real *lefts[NNTI_LONG], *rights[4];
     NNTI_UNROLL
     for (size_t i = 0; i < down; i++) lefts[i] = a + nnti_min(i, m - 1) * lda;
     NNTI_UNROLL
     for (size_t j = 0; j < across; j++) rights[j] = b + nnti_min(j, n - 1) * ldb;
     NNTI_UNROLL
-    for (size_t i = 0; i < down * across; i++) sum[i] = NNTI_SET(0);
+    for (size_t i = 0; i < 16; i++) sum[i] = NNTI_SET(0);
     for (size_t at = 0; at < k; at += NNTI_LANES) {
-        NNTI_V right[NNTI_WIDE];
+        NNTI_V right[4];
         NNTI_UNROLL
         for (size_t j = 0; j < across; j++) right[j] = NNTI_LOAD(rights[j] + at);
         NNTI_UNROLL
@@ -25,7 +25,7 @@ NNTI_PIECE void NNTI_K(dots_tile)(const size_t down, const size_t across, size_t
     }
     const size_t group = down * across < NNTI_LANES ? down * across : NNTI_LANES, spacing = NNTI_LANES / group;
     const int whole = across == 1 && spacing == 1 && m >= down && ldc == 1;
-    nnti_real folded[4 * NNTI_WIDE + NNTI_LANES];
+    nnti_real folded[16 + NNTI_LANES];
     NNTI_UNROLL
     for (size_t i = 0; i < down * across; i++) {
         if (i % group) continue;
@@ -46,14 +46,16 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
         NNTI_K(dots)(n, 1, k, b, ldb, a, lda, c, 1);
         return;
     }
-    const size_t wide = n - (n % NNTI_WIDE == 1);
+    const size_t odd = n % NNTI_WIDE != 1 ? 0 : NNTI_WIDE == 2 && n > 1 ? 3 : 1, wide = n - odd;
     for (size_t i = 0; i < m; i += 4) {
         const nnti_real *rows = a + i * lda;
         nnti_real *out = c + i * ldc;
         for (size_t j = 0; j < wide; j += NNTI_WIDE)
             NNTI_K(dots_tile)(4, NNTI_WIDE, m - i, wide - j, k, rows, lda, b + j * ldb, ldb, out + j, ldc);
+        if (NNTI_WIDE == 2 && odd == 3)
+            NNTI_K(dots_tile)(4, 3, m - i, 3, k, rows, lda, b + wide * ldb, ldb, out + wide, ldc);
     }
-    for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
+    for (size_t i = 0; odd == 1 && i < m; i += NNTI_LONG)
         NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
 }
 
@@ -99,4 +101,40 @@ NNTI_KERNEL void NNTI_K(symmetric)(const nnti_symmetric *s) {
     size_t first = 0;
     for (; first + 4 <= s->m && s->width == NNTI_STRIP; first += 4) NNTI_K(symmetric_rows)(4, 2, 2, s, first);
     for (; first < s->m; first++) NNTI_K(symmetric_rows)(1, 8, 1, s, first);
+}
+
+/* Two units at a time. A ragged end repeats the last, whose deltas are then written twice. */
+NNTI_KERNEL void NNTI_K(back_from_one)(const nnti_last_layer *l) {
+    const size_t m = l->m, n = l->n, ld = l->ld;
+    const nnti_real *above = l->above, *values = l->values;
+    nnti_real *deltas = l->deltas, folded[8 + NNTI_LANES];
+    for (size_t first = 0; first < m; first += 2) {
+        NNTI_V sum[4], terms[2][3];
+        size_t rows[2];
+        NNTI_UNROLL
+        for (size_t j = 0; j < 2; j++) {
+            rows[j] = nnti_min(first + j, m - 1) * ld;
+            sum[j] = sum[2 + j] = NNTI_SET(0);
+            NNTI_UNROLL
+            for (size_t k = 0; k < 3; k++) terms[j][k] = NNTI_SET(l->slope[k] * l->weights[nnti_min(first + j, m - 1)]);
+        }
+        for (size_t at = 0; at < n; at += NNTI_LANES) {
+            const NNTI_V back = NNTI_LOAD(above + at);
+            NNTI_UNROLL
+            for (size_t j = 0; j < 2; j++) {
+                const NNTI_V y = NNTI_LOAD(values + rows[j] + at);
+                const NNTI_V delta = NNTI_MUL(back, NNTI_FMA(NNTI_FMA(terms[j][2], y, terms[j][1]), y, terms[j][0]));
+                NNTI_STORE(deltas + rows[j] + at, delta);
+                sum[j] = NNTI_ADD(sum[j], delta);
+                sum[2 + j] = NNTI_FMA(back, y, sum[2 + j]);
+            }
+        }
+        NNTI_UNROLL
+        for (size_t e = 0; e < 4; e++)
+            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, NNTI_LANES < 4 ? NNTI_LANES : 4));
+        for (size_t j = 0, spacing = NNTI_LANES > 4 ? NNTI_LANES / 4 : 1; j < 2 && first + j < m; j++) {
+            l->bias_sums[first + j] += folded[j * spacing];
+            l->weight_sums[first + j] += folded[(2 + j) * spacing];
+        }
+    }
 }

@@ -41,6 +41,14 @@ typedef struct nnti_symmetric {
     size_t ahead; /* the elements so far past the tile's are brought into cache */
 } nnti_symmetric;
 
+/* The m units that a single output takes, over n patterns. Their slope is a quadratic in their value. */
+typedef struct nnti_last_layer {
+    size_t m, n, ld;
+    nnti_real slope[3];
+    const nnti_real *values, *weights, *above; /* the weights and the deltas are the output's */
+    nnti_real *deltas, *bias_sums, *weight_sums;
+} nnti_last_layer;
+
 /* y = f(start + x' B), where B is k x n without gaps, and x and y are places in one row of values. A NULL start is y.
  * Softmax leaves the sums as they are. */
 typedef struct nnti_row_step {
@@ -163,6 +171,9 @@ typedef struct nnti_kernels {
                  nnti_real *c, size_t ldc);
 
     void (*symmetric)(const nnti_symmetric *s);
+
+    /* Finds the units' deltas, and in the same pass adds the gradients of their biases and of the output's weights. */
+    void (*back_from_one)(const nnti_last_layer *l);
 
     /* out[c][r] = rows[r][first + c] for c < width and r < count, both padded. */
     void (*transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out, size_t ld);

@@ -144,11 +144,17 @@ static nnti_candidate *nnti_add_stronger_decay(nnt_trainer *t) {
     return c;
 }
 
+/* The dearest come first, so that threads end an epoch together. */
 NNTI_FN void nnti_list_running(nnt_trainer *t) {
     t->running_count = 0;
-    for (const nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
-        for (size_t k = c->finished; k < c->count; k++)
-            if (nnti_trains_here(t, &c->learners[k])) t->running[t->running_count++] = &c->learners[k];
+    const nnti_candidate *order[NNTI_MOST_STORED_CANDIDATES + NNTI_MOST_REFITS];
+    for (size_t i = 0, at; i < t->candidate_count; i++) {
+        for (at = i; at && order[at - 1]->epoch_cost < t->candidates[i].epoch_cost; at--) order[at] = order[at - 1];
+        order[at] = &t->candidates[i];
+    }
+    for (size_t i = 0; i < t->candidate_count; i++)
+        for (size_t k = order[i]->finished; k < order[i]->count; k++)
+            if (nnti_trains_here(t, &order[i]->learners[k])) t->running[t->running_count++] = &order[i]->learners[k];
 }
 
 NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {

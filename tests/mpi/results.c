@@ -47,9 +47,11 @@ static void every_algorithm_gives_the_serial_model(void) {
     nnt_data *all = surface_data(130, 4, &err);
     check_holdings(all, 1, settings, NNTI_COUNT(settings));
     nnt_data_free(all);
-    static const char *const with_lbfgs = "algorithm=lm hidden=14,14 epochs=1 validation=0 decay=0.1";
-    all = surface_data(500, 4, &err);
-    check_holdings(all, 1, &with_lbfgs, 1);
+    static const char *const large[] = {
+        "algorithm=lm hidden=14,14 epochs=1 validation=0 decay=0.1",   /* L-BFGS steps */
+        "algorithm=lm hidden=22,22 epochs=2 validation=0 damping=10"}; /* the ranks share the factoring */
+    all = surface_data(700, 4, &err);
+    check_holdings(all, 1, large, NNTI_COUNT(large));
     nnt_data_free(all);
 }
 

@@ -359,7 +359,7 @@ static void products_stay_off_the_tf32_units(void) {
     CHECK(counts.products > 0 && counts.reduced_products == 0);
 }
 
-/* A falling damping leads back to float, so that a longer run has no more of those products. */
+/* A falling damping leads back to float, so that a run in which it stays high has more of those products. */
 static void tf32_forms_the_matrix_while_the_damping_allows_and_ends_at_the_same_loss(void) {
     nnt_error err = {0};
     nnt_data *data = surface_data(2000, 1, &err);
@@ -368,8 +368,8 @@ static void tf32_forms_the_matrix_while_the_damping_allows_and_ends_at_the_same_
     for (int i = 0; i < 3; i++) {
         char text[200];
         (void)snprintf(text, sizeof text,
-                       "algorithm=lm hidden=24,24 validation=0 damping=100 damping-down=0.3 tf32=%s epochs=%d",
-                       i ? "yes" : "no", i < 2 ? 12 : 14);
+                       "algorithm=lm hidden=24,24 validation=0 damping=100 damping-down=%g tf32=%s epochs=12",
+                       i < 2 ? 0.3 : 0.99, i ? "yes" : "no");
         fresh_machine();
         nnt_model *model = fit_by_name("cuda", data, text, &err);
         REQUIRE(CHECK_OK(&err));
@@ -378,7 +378,7 @@ static void tf32_forms_the_matrix_while_the_damping_allows_and_ends_at_the_same_
         nnt_model_free(model);
         nothing_is_left();
     }
-    CHECK(reduced[0] == 0 && reduced[1] > 0 && reduced[2] == reduced[1]);
+    CHECK(reduced[0] == 0 && reduced[1] > 0 && reduced[2] > reduced[1]);
     CHECK(errors[1] != errors[0]);
     CHECK_NEAR(errors[1] / errors[0], 1, 0.01);
     nnt_data_free(data);

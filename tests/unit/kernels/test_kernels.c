@@ -79,6 +79,45 @@ static void dots_match_a_triple_loop(void) {
     }
 }
 
+static void a_tile_of_a_symmetric_matrix_counts_with_its_mirror_image(void) {
+    enum { LD = 3 * NNTI_STRIP };
+    FOR_EACH_ISA(isa) {
+        for (size_t i = 0; i < 12; i++) {
+            const size_t m = 1 + i / 2, width = i % 2 ? NNTI_STRIP : NNTI_STRIP - NNTI_MAX_LANES;
+            const nnti_symmetric s = {m, 0, NNTI_STRIP, width, a, b, c, LD, 0};
+            shuffle_all((size_t)NNTI_STRIP * LD);
+            for (size_t k = 0; k < m; k++)
+                for (size_t e = 0; e < NNTI_STRIP * width; e++) {
+                    const size_t row = k * LD + e / width, column = k * LD + NNTI_STRIP + e % width;
+                    want[column] += (double)b[row] * (double)a[e];
+                    want[row] += (double)b[column] * (double)a[e];
+                }
+            kernels_of(isa)->symmetric(&s);
+            CHECK_NEAR(worst(c, want, (size_t)8 * LD), 0, 50 * EPSILON);
+        }
+    }
+}
+
+static void the_last_layer_gets_its_deltas_and_gradients_in_one_pass(void) {
+    enum { LD = 64, SUMS = 7 * LD };
+    FOR_EACH_ISA(isa) {
+        for (size_t m = 1; m <= 7; m++) {
+            const size_t n = (1 + m % 3) * kernels_of(isa)->lanes;
+            const nnti_last_layer layer = {m, n, LD, {1, 2, -1}, a, b, b + LD, c, c + SUMS, c + SUMS + 8};
+            shuffle_all(SUMS + 16);
+            for (size_t e = 0; e < m * n; e++) {
+                const size_t j = e / n, at = j * LD + e % n;
+                const double y = (double)a[at], above = (double)b[LD + e % n];
+                want[at] = above * (double)b[j] * (1 + 2 * y - y * y);
+                want[SUMS + j] += want[at];
+                want[SUMS + 8 + j] += above * y;
+            }
+            kernels_of(isa)->back_from_one(&layer);
+            CHECK_NEAR(worst(c, want, SUMS + 16), 0, 50 * EPSILON);
+        }
+    }
+}
+
 static void row_steps_match_a_double_loop(void) {
     FOR_EACH_ISA(isa) {
         const nnti_kernels *kernels = kernels_of(isa);
@@ -357,6 +396,8 @@ static void an_absent_instruction_set_is_refused(void) {
 int main(void) {
     RUN(product_matches_a_triple_loop);
     RUN(dots_match_a_triple_loop);
+    RUN(a_tile_of_a_symmetric_matrix_counts_with_its_mirror_image);
+    RUN(the_last_layer_gets_its_deltas_and_gradients_in_one_pass);
     RUN(row_steps_match_a_double_loop);
     RUN(admit_scales_inputs_and_notices_any_beyond_reach);
     RUN(transpose_gathers_rows);
