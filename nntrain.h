@@ -386,7 +386,8 @@ typedef struct nnt_progress {
     double seconds;
 } nnt_progress;
 
-/* Called after each epoch, on the caller's thread. Return nonzero to stop with the best model so far. */
+/* Called on the caller's thread after each epoch, or each launch of a population on a device. Return nonzero to stop
+ * with the best model so far. */
 typedef int (*nnt_callback)(const nnt_progress *progress, void *user);
 
 /* The Kalman filter's variances, in scaled units. Only their ratios matter. */

@@ -8,7 +8,7 @@ DEVICE ?= opencl
 RANKS ?= 2
 QUICK ?=
 
-BENCHMARKS := backprop fashion lm lbfgs lm-peers ekf limits plan threads mpi products reading scale tables intervals series
+BENCHMARKS := backprop fashion lm lbfgs lm-peers each ekf limits plan threads mpi products reading scale tables intervals series
 BENCHMARKS += $(addprefix paper-,scalability open-mpi lm ekf opencl digits)
 BENCH_HEADERS := $(wildcard bench/*.h bench/gpu/*.h)
 WORK := $(BENCH)/work
@@ -50,14 +50,14 @@ $(BENCH)/%: bench/%.c $(BENCH_HEADERS) $(BUILD)/library.o
 $(WORK):
 	@mkdir -p $@
 
-$(addprefix programs-,backprop fashion lm lbfgs ekf limits plan threads reading series): programs-%: $(BENCH)/% | $(WORK)
+$(addprefix programs-,backprop fashion lm lbfgs each ekf limits plan threads reading series): programs-%: $(BENCH)/% | $(WORK)
 $(addprefix programs-,scale tables intervals): $(CLI) | $(WORK)
 
 $(BENCH)/plan: BENCH_FLAGS = -Isrc
 $(BENCH)/backprop: PEERS = -lfloatfann
 $(BENCH)/lm $(BENCH)/ekf: PEERS = -lopenblas
 
-records-backprop records-plan records-threads: records-%:
+records-backprop records-each records-plan records-threads: records-%:
 	@$(BENCH)/$*
 
 # OpenBLAS falls back on its oldest kernels for a processor that is newer than itself.

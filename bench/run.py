@@ -19,6 +19,7 @@ BENCHMARKS = {
     "lm": ("openblas", ""),
     "lbfgs": ("tables", ""),
     "lm-peers": ("alglib tables", "torch torch-lm"),
+    "each": ("", ""),
     "ekf": ("openblas", ""),
     "limits": ("limits", ""),
     "plan": ("", ""),

@@ -117,6 +117,28 @@ static void a_net_has_gates(void) {
     nnt_data_free(data);
 }
 
+static void each_value_has_a_model(void) {
+    double x[40][2], y[40], margins[40];
+    for (size_t r = 0; r < 40; r++) x[r][0] = (double)(r % 2), x[r][1] = (double)r, y[r] = x[r][0] * sin(x[r][1]);
+    nnt_data *data = nnt_data_create(40, x[0], 2, y, 1, NULL, NNT_TASK_REGRESS, &err);
+    nnt_data_set_each(data, 0, &err);
+    const nnt_train_options train = {.algorithm = NNT_ALGORITHM_LM, .epochs = 1, .validation = 0.4, .tf32 = 0};
+    nnt_model *model = nnt_fit(data, NULL, &train, &err);
+    nnt_runner *runner = nnt_runner_create(model, &err);
+    nnt_margins_data(runner, data, 0.5, margins, 1, &err);
+    REQUIRE_OK();
+    const nnt_submodel *second = nnt_model_submodel(model, 1);
+    CHECK(nnt_model_describe(model)->each && same_text(second->value, "1") && second->rows == 20 && second->model);
+    CHECK(!nnt_model_submodel(model, 2)->value && !nnt_model_submodel(model, 3) && margins[1] > margins[0]);
+    nnt_options *options = nnt_options_create("each=sensor tf32=yes", &err);
+    CHECK(options && same_text(nnt_options_for_load(options)->each, "sensor") &&
+          nnt_options_for_train(options)->tf32 == 1);
+    nnt_options_free(options);
+    nnt_runner_free(runner);
+    nnt_model_free(model);
+    nnt_data_free(data);
+}
+
 int main(void) {
     RUN(groups_are_held_out_whole);
     RUN(files_are_read_as_asked);
@@ -124,5 +146,6 @@ int main(void) {
     RUN(a_dynamic_model_knows_its_step_and_its_rivals);
     RUN(columns_have_embeddings_and_transforms);
     RUN(a_net_has_gates);
+    RUN(each_value_has_a_model);
     return compat_finish();
 }

@@ -42,4 +42,12 @@ nets_have_gates() {
     keys '' nets.0.layers.3.operation:multiply nets.0.layers.3.sources.1.delay:1 operations.multiply:text
 }
 
-run_tests groups_are_named series_have_a_step_and_rivals columns_have_transforms nets_have_gates
+values_have_their_own_models() {
+    LC_ALL=C awk 'BEGIN { print "k,x,y"; for (r = 0; r < 60; r++) print "k" r % 2 "," r "," r % 2 * sin(r) }' >each.csv
+    json train each.csv --each k --algorithm lm --epochs 1 --tf32=no -o each.nnt
+    json info each.nnt
+    keys '' each:k submodels.1.value:k1 submodels.1.value_rows:30
+    nntrain export each.nnt --submodel k1 -o k1.c
+}
+
+run_tests values_have_their_own_models groups_are_named series_have_a_step_and_rivals columns_have_transforms nets_have_gates
