@@ -68,6 +68,7 @@ int main(int argc, char **argv) {
         estimate(batches[i], efficiency("Batch", batches[i], PAPERS, i ? 4 : 40));
     efficiency("LM", (shape){8, 10, 20000}, "algorithm=lm validation=0", 8);
     if (full_or_quick(1, 0)) efficiency("LM", (shape){26, 30, 30000}, "algorithm=lm validation=0", 3);
+    efficiency("Classic LM", (shape){26, 30, 2562}, "algorithm=lm validation=0" CLASSIC, full_or_quick(20, 2));
     efficiency("LM", (shape){26, 30, 2562}, "algorithm=lm validation=0", 8);
     return leave_ranks();
 }
