@@ -15212,7 +15212,14 @@ static unsigned nnti_take_small(const char **text) {
     return code - 0x400 < 16 ? code + 80 : code;
 }
 
+/* Names have one key if they differ only in case, or are the same number. */
 static void nnti_small_key(nnti_buffer *key, const char *name, nnt_error *err) {
+    const char *end = name + strlen(name);
+    char digits[NNTI_NUMBER_SIZE];
+    double number;
+    if (*name && nnti_parse_number(name, end, '.', &number) == end && fabs(number) < 1e15 &&
+        nnti_format_number(digits, number, 0))
+        name = digits;
     for (key->size = 0; *name;) nnti_buffer_print(key, err, "%d ", (int)nnti_take_small(&name));
 }
 
@@ -18540,21 +18547,6 @@ static void nnti_note_subtotals(const nnti_inference *s, nnt_error *err) {
                       s->state->lines[i], s->state->words.items[i], nnti_column_label(s->data, s->column).text);
 }
 
-/* Whether labels that are all numbers, such as 1.1 and 1.10 or long serial numbers, would be taken for one another. */
-static int nnti_labels_collide(const nnti_inference *s, nnt_error *err) {
-    nnti_names seen = {NULL, 0, 0, NULL};
-    char number[NNTI_NUMBER_SIZE];
-    int collide = 0;
-    for (size_t i = 0; s->state->listed && i < s->state->words.count; i++) {
-        if (s->entries[i].token != NNTI_TOKEN_NUMBER) continue;
-        const size_t before = seen.count;
-        collide |= nnti_names_add(&seen, number, nnti_format_number(number, s->entries[i].value, 0), err) < before ||
-                   fabs(s->entries[i].value) >= 1e15;
-    }
-    nnti_names_free(&seen);
-    return collide;
-}
-
 NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err) {
     const nnti_column *wanted = table->reading->wanted[column];
     nnti_inference s;
@@ -18575,7 +18567,7 @@ NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err
     if (s.state->expected == NNT_KIND_DATE) nnti_settle_as_dates(&s);
     else if (s.state->like_dates) nnti_settle_like_dates(&s, err);
     else if (open ? nnti_judge_amounts(&s, wanted, err) || wanted || !s.words || nnti_words_are_strays(&s)
-                  : !wanted && !s.words && !nnti_labels_collide(&s, err))
+                  : !wanted && !s.words && !s.state->listed)
         nnti_settle_as_numbers(&s, err);
     else nnti_settle_as_categories(&s, err);
     if (!column && !wanted && s.data->columns[0].view.kind != NNT_KIND_NUMBER) nnti_note_subtotals(&s, err);
@@ -21836,7 +21828,7 @@ static void nnti_expect_labels(nnti_table *table, const char *text, const char *
     nnti_free(list.items);
 }
 
-/* The values of --each are kept as words at first, since those that differ may be equal as numbers. */
+/* The values of --each are names, even where all are numbers. */
 static void nnti_expect_names(nnti_table *table, nnt_error *err) {
     nnti_column_list list = nnti_parse_columns(table->reading->data, table->reading->options.each, "each", err);
     if (list.count && list.items[0] < table->width) {
@@ -29744,6 +29736,10 @@ NNTI_FN size_t nnti_screen_validation(nnt_trainer *t, const nnti_grouping *train
 #define NNTI_DEFAULTS_H
 
 
+/* With fewer rows, the few held out would say more about chance than about the fit. A stretch of a short record is
+ * too unlike the rest to choose by, and too much to give up. */
+enum { NNTI_FEWEST_TO_SPLIT = 30, NNTI_FEWEST_TO_ROTATE = 10, NNTI_FEWEST_STEPS_TO_SPLIT = 1500 };
+
 /* task_defaults.c. First the kind of net and the loss, and then the split. `rows` are the usable ones. */
 NNTI_FN void nnti_choose_task(nnt_net_options *net, nnt_train_options *train, const nnt_data *data, nnt_error *err);
 NNTI_FN void nnti_check_validation_options(const nnt_train_options *train, nnt_error *err);
@@ -31838,10 +31834,6 @@ NNTI_FN nnt_model *nnti_model_of(const nnt_trainer *t, nnti_learner *const *lear
 }
 /* The settings that come before the rows are split: the kind of net, the loss, and the split itself. */
 
-/* With fewer rows, the few held out would say more about chance than about the fit. A stretch of a short record is
- * too unlike the rest to choose by, and too much to give up. */
-enum { NNTI_FEWEST_TO_SPLIT = 30, NNTI_FEWEST_TO_ROTATE = 10, NNTI_FEWEST_STEPS_TO_SPLIT = 1500 };
-
 static int nnti_has_shape(const nnt_net_options *net, const nnt_train_options *train) {
     int shaped = net->type || net->hidden[0] || net->activation || net->density != 0 || net->input_delays ||
                  net->output_delays || net->linear_link || net->embedding || train->bank;
@@ -33251,7 +33243,10 @@ NNTI_FN void nnti_fit_slot_open(const nnt_trainer *t, nnti_fit_slot *slot, nnti_
     train.validation_data = slot->data[1];
     train.members = job->members;
     train.seed += job->trial;
-    if (job->trial && train.validation == 0 && !slot->data[1]) train.validation = 0.2;
+    const int unscored = (t->train.algorithm || job->members == 1) && subset->count[0] < NNTI_FEWEST_TO_SPLIT;
+    if ((job->trial || unscored) && train.validation == 0 && !slot->data[1]) train.validation = 0.2;
+    if (unscored && train.validation > 0 && !train.keep && !train.patience)
+        train.keep = NNT_KEEP_LAST; /* or its score would be luck */
     train.threads = (int)nnti_max(threads, 1);
     if (!threads || !t->each->on_device)
         train.device = NULL, train.device_memory = train.tune = train.work_items = train.tf32 = 0;
@@ -33560,8 +33555,34 @@ static void nnti_set_beside_baselines(nnt_score *score, const nnt_score *whole) 
     if (with_r2 > 0) score->all.r2 = r2 / with_r2;
 }
 
-/* Each submodel's validation score counts by the weight of all the rows that it serves. */
-static nnt_score *nnti_join_validation(const nnti_each *e, const nnt_model *model, nnt_error *err) {
+/* The score on the rows that the pooled model serves, or NULL without any. Their values may be unlike those that it was
+ * validated on, and its margins then grow with the error. */
+static nnt_score *nnti_score_fallback(const nnt_trainer *t, nnti_test test, nnt_error *err) {
+    const nnti_each *e = t->each;
+    const nnt_model *model = test.runner->model, *pooled = model->submodels.list[e->count].model;
+    size_t *rows = NNTI_NEW(size_t, t->rows, err);
+    test.rows = rows;
+    test.count = 0;
+    for (size_t k = 0, at = 0; rows && k <= e->count; k++)
+        for (const size_t end = k < e->count ? at + e->subsets[k].count[0] : t->rows; at < end; at++)
+            if (k == e->count || !model->submodels.list[k].model) rows[test.count++] = e->rows[0][at];
+    nnt_error cause = *err;
+    nnt_score *served = test.count ? nnti_score_tests(&test, 1, &cause) : NULL;
+    if (cause.status != NNT_ERROR_DATA) *err = cause; /* none of them may have a further input */
+    for (size_t k = 0; served && pooled->quantiles && pooled->report.validation && k < served->target_count; k++) {
+        const double factor = served->targets[k].rmse / fmax(pooled->report.validation->targets[k].rmse, DBL_MIN);
+        double *pairs = pooled->quantiles[k].pairs;
+        for (size_t i = 0; served->targets[k].count && factor > 1 && i < pooled->quantiles[k].count; i++)
+            pairs[2 * i + 1] = nnti_saturate(pairs[2 * i + 1] * nnti_saturate(factor));
+    }
+    nnti_free(rows);
+    return served;
+}
+
+/* Each submodel's validation score counts by the weight of all the rows that it serves. The pooled one may have trained
+ * on those, so it counts by the worse of its two scores. */
+static nnt_score *nnti_join_validation(const nnti_each *e, const nnt_model *model, const nnt_score *served,
+                                       nnt_error *err) {
     const nnt_score *whole = model->report.train;
     nnt_score *score = nnti_score_create(whole->target_count, whole->class_count, err);
     double total = 0, pooled = e->subsets[e->count].weight;
@@ -33570,10 +33591,12 @@ static nnt_score *nnti_join_validation(const nnti_each *e, const nnt_model *mode
         const nnt_score *own = submodel ? submodel->report.validation : NULL;
         const double weight = k < e->count ? e->subsets[k].weight : pooled;
         if (submodel) pooled -= weight;
-        if (!own || weight <= 1e-9 * total) continue;
+        if (!own || weight <= 0 || (k == e->count && !served)) continue;
+        const int worse = k == e->count && (own->class_count ? served->cross_entropy > own->cross_entropy
+                                                             : served->all.rmse > own->all.rmse);
         total += weight;
-        nnti_blend_score(score, own, weight / total);
-        nnti_add_counts(score, model, submodel, own);
+        nnti_blend_score(score, worse ? served : own, weight / total);
+        nnti_add_counts(score, model, k < e->count ? submodel : model, k < e->count ? own : served);
     }
     if (total > 0) nnti_set_beside_baselines(score, whole);
     if (total > 0) return score;
@@ -33653,12 +33676,20 @@ static const char *nnti_warn_of_subsets(const nnt_trainer *t, const nnt_model *m
     for (size_t cause = 0; cause < NNTI_TRAINED; cause++)
         if (counts[cause])
             NNTI_WARN(&text, err, "values that had %s, and get the pooled model of all values: %zu, such as %s",
-                      cause == NNTI_TOO_PLAIN && model->info.classes ? "only one class" : causes[cause], counts[cause],
-                      nnti_name_subset(t, firsts[cause]).text);
+                      causes[cause], counts[cause], nnti_name_subset(t, firsts[cause]).text);
     const size_t unnamed = t->encoding.schema.columns[model->submodels.input].view.missing;
     if (unnamed)
         NNTI_WARN(&text, err, "rows that have no value of '%s', and get the pooled model: %zu", model->info.each,
                   unnamed);
+    size_t unmet = 0, unused = e->subsets[e->count].count[1];
+    for (size_t i = 0; e->columns[1] && i < e->trainable; i++) {
+        unmet += !e->subsets[e->order[i]].count[1];
+        unused -= e->subsets[e->order[i]].count[1];
+    }
+    if (unmet)
+        NNTI_WARN(&text, err, "values that the validation data lack, and that hold out rows of their own: %zu", unmet);
+    if (unused)
+        NNTI_WARN(&text, err, "validation rows that are left out, since their values have no model: %zu", unused);
     if (!counts[NNTI_TRAINED]) return text.bytes;
     const char *first = model->submodels.list[firsts[NNTI_TRAINED]].model->report.warnings;
     NNTI_WARN(&text, err, "values whose models have warnings: %zu, such as %s: %.*s", counts[NNTI_TRAINED],
@@ -33675,16 +33706,17 @@ static const char *nnti_describe_recipes(const nnti_each *e, const nnt_model *mo
         const nnt_model *submodel = model->submodels.list[e->order[first]].model;
         while (end < e->trainable && e->subsets[e->order[end]].recipe == largest->recipe) end++;
         if (submodel && largest->recipe != NNTI_NONE)
-            NNTI_WARN(&text, err, "for %zu value%s of %zu to %zu rows, chosen on a sample: %s", end - first,
-                      end - first == 1 ? "" : "s", e->subsets[e->order[end - 1]].count[0], largest->count[0],
-                      submodel->report.settings);
+            NNTI_WARN(&text, err, "for %zu value%s of up to %zu rows, chosen on a sample: %s", end - first,
+                      end - first == 1 ? "" : "s", largest->count[0], submodel->report.settings);
     }
     return text.bytes;
 }
 
 static void nnti_report_submodels(const nnt_trainer *t, nnt_model *model, nnt_error *err) {
     const nnti_each *e = t->each;
-    const nnt_model *typical = nnti_serving_model(&model->submodels, e->order[e->trainable / 2]);
+    size_t middle = e->trainable / 2;
+    while (middle && !model->submodels.list[e->order[middle]].model) middle--;
+    const nnt_model *typical = nnti_serving_model(&model->submodels, e->order[middle]);
     const nnti_test test = {nnt_runner_create(model, err), t->samples.bindings, t->samples.rows, t->rows, 0};
     nnt_report *report = &model->report;
     for (size_t k = 0; k < e->count; k++) {
@@ -33700,8 +33732,10 @@ static void nnti_report_submodels(const nnt_trainer *t, nnt_model *model, nnt_er
     report->warnings = nnti_warn_of_subsets(t, model, err);
     nnti_report_run(t, &t->train, model, err);
     report->train = nnti_score_tests(&test, 1, err);
+    nnt_score *served = report->train ? nnti_score_fallback(t, test, err) : NULL;
+    if (report->train) report->validation = nnti_join_validation(e, model, served, err);
+    nnti_free(served);
     nnt_runner_free(test.runner);
-    if (report->train) report->validation = nnti_join_validation(e, model, err);
     if (!report->validation) return;
     nnti_model_set_quantiles(model, NNTI_NEW(nnti_error_quantiles, model->info.targets, err), report->validation->rows);
     for (size_t k = 0; k < model->info.targets && !err->status; k++) nnti_join_intervals(model, k, err);
@@ -33793,27 +33827,18 @@ static nnt_data *nnti_columns_for_subsets(const nnti_binding *binding, size_t in
     return columns;
 }
 
-/* A fit needs rows enough with a further input, two classes, and some values of every target. */
+/* A fit needs rows enough with a further input, and with each target. */
 static nnti_subset_state nnti_judge_subset(const nnt_data *data, const size_t *rows, size_t count) {
-    const int classes = data->info.task == NNT_TASK_CLASSIFY;
-    size_t usable = 0, least = count;
-    for (size_t i = 0; i < count; i++)
-        usable += (size_t)nnti_any_present(nnti_row(data, rows[i]), data->inputs, data->info.inputs);
-    if (usable < NNTI_FEWEST_OWN_ROWS) return NNTI_TOO_SMALL;
-    for (size_t k = 0; k < (classes ? 1 : data->info.targets); k++) {
-        double first = nnti_nan();
+    for (size_t k = 0; k <= data->info.targets; k++) {
         size_t found = 0;
         for (size_t i = 0; i < count; i++) {
             const double *row = nnti_row(data, rows[i]);
-            if (!nnti_any_present(row, data->inputs, data->info.inputs)) continue;
-            const double value =
-                classes ? nnti_class_key(row, data->targets, data->info.targets) : row[data->targets[k]];
-            if (nnti_is_nan(first)) first = value;
-            found += classes ? NNTI_FEWEST_OWN_ROWS * (size_t)(value != first) : !nnti_is_nan(value);
+            found += nnti_any_present(row, data->inputs, data->info.inputs) &&
+                     (!k || !nnti_is_nan(row[data->targets[k - 1]]));
         }
-        least = nnti_min(least, found);
+        if (found < NNTI_FEWEST_OWN_ROWS) return k ? NNTI_TOO_PLAIN : NNTI_TOO_SMALL;
     }
-    return least < NNTI_FEWEST_OWN_ROWS ? NNTI_TOO_PLAIN : NNTI_UNTRAINED;
+    return NNTI_UNTRAINED;
 }
 
 /* It is there for the rows of the values without a model, so it takes twice as many, and a row of every class. */
@@ -33873,19 +33898,38 @@ NNTI_FN void nnti_each_list_rows(nnt_trainer *t, nnt_error *err) {
     if (!err->status) nnti_order_subsets(t, err);
     if (!e->trainable)
         nnti_fail(err, NNT_ERROR_DATA,
-                  "none of the %zu values of %s has the %d rows%s that a model of its own needs; leave out --each",
-                  e->count, nnti_column_label(data, data->each).text, NNTI_FEWEST_OWN_ROWS,
-                  nnti_classifies(&t->encoding) ? " and two classes" : "");
+                  "none of the %zu values of %s has the %d rows that a model of its own needs; leave out --each",
+                  e->count, nnti_column_label(data, data->each).text, NNTI_FEWEST_OWN_ROWS);
     if (!err->status) nnti_sample_pooled_rows(t, err);
+}
+
+/* A value whose rows are all of one class borrows a row of another, so that there is something to tell apart. Returns
+ * that row, or NNTI_NONE. */
+static size_t nnti_row_to_borrow(const nnti_each *e, const size_t *rows, size_t count) {
+    const nnt_data *data = e->columns[0];
+    const size_t *pooled = e->rows[0] + e->subsets[e->count].first[0];
+    double own = nnti_nan();
+    for (size_t i = 0; data->info.task == NNT_TASK_CLASSIFY && i < count + e->subsets[e->count].count[0]; i++) {
+        const double *row = nnti_row(data, i < count ? rows[i] : pooled[i - count]);
+        if (!nnti_any_present(row, data->inputs, data->info.inputs)) continue;
+        const double key = nnti_class_key(row, data->targets, data->info.targets);
+        if (nnti_is_nan(own)) own = key;
+        if (key != own) return i < count ? NNTI_NONE : pooled[i - count];
+    }
+    return NNTI_NONE;
 }
 
 NNTI_FN nnt_data *nnti_subset_data(const nnt_trainer *t, size_t subset, size_t set, nnt_error *err) {
     const nnti_each *e = t->each;
     const nnt_data *whole = t->samples.bindings->data;
-    const size_t count = e->subsets[subset].count[set];
+    size_t count = e->subsets[subset].count[set];
     const int grouped = subset == e->count && e->count >= NNTI_FEWEST_GROUPS;
     if (!count || (set && subset == e->count)) return NULL;
-    const size_t *rows = e->rows[set] + e->subsets[subset].first[set];
+    size_t *rows = NNTI_NEW(size_t, count + 1, err);
+    if (!rows) return NULL;
+    memcpy(rows, e->rows[set] + e->subsets[subset].first[set], count * sizeof *rows);
+    rows[count] = set ? NNTI_NONE : nnti_row_to_borrow(e, rows, count);
+    count += rows[count] != NNTI_NONE;
     unsigned char *breaks = NNTI_NEW(unsigned char, count, err);
     for (size_t i = 1; breaks && i < count; i++)
         breaks[i] = e->columns[set]->sequence != NNTI_NONE && whole->group_ids && !set &&
@@ -33901,6 +33945,7 @@ NNTI_FN nnt_data *nnti_subset_data(const nnt_trainer *t, size_t subset, size_t s
     }
     if (values) nnt_data_set_groups(data, values, count, err);
     nnti_free(values);
+    nnti_free(rows);
     return data;
 }
 
@@ -34739,9 +34784,9 @@ static void nnti_check_each(const nnt_trainer *t, const nnt_data *data, nnt_erro
                                                              : NULL;
     if (other) nnti_fail(err, NNT_ERROR_ARGUMENT, "--each does not go with %s; leave one out", other);
     if (t->dynamic || data->info.inputs < 2)
-        nnti_fail(
-            err, NNT_ERROR_ARGUMENT,
-            "--each is for tables with further inputs; tell the records of a plant or a series apart with --sequence");
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "--each is for static nets, on tables with further inputs; tell the records of a plant or a series "
+                  "apart with --sequence");
 }
 
 static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *checkpoint, nnt_error *err) {

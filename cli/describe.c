@@ -47,7 +47,8 @@ static void print_columns(const char *label, const nnt_model *model, column_gett
     size_t shown = count > MOST_NAMES ? MOST_NAMES / 2 : count;
     for (size_t i = 0; i < shown; i++) {
         append(&text, "%s%s", i ? ", " : "", column(model, i)->name);
-        if (column(model, i)->transform) append(&text, " (%s)", column(model, i)->transform);
+        if (column(model, i)->transform && !nnt_model_describe(model)->each)
+            append(&text, " (%s)", column(model, i)->transform);
     }
     if (shown < count) append(&text, " and %zu more", count - shown);
     print_field(label, "%s%s", text, ending);

@@ -1,4 +1,5 @@
 /* Finds columns and categories by name, forgiving the ways in which names get retyped. */
+#include "base/number.h"
 #include "data/roles.h"
 
 /* What counts of a name in a loose comparison: its letters, in lower case, and its digits. */
@@ -107,7 +108,14 @@ static unsigned nnti_take_small(const char **text) {
     return code - 0x400 < 16 ? code + 80 : code;
 }
 
+/* Names have one key if they differ only in case, or are the same number. */
 static void nnti_small_key(nnti_buffer *key, const char *name, nnt_error *err) {
+    const char *end = name + strlen(name);
+    char digits[NNTI_NUMBER_SIZE];
+    double number;
+    if (*name && nnti_parse_number(name, end, '.', &number) == end && fabs(number) < 1e15 &&
+        nnti_format_number(digits, number, 0))
+        name = digits;
     for (key->size = 0; *name;) nnti_buffer_print(key, err, "%d ", (int)nnti_take_small(&name));
 }
 

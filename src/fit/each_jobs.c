@@ -28,7 +28,10 @@ NNTI_FN void nnti_fit_slot_open(const nnt_trainer *t, nnti_fit_slot *slot, nnti_
     train.validation_data = slot->data[1];
     train.members = job->members;
     train.seed += job->trial;
-    if (job->trial && train.validation == 0 && !slot->data[1]) train.validation = 0.2;
+    const int unscored = (t->train.algorithm || job->members == 1) && subset->count[0] < NNTI_FEWEST_TO_SPLIT;
+    if ((job->trial || unscored) && train.validation == 0 && !slot->data[1]) train.validation = 0.2;
+    if (unscored && train.validation > 0 && !train.keep && !train.patience)
+        train.keep = NNT_KEEP_LAST; /* or its score would be luck */
     train.threads = (int)nnti_max(threads, 1);
     if (!threads || !t->each->on_device)
         train.device = NULL, train.device_memory = train.tune = train.work_items = train.tf32 = 0;

@@ -64,8 +64,34 @@ static void nnti_set_beside_baselines(nnt_score *score, const nnt_score *whole) 
     if (with_r2 > 0) score->all.r2 = r2 / with_r2;
 }
 
-/* Each submodel's validation score counts by the weight of all the rows that it serves. */
-static nnt_score *nnti_join_validation(const nnti_each *e, const nnt_model *model, nnt_error *err) {
+/* The score on the rows that the pooled model serves, or NULL without any. Their values may be unlike those that it was
+ * validated on, and its margins then grow with the error. */
+static nnt_score *nnti_score_fallback(const nnt_trainer *t, nnti_test test, nnt_error *err) {
+    const nnti_each *e = t->each;
+    const nnt_model *model = test.runner->model, *pooled = model->submodels.list[e->count].model;
+    size_t *rows = NNTI_NEW(size_t, t->rows, err);
+    test.rows = rows;
+    test.count = 0;
+    for (size_t k = 0, at = 0; rows && k <= e->count; k++)
+        for (const size_t end = k < e->count ? at + e->subsets[k].count[0] : t->rows; at < end; at++)
+            if (k == e->count || !model->submodels.list[k].model) rows[test.count++] = e->rows[0][at];
+    nnt_error cause = *err;
+    nnt_score *served = test.count ? nnti_score_tests(&test, 1, &cause) : NULL;
+    if (cause.status != NNT_ERROR_DATA) *err = cause; /* none of them may have a further input */
+    for (size_t k = 0; served && pooled->quantiles && pooled->report.validation && k < served->target_count; k++) {
+        const double factor = served->targets[k].rmse / fmax(pooled->report.validation->targets[k].rmse, DBL_MIN);
+        double *pairs = pooled->quantiles[k].pairs;
+        for (size_t i = 0; served->targets[k].count && factor > 1 && i < pooled->quantiles[k].count; i++)
+            pairs[2 * i + 1] = nnti_saturate(pairs[2 * i + 1] * nnti_saturate(factor));
+    }
+    nnti_free(rows);
+    return served;
+}
+
+/* Each submodel's validation score counts by the weight of all the rows that it serves. The pooled one may have trained
+ * on those, so it counts by the worse of its two scores. */
+static nnt_score *nnti_join_validation(const nnti_each *e, const nnt_model *model, const nnt_score *served,
+                                       nnt_error *err) {
     const nnt_score *whole = model->report.train;
     nnt_score *score = nnti_score_create(whole->target_count, whole->class_count, err);
     double total = 0, pooled = e->subsets[e->count].weight;
@@ -74,10 +100,12 @@ static nnt_score *nnti_join_validation(const nnti_each *e, const nnt_model *mode
         const nnt_score *own = submodel ? submodel->report.validation : NULL;
         const double weight = k < e->count ? e->subsets[k].weight : pooled;
         if (submodel) pooled -= weight;
-        if (!own || weight <= 1e-9 * total) continue;
+        if (!own || weight <= 0 || (k == e->count && !served)) continue;
+        const int worse = k == e->count && (own->class_count ? served->cross_entropy > own->cross_entropy
+                                                             : served->all.rmse > own->all.rmse);
         total += weight;
-        nnti_blend_score(score, own, weight / total);
-        nnti_add_counts(score, model, submodel, own);
+        nnti_blend_score(score, worse ? served : own, weight / total);
+        nnti_add_counts(score, model, k < e->count ? submodel : model, k < e->count ? own : served);
     }
     if (total > 0) nnti_set_beside_baselines(score, whole);
     if (total > 0) return score;
@@ -157,12 +185,20 @@ static const char *nnti_warn_of_subsets(const nnt_trainer *t, const nnt_model *m
     for (size_t cause = 0; cause < NNTI_TRAINED; cause++)
         if (counts[cause])
             NNTI_WARN(&text, err, "values that had %s, and get the pooled model of all values: %zu, such as %s",
-                      cause == NNTI_TOO_PLAIN && model->info.classes ? "only one class" : causes[cause], counts[cause],
-                      nnti_name_subset(t, firsts[cause]).text);
+                      causes[cause], counts[cause], nnti_name_subset(t, firsts[cause]).text);
     const size_t unnamed = t->encoding.schema.columns[model->submodels.input].view.missing;
     if (unnamed)
         NNTI_WARN(&text, err, "rows that have no value of '%s', and get the pooled model: %zu", model->info.each,
                   unnamed);
+    size_t unmet = 0, unused = e->subsets[e->count].count[1];
+    for (size_t i = 0; e->columns[1] && i < e->trainable; i++) {
+        unmet += !e->subsets[e->order[i]].count[1];
+        unused -= e->subsets[e->order[i]].count[1];
+    }
+    if (unmet)
+        NNTI_WARN(&text, err, "values that the validation data lack, and that hold out rows of their own: %zu", unmet);
+    if (unused)
+        NNTI_WARN(&text, err, "validation rows that are left out, since their values have no model: %zu", unused);
     if (!counts[NNTI_TRAINED]) return text.bytes;
     const char *first = model->submodels.list[firsts[NNTI_TRAINED]].model->report.warnings;
     NNTI_WARN(&text, err, "values whose models have warnings: %zu, such as %s: %.*s", counts[NNTI_TRAINED],
@@ -179,16 +215,17 @@ static const char *nnti_describe_recipes(const nnti_each *e, const nnt_model *mo
         const nnt_model *submodel = model->submodels.list[e->order[first]].model;
         while (end < e->trainable && e->subsets[e->order[end]].recipe == largest->recipe) end++;
         if (submodel && largest->recipe != NNTI_NONE)
-            NNTI_WARN(&text, err, "for %zu value%s of %zu to %zu rows, chosen on a sample: %s", end - first,
-                      end - first == 1 ? "" : "s", e->subsets[e->order[end - 1]].count[0], largest->count[0],
-                      submodel->report.settings);
+            NNTI_WARN(&text, err, "for %zu value%s of up to %zu rows, chosen on a sample: %s", end - first,
+                      end - first == 1 ? "" : "s", largest->count[0], submodel->report.settings);
     }
     return text.bytes;
 }
 
 static void nnti_report_submodels(const nnt_trainer *t, nnt_model *model, nnt_error *err) {
     const nnti_each *e = t->each;
-    const nnt_model *typical = nnti_serving_model(&model->submodels, e->order[e->trainable / 2]);
+    size_t middle = e->trainable / 2;
+    while (middle && !model->submodels.list[e->order[middle]].model) middle--;
+    const nnt_model *typical = nnti_serving_model(&model->submodels, e->order[middle]);
     const nnti_test test = {nnt_runner_create(model, err), t->samples.bindings, t->samples.rows, t->rows, 0};
     nnt_report *report = &model->report;
     for (size_t k = 0; k < e->count; k++) {
@@ -204,8 +241,10 @@ static void nnti_report_submodels(const nnt_trainer *t, nnt_model *model, nnt_er
     report->warnings = nnti_warn_of_subsets(t, model, err);
     nnti_report_run(t, &t->train, model, err);
     report->train = nnti_score_tests(&test, 1, err);
+    nnt_score *served = report->train ? nnti_score_fallback(t, test, err) : NULL;
+    if (report->train) report->validation = nnti_join_validation(e, model, served, err);
+    nnti_free(served);
     nnt_runner_free(test.runner);
-    if (report->train) report->validation = nnti_join_validation(e, model, err);
     if (!report->validation) return;
     nnti_model_set_quantiles(model, NNTI_NEW(nnti_error_quantiles, model->info.targets, err), report->validation->rows);
     for (size_t k = 0; k < model->info.targets && !err->status; k++) nnti_join_intervals(model, k, err);

@@ -71,27 +71,18 @@ static nnt_data *nnti_columns_for_subsets(const nnti_binding *binding, size_t in
     return columns;
 }
 
-/* A fit needs rows enough with a further input, two classes, and some values of every target. */
+/* A fit needs rows enough with a further input, and with each target. */
 static nnti_subset_state nnti_judge_subset(const nnt_data *data, const size_t *rows, size_t count) {
-    const int classes = data->info.task == NNT_TASK_CLASSIFY;
-    size_t usable = 0, least = count;
-    for (size_t i = 0; i < count; i++)
-        usable += (size_t)nnti_any_present(nnti_row(data, rows[i]), data->inputs, data->info.inputs);
-    if (usable < NNTI_FEWEST_OWN_ROWS) return NNTI_TOO_SMALL;
-    for (size_t k = 0; k < (classes ? 1 : data->info.targets); k++) {
-        double first = nnti_nan();
+    for (size_t k = 0; k <= data->info.targets; k++) {
         size_t found = 0;
         for (size_t i = 0; i < count; i++) {
             const double *row = nnti_row(data, rows[i]);
-            if (!nnti_any_present(row, data->inputs, data->info.inputs)) continue;
-            const double value =
-                classes ? nnti_class_key(row, data->targets, data->info.targets) : row[data->targets[k]];
-            if (nnti_is_nan(first)) first = value;
-            found += classes ? NNTI_FEWEST_OWN_ROWS * (size_t)(value != first) : !nnti_is_nan(value);
+            found += nnti_any_present(row, data->inputs, data->info.inputs) &&
+                     (!k || !nnti_is_nan(row[data->targets[k - 1]]));
         }
-        least = nnti_min(least, found);
+        if (found < NNTI_FEWEST_OWN_ROWS) return k ? NNTI_TOO_PLAIN : NNTI_TOO_SMALL;
     }
-    return least < NNTI_FEWEST_OWN_ROWS ? NNTI_TOO_PLAIN : NNTI_UNTRAINED;
+    return NNTI_UNTRAINED;
 }
 
 /* It is there for the rows of the values without a model, so it takes twice as many, and a row of every class. */
@@ -151,19 +142,38 @@ NNTI_FN void nnti_each_list_rows(nnt_trainer *t, nnt_error *err) {
     if (!err->status) nnti_order_subsets(t, err);
     if (!e->trainable)
         nnti_fail(err, NNT_ERROR_DATA,
-                  "none of the %zu values of %s has the %d rows%s that a model of its own needs; leave out --each",
-                  e->count, nnti_column_label(data, data->each).text, NNTI_FEWEST_OWN_ROWS,
-                  nnti_classifies(&t->encoding) ? " and two classes" : "");
+                  "none of the %zu values of %s has the %d rows that a model of its own needs; leave out --each",
+                  e->count, nnti_column_label(data, data->each).text, NNTI_FEWEST_OWN_ROWS);
     if (!err->status) nnti_sample_pooled_rows(t, err);
+}
+
+/* A value whose rows are all of one class borrows a row of another, so that there is something to tell apart. Returns
+ * that row, or NNTI_NONE. */
+static size_t nnti_row_to_borrow(const nnti_each *e, const size_t *rows, size_t count) {
+    const nnt_data *data = e->columns[0];
+    const size_t *pooled = e->rows[0] + e->subsets[e->count].first[0];
+    double own = nnti_nan();
+    for (size_t i = 0; data->info.task == NNT_TASK_CLASSIFY && i < count + e->subsets[e->count].count[0]; i++) {
+        const double *row = nnti_row(data, i < count ? rows[i] : pooled[i - count]);
+        if (!nnti_any_present(row, data->inputs, data->info.inputs)) continue;
+        const double key = nnti_class_key(row, data->targets, data->info.targets);
+        if (nnti_is_nan(own)) own = key;
+        if (key != own) return i < count ? NNTI_NONE : pooled[i - count];
+    }
+    return NNTI_NONE;
 }
 
 NNTI_FN nnt_data *nnti_subset_data(const nnt_trainer *t, size_t subset, size_t set, nnt_error *err) {
     const nnti_each *e = t->each;
     const nnt_data *whole = t->samples.bindings->data;
-    const size_t count = e->subsets[subset].count[set];
+    size_t count = e->subsets[subset].count[set];
     const int grouped = subset == e->count && e->count >= NNTI_FEWEST_GROUPS;
     if (!count || (set && subset == e->count)) return NULL;
-    const size_t *rows = e->rows[set] + e->subsets[subset].first[set];
+    size_t *rows = NNTI_NEW(size_t, count + 1, err);
+    if (!rows) return NULL;
+    memcpy(rows, e->rows[set] + e->subsets[subset].first[set], count * sizeof *rows);
+    rows[count] = set ? NNTI_NONE : nnti_row_to_borrow(e, rows, count);
+    count += rows[count] != NNTI_NONE;
     unsigned char *breaks = NNTI_NEW(unsigned char, count, err);
     for (size_t i = 1; breaks && i < count; i++)
         breaks[i] = e->columns[set]->sequence != NNTI_NONE && whole->group_ids && !set &&
@@ -179,6 +189,7 @@ NNTI_FN nnt_data *nnti_subset_data(const nnt_trainer *t, size_t subset, size_t s
     }
     if (values) nnt_data_set_groups(data, values, count, err);
     nnti_free(values);
+    nnti_free(rows);
     return data;
 }
 

@@ -40,9 +40,9 @@ static void nnti_check_each(const nnt_trainer *t, const nnt_data *data, nnt_erro
                                                              : NULL;
     if (other) nnti_fail(err, NNT_ERROR_ARGUMENT, "--each does not go with %s; leave one out", other);
     if (t->dynamic || data->info.inputs < 2)
-        nnti_fail(
-            err, NNT_ERROR_ARGUMENT,
-            "--each is for tables with further inputs; tell the records of a plant or a series apart with --sequence");
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "--each is for static nets, on tables with further inputs; tell the records of a plant or a series "
+                  "apart with --sequence");
 }
 
 static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *checkpoint, nnt_error *err) {

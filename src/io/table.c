@@ -142,7 +142,7 @@ static void nnti_expect_labels(nnti_table *table, const char *text, const char *
     nnti_free(list.items);
 }
 
-/* The values of --each are kept as words at first, since those that differ may be equal as numbers. */
+/* The values of --each are names, even where all are numbers. */
 static void nnti_expect_names(nnti_table *table, nnt_error *err) {
     nnti_column_list list = nnti_parse_columns(table->reading->data, table->reading->options.each, "each", err);
     if (list.count && list.items[0] < table->width) {

@@ -309,21 +309,6 @@ static void nnti_note_subtotals(const nnti_inference *s, nnt_error *err) {
                       s->state->lines[i], s->state->words.items[i], nnti_column_label(s->data, s->column).text);
 }
 
-/* Whether labels that are all numbers, such as 1.1 and 1.10 or long serial numbers, would be taken for one another. */
-static int nnti_labels_collide(const nnti_inference *s, nnt_error *err) {
-    nnti_names seen = {NULL, 0, 0, NULL};
-    char number[NNTI_NUMBER_SIZE];
-    int collide = 0;
-    for (size_t i = 0; s->state->listed && i < s->state->words.count; i++) {
-        if (s->entries[i].token != NNTI_TOKEN_NUMBER) continue;
-        const size_t before = seen.count;
-        collide |= nnti_names_add(&seen, number, nnti_format_number(number, s->entries[i].value, 0), err) < before ||
-                   fabs(s->entries[i].value) >= 1e15;
-    }
-    nnti_names_free(&seen);
-    return collide;
-}
-
 NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err) {
     const nnti_column *wanted = table->reading->wanted[column];
     nnti_inference s;
@@ -344,7 +329,7 @@ NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err
     if (s.state->expected == NNT_KIND_DATE) nnti_settle_as_dates(&s);
     else if (s.state->like_dates) nnti_settle_like_dates(&s, err);
     else if (open ? nnti_judge_amounts(&s, wanted, err) || wanted || !s.words || nnti_words_are_strays(&s)
-                  : !wanted && !s.words && !nnti_labels_collide(&s, err))
+                  : !wanted && !s.words && !s.state->listed)
         nnti_settle_as_numbers(&s, err);
     else nnti_settle_as_categories(&s, err);
     if (!column && !wanted && s.data->columns[0].view.kind != NNT_KIND_NUMBER) nnti_note_subtotals(&s, err);

@@ -5,6 +5,10 @@
 #include "data/encoding.h"
 #include "optim/costs.h"
 
+/* With fewer rows, the few held out would say more about chance than about the fit. A stretch of a short record is
+ * too unlike the rest to choose by, and too much to give up. */
+enum { NNTI_FEWEST_TO_SPLIT = 30, NNTI_FEWEST_TO_ROTATE = 10, NNTI_FEWEST_STEPS_TO_SPLIT = 1500 };
+
 /* task_defaults.c. First the kind of net and the loss, and then the split. `rows` are the usable ones. */
 NNTI_FN void nnti_choose_task(nnt_net_options *net, nnt_train_options *train, const nnt_data *data, nnt_error *err);
 NNTI_FN void nnti_check_validation_options(const nnt_train_options *train, nnt_error *err);

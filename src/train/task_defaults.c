@@ -2,10 +2,6 @@
 #include "model/model.h"
 #include "train/defaults.h"
 
-/* With fewer rows, the few held out would say more about chance than about the fit. A stretch of a short record is
- * too unlike the rest to choose by, and too much to give up. */
-enum { NNTI_FEWEST_TO_SPLIT = 30, NNTI_FEWEST_TO_ROTATE = 10, NNTI_FEWEST_STEPS_TO_SPLIT = 1500 };
-
 static int nnti_has_shape(const nnt_net_options *net, const nnt_train_options *train) {
     int shaped = net->type || net->hidden[0] || net->activation || net->density != 0 || net->input_delays ||
                  net->output_delays || net->linear_link || net->embedding || train->bank;

@@ -49,7 +49,7 @@ one_submodel_can_be_exported() {
     fit_each train.csv -o m.nnt
     nntrain info m.nnt --json
     parse_json
-    equal "$(value submodels.1.value) $(value submodels.1.value_rows)" '2 40'
+    equal "$(value submodels.1.value) $(value submodels.1.value_rows)" '02 40'
     refused 1 'export one with --submodel VALUE' export m.nnt -o m.c
     refused 2 "training saw no '9' in 'id'" export m.nnt --submodel 9 -o m.c
     nntrain export m.nnt --submodel 02 -o one.nnt
@@ -72,5 +72,33 @@ validation_files_folds_and_checkpoints_work() {
     refused 1 'it has --each' train train.csv $quick --validation held.csv --resume run
 }
 
-run_tests ids_that_differ_as_text_get_a_model_each thousands_of_names_are_no_identifier \
+resaved_and_new_ids_find_their_models() {
+    probes '01 02 03' 1 >train.csv
+    fit_each train.csv -o m.nnt
+    printf 'id,x\n2.0,0.5\n3,0.5\nX7,0.5\n' >new.csv
+    nntrain predict m.nnt new.csv
+    between "$(line out 2)" 10.4 10.6
+    between "$(line out 3)" 20.4 20.6
+    has err "did not see ('X7') in 1 row"
+}
+
+# The last ids have too few rows for a model, and lie far from the others.
+the_score_and_the_intervals_hold_for_small_values() {
+    rows='x = uniform(); k = i < 600 ? i % 3 : 3 + i % 5; print "s" k, x, x + (k > 2) * 40 + 0.1 * uniform()'
+    generate 640 1 id,x,y "$rows" >train.csv
+    generate 640 2 id,x,y "$rows" >test.csv
+    fit_each train.csv --test test.csv -o m.nnt --json
+    parse_json
+    between "$(value validation.rmse)" "$(value test.rmse | awk '{ print 0.8 * $1 }')" 12
+    between "$(value validation.rows)" 40 160
+    nntrain predict m.nnt test.csv --interval 0.9
+    check 'they are covered' awk -F, 'NR > 610 && $3 < 41 { exit 1 }' out
+    generate 600 1 id,x,y 'x = uniform(); print "s" i % 40, x, x + 0.1 * uniform()' >few.csv
+    nntrain train few.csv --each id --algorithm lm --json
+    parse_json
+    between "$(value validation.rows)" 80 160
+}
+
+run_tests resaved_and_new_ids_find_their_models the_score_and_the_intervals_hold_for_small_values \
+    ids_that_differ_as_text_get_a_model_each thousands_of_names_are_no_identifier \
     predict_routes_rows_and_warns_of_new_values one_submodel_can_be_exported validation_files_folds_and_checkpoints_work

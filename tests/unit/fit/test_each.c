@@ -138,7 +138,7 @@ static void submodels_may_know_different_classes(void) {
     CHECK_TEXT(nnt_model_class_name(model, got[2][0]), "fine");
     CHECK(got[1][2] > 0 && got[1][2] < 0.02);
     CHECK_NEAR(got[1][1] + got[1][2] + got[1][3], 1, 1e-12);
-    CHECK_TEXT(report_of(model)->warnings, "only one class");
+    CHECK(nnt_model_submodel(model, 2)->model != NULL); /* of one class */
     nnt_model_free(model);
     nnt_data_free(data);
 }
@@ -225,7 +225,7 @@ static void what_needs_one_model_is_refused(void) {
     nnt_fit(data, NULL, &(nnt_train_options){.from = model}, &err);
     CHECK_ERROR(&err, NNT_ERROR_UNSUPPORTED, "--from takes one model");
     fit(data, "net=narx", &err);
-    CHECK_ERROR(&err, NNT_ERROR_ARGUMENT, "--each is for tables");
+    CHECK_ERROR(&err, NNT_ERROR_ARGUMENT, "--each is for static nets");
     fit(thin, "", &err);
     CHECK_ERROR(&err, NNT_ERROR_DATA, "none of the 30 values");
     fit(data, "algorithm=sgd rate=1e6 activation=relu", &err);
