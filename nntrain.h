@@ -128,7 +128,7 @@ typedef struct nnt_column {
     double min, max, mean; /* of a number; NaN in an imported net */
     size_t category_count;
     const char *const *categories;
-    const char *transform; /* in a model: "log", "embedding", or NULL for neither */
+    const char *transform; /* in a model: "log", "sqrt", "embedding", or NULL */
 } nnt_column;
 
 /* A column list holds names, column numbers from 1, or ranges A:B, with commas between. */
@@ -154,6 +154,7 @@ typedef struct nnt_load_options {
     int all_rows;     /* 1: closing rows of sums or of bare separators are rows too, unless their text says otherwise.
                          NNT_OFF: they are not. Default: 1 for a file that has a model's inputs and not its targets */
     const char *each; /* the column for each of whose values training makes a model */
+    const char *categorical; /* column list, of those whose numbers are codes of categories */
 } nnt_load_options;
 
 typedef struct nnt_data_info {
@@ -307,6 +308,7 @@ typedef struct nnt_net_options {
     const nnt_graph *graph;    /* in place of the shape above */
     int embedding; /* the units of the vector that is learnt for each category, in a column of more than 64. NNT_OFF, or
                       a graph, gives each category an input unit instead, as in the other columns */
+    int bins; /* the net also takes each number in up to so many bins, as a piecewise-linear encoding; default: none */
 } nnt_net_options;
 
 /* ---- Training ---- */
@@ -341,7 +343,22 @@ typedef enum nnt_scale {
 } nnt_scale;
 
 /* What is done to a number before it is scaled. A model undoes it in its predictions. */
-typedef enum nnt_transform { NNT_TRANSFORM_AUTO, NNT_TRANSFORM_NONE, NNT_TRANSFORM_LOG } nnt_transform;
+typedef enum nnt_transform {
+    NNT_TRANSFORM_AUTO,
+    NNT_TRANSFORM_NONE,
+    NNT_TRANSFORM_LOG,
+    NNT_TRANSFORM_SQRT
+} nnt_transform;
+
+/* How much work a search spends. The default is normal. */
+typedef enum nnt_effort { NNT_EFFORT_AUTO, NNT_EFFORT_QUICK, NNT_EFFORT_NORMAL, NNT_EFFORT_BEST } nnt_effort;
+
+/* What a classifier's rows count for in training: the same, by default, or so that each class does. */
+typedef enum nnt_class_weight {
+    NNT_CLASS_WEIGHT_AUTO,
+    NNT_CLASS_WEIGHT_NONE,
+    NNT_CLASS_WEIGHT_BALANCED
+} nnt_class_weight;
 
 /* Which rows are held out for validation. */
 typedef enum nnt_split {
@@ -401,7 +418,7 @@ typedef struct nnt_kalman_options {
 } nnt_kalman_options;
 
 /* With no algorithm named, training searches: it tries several nets, algorithms and regularisations, within what
- * the other options allow, and makes a committee of the one that validates best. */
+ * the other options allow, and makes a weighted committee of those that validate best together. */
 typedef struct nnt_train_options {
     nnt_algorithm algorithm;
     nnt_loss loss;         /* default: squared error, or cross-entropy for softmax outputs */
@@ -448,9 +465,13 @@ typedef struct nnt_train_options {
     int work_items;                /* per neuron, in a device's online backpropagation; default: by the fan-in */
     double device_memory;          /* the most to take there, in megabytes; default: most of what is free */
     nnt_spread spread;             /* default: nets, where there are enough of them and one rank has all the rows */
-    nnt_transform transform;       /* default: none */
+    nnt_transform transform;       /* default: none, or a search's choice */
     const char *transform_columns; /* a column list, of the inputs and targets that get it; default: the targets */
     int tf32; /* 1: under CUDA, LM forms J'J on the tensor cores, with 10 bits, for as long as its damping allows */
+    nnt_effort effort;
+    nnt_class_weight class_weight;
+    int relevance;       /* 1: under LM or Adam, each input's weights find a decay of their own */
+    double weight_decay; /* Adam shrinks the weights by this times the rate at each step, which makes it AdamW */
 } nnt_train_options;
 
 #ifndef NNTRAIN_NO_TRAIN
@@ -540,6 +561,7 @@ typedef struct nnt_score {
     const size_t *confusion; /* [true class * class_count + predicted class] */
     size_t unknown;          /* rows of a class that the model lacks: wrong, and outside `confusion` */
     size_t seen; /* from nnt_evaluate: rows that are known to repeat the inputs or the group of a training row */
+    double auc;  /* of two classes: the area under the ROC curve; else NaN */
 } nnt_score;
 
 /* ---- Models ---- */
@@ -556,7 +578,7 @@ typedef struct nnt_device_report {
  * that equal models are equal files. */
 typedef struct nnt_report {
     const char *algorithm;
-    const char *settings; /* the values used, as nnt_options_create reads them; of a blend, its leader's */
+    const char *settings; /* the values used, as nnt_options_create reads them; of a stack, its leader's */
     nnt_stop stop;
     const char *stop_name;    /* one word */
     const char *stop_reason;  /* a sentence */
@@ -577,6 +599,7 @@ typedef struct nnt_report {
     nnt_spread spread;                      /* NNT_SPREAD_AUTO for one process */
     long restores;                          /* how often the ranks' weights had come to differ, and all took rank 0's */
     const char *warnings; /* where the scores may not hold for new rows, a line for each cause; mostly "" */
+    const char *choices;  /* what the default fit chose and found, in plain words, a line for each; else "" */
 } nnt_report;
 
 typedef struct nnt_model_info {
@@ -586,7 +609,7 @@ typedef struct nnt_model_info {
     size_t classes;                 /* 0 for regression */
     size_t encoded_inputs, outputs; /* units of the first and last layer */
     size_t weights;                 /* in all nets */
-    size_t members;                 /* of the committee: an output is the mean of so many nets */
+    size_t members;                 /* of the committee: an output is the mean of so many nets, which a stack weights */
     size_t nets;                    /* the members, times the outputs in a bank */
     int bank;                       /* 1 where each net gives one of several outputs: net m gives output m % outputs */
     size_t longest_delay;           /* above 0 for a dynamic model */
@@ -598,6 +621,8 @@ typedef struct nnt_model_info {
     const char *time_column; /* the column of numbers that gave it; NULL where dates did */
     size_t season;           /* the steps after which its training targets repeat; 0 where they do not */
     const char *each;        /* the input for each of whose values it has a submodel, in place of nets; or NULL */
+    int dated; /* 1 where it uses a row's date, if there is one. An array's row may then end in one more input: the days
+                  from the start of 1970, or NaN */
 } nnt_model_info;
 
 typedef enum nnt_layer_type {
@@ -607,7 +632,8 @@ typedef enum nnt_layer_type {
 } nnt_layer_type;
 
 /* A layer is a source once for each delay. Layer 0 has a unit for each number and for each category of a column. An
- * embedded column has just one, which comes after the others and which only its embedding takes. */
+ * embedded column has just one, which comes after the others and which only its embedding takes. Any features come
+ * first. */
 typedef struct nnt_layer {
     size_t units;
     size_t fan_in; /* the units of all its sources */
@@ -2061,8 +2087,9 @@ typedef struct nnti_loss {
  *   descent  m = momentum m - rate g;  w += m
  *   Rprop    v, which starts at the rate, grows by 1.2 or halves as g keeps or changes its sign m;
  *            w -= v sign(g), except just after a change
- *   Adam     m += (1 - momentum)(g - m);  v += (1 - beta2)(g^2 - v);  w -= rate m / sqrt(v + epsilon^2) */
-typedef enum nnti_method { NNTI_DESCENT, NNTI_RPROP, NNTI_ADAM } nnti_method;
+ *   Adam     m += (1 - momentum)(g - m);  v += (1 - beta2)(g^2 - v);  w -= rate m / sqrt(v + epsilon^2)
+ *   AdamW    the same, with no decay in g, after w -= rate decay w */
+typedef enum nnti_method { NNTI_DESCENT, NNTI_RPROP, NNTI_ADAM, NNTI_ADAMW } nnti_method;
 
 #define NNTI_ADAM_BETA2 0.999
 #define NNTI_ADAM_EPSILON 1e-8
@@ -3356,8 +3383,10 @@ NNTI_PIECE NNTI_V NNTI_K(descent_step)(NNTI_V downhill, nnti_real momentum, nnti
 
 NNTI_PIECE void NNTI_K(update_by)(const nnti_method method, const nnti_rule *rule, size_t n, const nnti_real *gradient,
                                   nnti_parameters p) {
-    const NNTI_V gain = NNTI_SET(rule->gain), decay = NNTI_SET(rule->decay), minus_rate = NNTI_SET(-rule->rate);
-    const NNTI_V fresh = NNTI_SET(1 - rule->momentum);
+    const NNTI_V gain = NNTI_SET(rule->gain), decay = NNTI_SET(rule->method == NNTI_ADAMW ? 0 : rule->decay),
+                 minus_rate = NNTI_SET(-rule->rate);
+    const NNTI_V fresh = NNTI_SET(1 - rule->momentum),
+                 shrink = NNTI_SET(rule->method == NNTI_ADAMW ? -rule->rate * rule->decay : 0);
     const nnti_real momentum = (nnti_real)rule->momentum;
     for (size_t i = 0; i < n; i += NNTI_LANES) {
         NNTI_V w = NNTI_LOAD(p.w + i), g = NNTI_FMA(decay, w, NNTI_MUL(gain, NNTI_LOAD(gradient + i)));
@@ -3372,6 +3401,8 @@ NNTI_PIECE void NNTI_K(update_by)(const nnti_method method, const nnti_rule *rul
             v = NNTI_FMA(NNTI_SET(1 - NNTI_ADAM_BETA2), NNTI_SUB(NNTI_MUL(g, g), v), v);
             NNTI_STORE(p.m + i, m);
             NNTI_STORE(p.v + i, v);
+            w = NNTI_FMA(shrink, p.mask ? NNTI_MUL(w, NNTI_LOAD(p.mask + i)) : w, w);
+
             w = NNTI_FMA(minus_rate, NNTI_OVER_ROOT(m, NNTI_ADD(v, NNTI_SET(NNTI_ADAM_EPSILON * NNTI_ADAM_EPSILON))),
                          w);
         }
@@ -4564,8 +4595,10 @@ NNTI_PIECE NNTI_V NNTI_K(descent_step)(NNTI_V downhill, nnti_real momentum, nnti
 
 NNTI_PIECE void NNTI_K(update_by)(const nnti_method method, const nnti_rule *rule, size_t n, const nnti_real *gradient,
                                   nnti_parameters p) {
-    const NNTI_V gain = NNTI_SET(rule->gain), decay = NNTI_SET(rule->decay), minus_rate = NNTI_SET(-rule->rate);
-    const NNTI_V fresh = NNTI_SET(1 - rule->momentum);
+    const NNTI_V gain = NNTI_SET(rule->gain), decay = NNTI_SET(rule->method == NNTI_ADAMW ? 0 : rule->decay),
+                 minus_rate = NNTI_SET(-rule->rate);
+    const NNTI_V fresh = NNTI_SET(1 - rule->momentum),
+                 shrink = NNTI_SET(rule->method == NNTI_ADAMW ? -rule->rate * rule->decay : 0);
     const nnti_real momentum = (nnti_real)rule->momentum;
     for (size_t i = 0; i < n; i += NNTI_LANES) {
         NNTI_V w = NNTI_LOAD(p.w + i), g = NNTI_FMA(decay, w, NNTI_MUL(gain, NNTI_LOAD(gradient + i)));
@@ -4580,6 +4613,8 @@ NNTI_PIECE void NNTI_K(update_by)(const nnti_method method, const nnti_rule *rul
             v = NNTI_FMA(NNTI_SET(1 - NNTI_ADAM_BETA2), NNTI_SUB(NNTI_MUL(g, g), v), v);
             NNTI_STORE(p.m + i, m);
             NNTI_STORE(p.v + i, v);
+            w = NNTI_FMA(shrink, p.mask ? NNTI_MUL(w, NNTI_LOAD(p.mask + i)) : w, w);
+
             w = NNTI_FMA(minus_rate, NNTI_OVER_ROOT(m, NNTI_ADD(v, NNTI_SET(NNTI_ADAM_EPSILON * NNTI_ADAM_EPSILON))),
                          w);
         }
@@ -4705,7 +4740,9 @@ NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
 #define NNTI_LOSSES "auto|squared|huber|cross-entropy"
 #define NNTI_SCHEDULES "auto|constant|cosine|exponential"
 #define NNTI_SCALES "auto|standard|range|none"
-#define NNTI_TRANSFORMS "auto|none|log"
+#define NNTI_TRANSFORMS "auto|none|log|sqrt"
+#define NNTI_EFFORTS "auto|quick|normal|best"
+#define NNTI_CLASS_WEIGHTS "auto|none|balanced"
 #define NNTI_SPLITS "auto|random|last|rotate"
 #define NNTI_KEEPS "auto|best|last"
 #define NNTI_SPREADS "auto|rows|nets"
@@ -4713,7 +4750,7 @@ NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
 #define NNTI_STOPS "running|epochs|goal|validation|time|callback|diverged|gradient|damping"
 
 #define NNTI_LAST_ACTIVATION NNT_ACTIVATION_SILU
-#define NNTI_LAST_TRANSFORM NNT_TRANSFORM_LOG
+#define NNTI_LAST_TRANSFORM NNT_TRANSFORM_SQRT
 #define NNTI_LAST_LAYER_TYPE NNT_LAYER_GRU
 
 typedef struct nnti_word {
@@ -5802,8 +5839,10 @@ NNTI_PIECE NNTI_V NNTI_K(descent_step)(NNTI_V downhill, nnti_real momentum, nnti
 
 NNTI_PIECE void NNTI_K(update_by)(const nnti_method method, const nnti_rule *rule, size_t n, const nnti_real *gradient,
                                   nnti_parameters p) {
-    const NNTI_V gain = NNTI_SET(rule->gain), decay = NNTI_SET(rule->decay), minus_rate = NNTI_SET(-rule->rate);
-    const NNTI_V fresh = NNTI_SET(1 - rule->momentum);
+    const NNTI_V gain = NNTI_SET(rule->gain), decay = NNTI_SET(rule->method == NNTI_ADAMW ? 0 : rule->decay),
+                 minus_rate = NNTI_SET(-rule->rate);
+    const NNTI_V fresh = NNTI_SET(1 - rule->momentum),
+                 shrink = NNTI_SET(rule->method == NNTI_ADAMW ? -rule->rate * rule->decay : 0);
     const nnti_real momentum = (nnti_real)rule->momentum;
     for (size_t i = 0; i < n; i += NNTI_LANES) {
         NNTI_V w = NNTI_LOAD(p.w + i), g = NNTI_FMA(decay, w, NNTI_MUL(gain, NNTI_LOAD(gradient + i)));
@@ -5818,6 +5857,8 @@ NNTI_PIECE void NNTI_K(update_by)(const nnti_method method, const nnti_rule *rul
             v = NNTI_FMA(NNTI_SET(1 - NNTI_ADAM_BETA2), NNTI_SUB(NNTI_MUL(g, g), v), v);
             NNTI_STORE(p.m + i, m);
             NNTI_STORE(p.v + i, v);
+            w = NNTI_FMA(shrink, p.mask ? NNTI_MUL(w, NNTI_LOAD(p.mask + i)) : w, w);
+
             w = NNTI_FMA(minus_rate, NNTI_OVER_ROOT(m, NNTI_ADD(v, NNTI_SET(NNTI_ADAM_EPSILON * NNTI_ADAM_EPSILON))),
                          w);
         }
@@ -6975,8 +7016,10 @@ NNTI_PIECE NNTI_V NNTI_K(descent_step)(NNTI_V downhill, nnti_real momentum, nnti
 
 NNTI_PIECE void NNTI_K(update_by)(const nnti_method method, const nnti_rule *rule, size_t n, const nnti_real *gradient,
                                   nnti_parameters p) {
-    const NNTI_V gain = NNTI_SET(rule->gain), decay = NNTI_SET(rule->decay), minus_rate = NNTI_SET(-rule->rate);
-    const NNTI_V fresh = NNTI_SET(1 - rule->momentum);
+    const NNTI_V gain = NNTI_SET(rule->gain), decay = NNTI_SET(rule->method == NNTI_ADAMW ? 0 : rule->decay),
+                 minus_rate = NNTI_SET(-rule->rate);
+    const NNTI_V fresh = NNTI_SET(1 - rule->momentum),
+                 shrink = NNTI_SET(rule->method == NNTI_ADAMW ? -rule->rate * rule->decay : 0);
     const nnti_real momentum = (nnti_real)rule->momentum;
     for (size_t i = 0; i < n; i += NNTI_LANES) {
         NNTI_V w = NNTI_LOAD(p.w + i), g = NNTI_FMA(decay, w, NNTI_MUL(gain, NNTI_LOAD(gradient + i)));
@@ -6991,6 +7034,8 @@ NNTI_PIECE void NNTI_K(update_by)(const nnti_method method, const nnti_rule *rul
             v = NNTI_FMA(NNTI_SET(1 - NNTI_ADAM_BETA2), NNTI_SUB(NNTI_MUL(g, g), v), v);
             NNTI_STORE(p.m + i, m);
             NNTI_STORE(p.v + i, v);
+            w = NNTI_FMA(shrink, p.mask ? NNTI_MUL(w, NNTI_LOAD(p.mask + i)) : w, w);
+
             w = NNTI_FMA(minus_rate, NNTI_OVER_ROOT(m, NNTI_ADD(v, NNTI_SET(NNTI_ADAM_EPSILON * NNTI_ADAM_EPSILON))),
                          w);
         }
@@ -7384,6 +7429,7 @@ typedef struct nnti_net {
     unsigned char *mask; /* per weight, 0 where training must leave it as it is, mostly at zero; NULL for a dense net */
     size_t max_delay;    /* the longest delay */
     size_t embeddings;
+    size_t skipped; /* the first so many input units, which no link takes */
 
     nnti_op *ops; /* the plan */
     nnti_operand *operands;
@@ -7400,10 +7446,12 @@ NNTI_FN void nnti_net_free(nnti_net *net);
 /* lower.c. Writes the plan of checked layers, and lays out the weights. */
 NNTI_FN void nnti_net_lower(nnti_net *net, nnt_error *err);
 
-/* What a net must fit. The last `embedded` input units are the indices of so many categories each. */
+/* What a net must fit. The last `embedded` input units are the indices of so many categories each, and the first are
+ * bins. */
 typedef struct nnti_ports {
     size_t inputs, outputs, embedded;
     const size_t *categories;
+    size_t bins;
 } nnti_ports;
 
 /* presets.c. A net of one of the named types, from options in which nothing is left to choose. */
@@ -7441,7 +7489,7 @@ NNTI_INLINE const nnti_op *nnti_last_op(const nnti_net *net) { return &net->ops[
 /* The units that a link takes. */
 NNTI_INLINE size_t nnti_link_units(const nnti_net *net, const nnti_link *link) {
     if (net->layers[link->to].view.type == NNT_LAYER_EMBEDDING) return 1;
-    return net->layers[link->from].view.units - (link->from ? 0 : net->embeddings);
+    return net->layers[link->from].view.units - (link->from ? 0 : net->embeddings + net->skipped);
 }
 
 NNTI_INLINE size_t nnti_warmup(long option, size_t max_delay) {
@@ -7948,6 +7996,11 @@ NNTI_FN void nnti_stream_gradient(const nnti_stream *stream, const nnti_interpre
 #ifndef NNTI_ENCODING_H
 #define NNTI_ENCODING_H
 
+/* Input units that are derived from a row's own: the bins of a piecewise-linear encoding (Gorishniy and others, 2022),
+ * flags for missing numbers, and the phases of the row's date. Each is a ramp from 0 to 1, less its mean. */
+#ifndef NNTI_FEATURES_H
+#define NNTI_FEATURES_H
+
 /* A data set: rows of doubles under named columns, each column with a kind and a role. */
 #ifndef NNTI_DATA_H
 #define NNTI_DATA_H
@@ -8342,6 +8395,39 @@ NNTI_FN nnt_status nnti_match_columns(const nnti_column *wanted, size_t wanted_c
                                       size_t count, size_t *found, nnt_error *err);
 
 #endif
+
+typedef enum nnti_feature_kind {
+    NNTI_OF_VALUE,   /* the scaled value of a number's own unit */
+    NNTI_OF_MISSING, /* 1 where that number is missing, else 0 */
+    NNTI_OF_DATE     /* the part of its period that has passed. Without a date the feature is 0 */
+} nnti_feature_kind;
+
+typedef struct nnti_feature {
+    nnti_feature_kind kind;
+    size_t input;
+    double period; /* in days */
+    double start, gain, mean;
+} nnti_feature;
+
+NNTI_INLINE double nnti_ramp(const nnti_feature *feature, double x) {
+    return nnti_clamp((x - feature->start) * feature->gain, 0, 1) - feature->mean;
+}
+
+NNTI_INLINE double nnti_phase(double period, double day) { return day / period - floor(day / period); }
+
+/* From the raw and the scaled value of its input, and the row's day. */
+NNTI_INLINE double nnti_feature_value(const nnti_feature *feature, double raw, double scaled, double day) {
+    if (feature->kind != NNTI_OF_DATE) return nnti_ramp(feature, feature->kind ? nnti_is_nan(raw) : scaled);
+    return nnti_is_finite(day) ? nnti_ramp(feature, nnti_phase(feature->period, day)) : 0;
+}
+
+/* A row's date, in days from the start of 1970 on its own clock; NaN without one. */
+NNTI_INLINE double nnti_row_day(const nnt_data *data, size_t row) {
+    if (!data->moments || !data->moments[row].parts) return nnti_nan();
+    return (double)data->moments[row].time / (double)NNTI_DAY - 719528;
+}
+
+#endif
 /* What may be done to a number before it is scaled. Each transform rises, and is a row of a table. */
 #ifndef NNTI_TRANSFORMS_H
 #define NNTI_TRANSFORMS_H
@@ -8382,8 +8468,12 @@ typedef struct nnti_unit {
     double offset, scale;
     double mean; /* raw. An input's stands in for a missing value, and is averaged through any transform */
     nnt_transform transform;
-    double least; /* of the training rows, which stands in for a value that the transform cannot take */
+    double least;     /* of the training rows, which stands in for a value that the transform cannot take */
+    double low, high; /* that a scaled value is held between, unless both are 0 */
 } nnti_unit;
+
+#define NNTI_UNIT(offset, scale, mean)                                                                                 \
+    { offset, scale, mean, NNT_TRANSFORM_AUTO, 0, 0, 0 }
 
 typedef struct nnti_encoding {
     nnti_schema schema;
@@ -8392,6 +8482,12 @@ typedef struct nnti_encoding {
     nnti_unit *units;             /* the inputs', then the outputs' */
     nnti_column classes;          /* a classifier's one target, whatever form it had in the data */
     double *codes;                /* each class's number, ascending, where the target was a column of numbers */
+
+    /* The first input units are features. Of those the first are bins, which a net may pass over. */
+    nnti_feature *features;
+    size_t feature_count, bins;
+    int dated;   /* a feature takes the date */
+    int bounded; /* a number is held within half its range of that range */
 } nnti_encoding;
 
 /* What the net asks of the scaling. Centring needs a bias to fold into. */
@@ -8417,6 +8513,12 @@ NNTI_FN void nnti_encoding_free(nnti_encoding *encoding);
 
 /* Completes the columns' views, gives each column its place among the units, and allocates those. */
 NNTI_FN void nnti_encoding_lay_out(nnti_encoding *encoding, nnt_error *err);
+
+/* The first copies features in place of those that there are, and moves the other units. The second makes the encoding
+ * bounded, by the columns' present ranges. */
+NNTI_FN void nnti_encoding_set_features(nnti_encoding *encoding, const nnti_feature *features, size_t count,
+                                        size_t bins, nnt_error *err);
+NNTI_FN void nnti_encoding_bound(nnti_encoding *encoding);
 
 NNTI_INLINE int nnti_classifies(const nnti_encoding *encoding) { return encoding->schema.task == NNT_TASK_CLASSIFY; }
 
@@ -8450,7 +8552,12 @@ NNTI_INLINE double nnti_raw_scale(const nnti_unit *unit) {
 }
 
 NNTI_INLINE double nnti_scaled(const nnti_unit *unit, double raw) {
-    return nnti_clamp((nnti_transformed(unit, raw) - unit->offset) / unit->scale, -NNTI_FARTHEST, NNTI_FARTHEST);
+    const double x = (nnti_transformed(unit, raw) - unit->offset) / unit->scale;
+    return unit->high > unit->low ? nnti_clamp(x, unit->low, unit->high) : nnti_clamp(x, -NNTI_FARTHEST, NNTI_FARTHEST);
+}
+
+NNTI_INLINE int nnti_is_held(const nnti_unit *unit, double scaled) {
+    return unit->high > unit->low && (scaled <= unit->low || scaled >= unit->high);
 }
 
 /* For errors in the data's units: a raw value in steps of the raw scale, with no transform. */
@@ -8476,8 +8583,8 @@ NNTI_INLINE double nnti_unit_raw(const nnti_column *column, const nnti_unit *uni
 
 /* These write units, `stride` apart. A missing target is NNTI_ABSENT, and so is a missing input `in_time`, where it
  * keeps its last value. A classifier has one raw target: the index of its class. */
-NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw, int in_time, nnti_real *out,
-                                size_t stride);
+NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw, double day, int in_time,
+                                nnti_real *out, size_t stride);
 NNTI_FN void nnti_encode_targets(const nnti_encoding *encoding, const double *raw, nnti_real *out, size_t stride);
 
 /* The index of a class that is given as predictions give it: NaN if it is missing, or NNTI_UNSEEN. */
@@ -8697,8 +8804,8 @@ NNTI_FN uint64_t nnti_row_hash(const nnt_data *data, const nnti_binding *binding
 }
 /* Applying, copying and freeing an encoding. */
 
-NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw, int in_time, nnti_real *out,
-                                size_t stride) {
+NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw, double day, int in_time,
+                                nnti_real *out, size_t stride) {
     for (size_t i = 0; i < encoding->schema.input_count; i++) {
         const nnti_column *column = &encoding->schema.columns[i];
         const nnti_unit *unit = &encoding->units[column->unit];
@@ -8706,6 +8813,11 @@ NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw
         nnti_real *x = out + column->unit * stride;
         for (size_t k = 0, count = nnti_column_units(column); k < count; k++, unit++)
             x[k * stride] = held ? NNTI_ABSENT : nnti_unit_encode(unit, nnti_unit_raw(column, unit, k, raw[i]));
+    }
+    for (size_t u = 0; u < encoding->feature_count; u++) {
+        const size_t i = encoding->features[u].input;
+        out[u * stride] = (nnti_real)nnti_feature_value(&encoding->features[u], raw[i],
+                                                        (double)out[encoding->schema.columns[i].unit * stride], day);
     }
 }
 
@@ -8808,6 +8920,44 @@ NNTI_FN void nnti_encoding_lay_out(nnti_encoding *encoding, nnt_error *err) {
     encoding->units = NNTI_NEW(nnti_unit, unit + encoding->output_units, err);
 }
 
+NNTI_FN void nnti_encoding_set_features(nnti_encoding *encoding, const nnti_feature *features, size_t count,
+                                        size_t bins, nnt_error *err) {
+    const size_t before = encoding->feature_count, others = encoding->input_units + encoding->output_units - before;
+    const nnti_unit plain = NNTI_UNIT(0, 1, 0);
+    if (count == 0 && before == 0) return;
+    nnti_feature *own = (nnti_feature *)nnti_duplicate(features, count, sizeof *features, err);
+    nnti_unit *units = NNTI_NEW(nnti_unit, count + others, err);
+    if (!units) {
+        nnti_free(own);
+        return;
+    }
+    memcpy(units + count, encoding->units + before, others * sizeof *units);
+    encoding->dated = 0;
+    for (size_t u = 0; u < count; u++) units[u] = plain, encoding->dated |= own[u].kind == NNTI_OF_DATE;
+    for (size_t i = 0; i < encoding->schema.input_count + encoding->schema.target_count; i++)
+        encoding->schema.columns[i].unit += count - before;
+    nnti_free(encoding->units);
+    nnti_free(encoding->features);
+    encoding->units = units;
+    encoding->features = own;
+    encoding->input_units += count - before;
+    encoding->feature_count = count;
+    encoding->bins = bins;
+}
+
+NNTI_FN void nnti_encoding_bound(nnti_encoding *encoding) {
+    encoding->bounded = 1;
+    for (const nnti_column *column = encoding->schema.columns;
+         column < encoding->schema.columns + encoding->schema.input_count; column++) {
+        nnti_unit *unit = &encoding->units[column->unit];
+        if (column->view.kind != NNT_KIND_NUMBER || !nnti_has_figures(&column->view)) continue;
+        unit->low = unit->high = 0;
+        const double low = nnti_scaled(unit, column->view.min), high = nnti_scaled(unit, column->view.max);
+        unit->low = low - (high - low) / 2;
+        unit->high = high + (high - low) / 2;
+    }
+}
+
 NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encoding *original, nnt_error *err) {
     const nnti_schema *from = &original->schema;
     nnti_schema *schema = &encoding->schema;
@@ -8831,7 +8981,11 @@ NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encodi
     for (size_t i = 0; i < columns; i++) nnti_column_copy(&schema->columns[i], &from->columns[i], err);
     if (nnti_classifies(original)) nnti_column_copy(&encoding->classes, &original->classes, err);
     nnti_encoding_lay_out(encoding, err);
-    if (encoding->units)
+    if (!err->status)
+        nnti_encoding_set_features(encoding, original->features, original->feature_count, original->bins, err);
+    encoding->bounded = original->bounded;
+    if (encoding->units && !err->status)
+
         memcpy(encoding->units, original->units, (original->input_units + original->output_units) * sizeof(nnti_unit));
     if (original->codes)
         encoding->codes = (double *)nnti_duplicate(original->codes, original->output_units, sizeof(double), err);
@@ -8852,6 +9006,7 @@ NNTI_FN void nnti_encoding_free(nnti_encoding *encoding) {
     nnti_free(encoding->units);
     nnti_free(encoding->categories);
     nnti_free(encoding->codes);
+    nnti_free(encoding->features);
     memset(encoding, 0, sizeof *encoding);
 }
 /* Choosing, splitting and encoding the rows that training uses. */
@@ -8868,6 +9023,9 @@ typedef struct nnti_samples {
     size_t own;              /* the first so many come from the first data set */
     double weight_scales[2]; /* make the mean weight 1 */
     int weighted;
+    double *class_weights; /* that rows of each class count by, or NULL */
+    double *components; /* or NULL: a row of loadings for each principal component, whose scores replace the targets */
+    size_t component_count;
 
     size_t *ages;                      /* where the samples are time steps: how far each is into its record */
     size_t *constants, constant_count; /* the inputs that never vary */
@@ -8915,6 +9073,7 @@ NNTI_FN void nnti_samples_find_constants(nnti_samples *samples, nnt_error *err);
 
 /* Sets `weighted` and the scales, once the rest is in place. */
 NNTI_FN void nnti_samples_weigh(nnti_samples *samples);
+NNTI_FN void nnti_samples_balance(nnti_samples *samples, nnt_error *err); /* so that each class weighs the same */
 
 NNTI_INLINE size_t nnti_samples_width(const nnti_samples *samples) {
     const nnti_encoding *encoding = samples->bindings[0].encoding;
@@ -9024,9 +9183,41 @@ NNTI_FN void nnti_samples_weigh(nnti_samples *samples) {
     }
 }
 
-static double nnti_sample_weight(const nnti_samples *samples, size_t index) {
+NNTI_FN void nnti_samples_balance(nnti_samples *samples, nnt_error *err) {
+    const nnti_encoding *encoding = samples->bindings[0].encoding;
+    if (!nnti_classifies(encoding))
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--class-weight is for a classifier; give row weights with --weight");
+    samples->class_weights = NNTI_NEW(double, encoding->output_units, err);
+    for (size_t k = 0; samples->class_weights && k < encoding->output_units; k++)
+        samples->class_weights[k] =
+            1 / fmax(encoding->units[encoding->input_units + k].mean * (double)encoding->output_units, 1e-6);
+    samples->weighted = 1;
+}
+
+/* Takes the sample's raw targets. */
+static double nnti_sample_weight(const nnti_samples *samples, size_t index, const double *targets) {
     const int set = index >= samples->own;
-    return nnti_row_weight(samples->bindings[set].data, samples->rows[index]) * samples->weight_scales[set];
+    const double weight =
+        nnti_row_weight(samples->bindings[set].data, samples->rows[index]) * samples->weight_scales[set];
+    return samples->class_weights && !nnti_is_nan(*targets) && *targets >= 0
+               ? weight * samples->class_weights[(size_t)*targets]
+               : weight;
+}
+
+/* A score has a variance of 1, so it is a product with the loadings over their squares. */
+static void nnti_encode_scores(const nnti_samples *samples, double *targets, nnti_real *out, size_t stride) {
+    const nnti_encoding *encoding = samples->bindings[0].encoding;
+    const size_t width = encoding->output_units;
+    for (size_t k = 0; k < width; k++) targets[k] = (double)out[k * stride];
+    for (size_t c = 0; c < samples->component_count; c++) {
+        double product = 0, squares = DBL_MIN;
+        for (size_t k = 0; k < width; k++) {
+            const double loading = samples->components[c * width + k];
+            product += loading * targets[k];
+            squares += loading * loading;
+        }
+        out[c * stride] = (nnti_real)(product / squares);
+    }
 }
 
 NNTI_FN void nnti_samples_encode(const nnti_samples *samples, size_t index, double *scratch, nnti_real *out,
@@ -9039,11 +9230,16 @@ NNTI_FN void nnti_samples_encode(const nnti_samples *samples, size_t index, doub
         const double constant = encoding->schema.columns[k].view.min;
         if (!nnti_is_nan(scratch[k]) && nnti_nearly(scratch[k], constant)) scratch[k] = constant;
     }
-    nnti_encode_inputs(encoding, scratch, samples->ages != NULL, out, stride);
+    double day = encoding->dated ? nnti_row_day(binding->data, samples->rows[index]) : 0;
+    if (encoding->dated && nnti_hash(0, nnti_bits(day)) % 10 == 0)
+        day = nnti_nan(); /* so that the nets learn to do without */
+    nnti_encode_inputs(encoding, scratch, day, samples->ages != NULL, out, stride);
     nnti_binding_targets(binding, samples->rows[index], scratch);
     nnti_encode_targets(encoding, scratch, out + encoding->input_units * stride, stride);
     if (samples->weighted)
-        out[(encoding->input_units + encoding->output_units) * stride] = (nnti_real)nnti_sample_weight(samples, index);
+        out[(encoding->input_units + encoding->output_units) * stride] =
+            (nnti_real)nnti_sample_weight(samples, index, scratch);
+    if (samples->components) nnti_encode_scores(samples, scratch, out + encoding->input_units * stride, stride);
 }
 
 NNTI_FN double nnti_samples_mass(const nnti_samples *samples, nnti_span span, size_t first, size_t outputs,
@@ -9057,7 +9253,7 @@ NNTI_FN double nnti_samples_mass(const nnti_samples *samples, nnti_span span, si
             nnti_binding_targets(&samples->bindings[index >= samples->own], samples->rows[index], scratch);
         size_t present = !classes || !given || scratch[0] < 0 ? 0 : nnti_loss_kind_of(loss).probabilities ? 1 : outputs;
         for (size_t k = first; !classes && k < first + outputs; k++) present += !nnti_is_nan(scratch[k]);
-        mass += (double)present * nnti_sample_weight(samples, index);
+        mass += (double)present * nnti_sample_weight(samples, index, scratch);
     }
     return mass;
 }
@@ -9067,6 +9263,8 @@ NNTI_FN void nnti_samples_free(nnti_samples *samples) {
     nnti_binding_free(&samples->bindings[1]);
     nnti_free(samples->rows);
     nnti_free(samples->ages);
+    nnti_free(samples->class_weights);
+    nnti_free(samples->components);
     nnti_free(samples->constants);
     memset(samples, 0, sizeof *samples);
 }
@@ -9231,7 +9429,7 @@ static double nnti_stats_mean(const nnti_stats *t) {
  * other values would come out huge. The automatic scale keeps them within 8. The standard one keeps them within
  * twice the root of the rows, which only row weights could make them pass. */
 static nnti_unit nnti_scale_number(const nnti_stats *t, nnt_scale scale, int centre) {
-    nnti_unit unit = {0, 1, nnti_stats_mean(t), NNT_TRANSFORM_AUTO, 0};
+    nnti_unit unit = NNTI_UNIT(0, 1, nnti_stats_mean(t));
     if (scale == NNT_SCALE_NONE) return unit;
     if (centre) unit.offset = scale == NNT_SCALE_RANGE ? t->middle : unit.mean;
     const double farthest = fmax(t->max / 2 - unit.offset / 2, unit.offset / 2 - t->min / 2); /* halved */
@@ -9346,7 +9544,7 @@ static void nnti_scale_classes(nnti_encoding *encoding, const nnti_scan *s, cons
 
 static void nnti_scale_inputs(nnti_encoding *encoding, const nnti_scan *s) {
     const int centre = s->scaling->centre_inputs && s->scaling->scale != NNT_SCALE_NONE;
-    const nnti_unit index = {-1, 1, -1, NNT_TRANSFORM_AUTO, 0};
+    const nnti_unit index = NNTI_UNIT(-1, 1, -1);
     for (size_t i = 0; i < encoding->schema.input_count; i++) {
         const nnti_column *column = &encoding->schema.columns[i];
         const nnti_stats *t = &s->stats[i];
@@ -9514,6 +9712,7 @@ NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_bindi
             nnti_widen_column(&column->view, &s.stats[i], &encoding->units[column->unit]);
     }
     nnti_free(s.stats);
+    if (encoding->bounded) nnti_encoding_bound(encoding);
     if (nnti_classifies(encoding)) nnti_share_classes(encoding, binding, rows, count, err);
     return err->status;
 }
@@ -9526,9 +9725,20 @@ static double nnti_log(double x) { return log(x); }
 static double nnti_exp(double y) { return exp(y); }
 static double nnti_log_slope(double x) { return 1 / x; }
 
+static double nnti_sqrt(double x) { return sqrt(fabs(x)); }
+static double nnti_square(double y) { return y > 0 ? y * y : 0; }
+static double nnti_sqrt_slope(double x) { return x > 0 ? 0.5 / sqrt(x) : 0; }
+
 NNTI_FN const nnti_transform *nnti_transform_of(nnt_transform transform) {
     static const nnti_transform table[NNTI_LAST_TRANSFORM - NNT_TRANSFORM_NONE] = {
-        {"log", 0, nnti_log, nnti_exp, nnti_log_slope, {"log~(x)", "exp~(x)", "1 / x"}, {"x Log", "x Exp"}}};
+        {"log", 0, nnti_log, nnti_exp, nnti_log_slope, {"log~(x)", "exp~(x)", "1 / x"}, {"x Log", "x Exp"}},
+        {"sqrt",
+         -1e-30,
+         nnti_sqrt,
+         nnti_square,
+         nnti_sqrt_slope,
+         {"sqrt~(fabs~(x))", "x > 0 ? x * x : 0", "x > 0 ? 0.5~ / sqrt~(x) : 0"},
+         {"x Abs Sqrt", "x x x Sub Max =x x x Mul"}}};
     return &table[transform - NNT_TRANSFORM_NONE - 1];
 }
 /* Combines the members' outputs into a prediction, and checks the width of the caller's arrays for it. */
@@ -9675,6 +9885,8 @@ NNTI_INLINE void nnti_curve_add(nnti_curve *curve, long epoch, double train, dou
 typedef struct nnti_member {
     nnti_net net;
     size_t first_output; /* a member may give only some of the output units */
+    double share;        /* its weight in the mean, which is 1 outside a stack */
+    size_t fold;         /* that it held out, in a stack or where its place does not tell; else NNTI_NONE */
     double *weights;     /* what the model file holds; they act on scaled values */
     nnti_interpreter interpreter;
     char *memory; /* the interpreter's */
@@ -9707,7 +9919,7 @@ struct nnt_model {
     nnti_input_bounds input_bounds;
     int bounds_suffice;              /* all inputs are numbers, and none within its bounds scales to a huge value */
     int transformed;                 /* some column has a transform */
-    double *shares;                  /* per output unit: its scale, over the number of members that give it */
+    double *shares;                  /* per output unit: its scale, over the shares of the members that give it */
     size_t row_size;                 /* of a runner's row: for a static model, the frame that its members share */
     nnti_error_quantiles *quantiles; /* for each target, and then again for one step ahead; or NULL */
     nnti_sketch sketch;
@@ -9816,6 +10028,9 @@ NNTI_FN nnti_free_runs nnti_run_free(const nnti_test *test, nnt_error *err);
 NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double factor, nnt_model *calibrated,
                                nnt_error *err);
 
+/* importance.c. Of the first rows of a test without a list, for about so many multiply-adds. */
+NNTI_FN void nnti_weigh_inputs(nnti_test *test, double budget, double *importance, nnt_error *err);
+
 /* intervals.c. The first changes the runners' feedback. The second takes a list of errors, and leaves it empty. */
 NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err);
 NNTI_FN void nnti_quantiles_build(nnti_error_quantiles *quantiles, nnti_buffer *list, nnt_group *group, nnt_error *err);
@@ -9856,7 +10071,7 @@ NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_err
 
 NNTI_INLINE int nnti_arrays_fit(const nnt_model *model, const void *inputs, size_t input_width, const void *outputs,
                                 size_t output_width, nnt_error *err) {
-    if (input_width != model->info.inputs)
+    if (input_width != model->info.inputs && input_width != model->info.inputs + (size_t)model->info.dated)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the input width is %zu, but the model has %zu inputs", input_width,
                   model->info.inputs);
     return (output_width == model->info.targets || nnti_output_width_fits(model, output_width, err)) &&
@@ -9877,7 +10092,8 @@ NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_
     const nnti_real *y = frame + nnti_last_stage(interpreter)->values;
     const size_t first = model->members[member].first_output;
     for (size_t k = 0; k < nnti_net_output(interpreter->net)->view.units; k++)
-        result[first + k] = nnti_saturate(result[first + k] + model->shares[first + k] * (double)y[k]);
+        result[first + k] =
+            nnti_saturate(result[first + k] + model->shares[first + k] * model->members[member].share * (double)y[k]);
 }
 
 NNTI_FN void nnti_make_probabilities(double *p, size_t count) {
@@ -9957,7 +10173,9 @@ struct nnt_runner {
     nnti_real *values; /* per row: the units of every layer */
     double *results;   /* per row: each output in the data's units, or each class's probability; NaN without input */
     double *raw;       /* one row of inputs or of targets */
+    double day;        /* of the row that is admitted next, or NaN */
     nnti_input_monitor *monitors;
+
     size_t empty_rows;
 
     /* For a dynamic model, whose capacity is one row. */
@@ -10073,14 +10291,19 @@ NNTI_FN void nnti_emit(const nnt_model *model, const double *result, double *out
     nnti_emit_row(model, result, outputs, 0, 0, width);
 }
 
-static NNTI_FORCE void nnti_predict_rows(nnt_runner *runner, const size_t rows, const void *inputs, void *outputs,
-                                         const int floats, size_t width, nnt_error *err) {
-    const size_t row_size = runner->model->info.inputs * (floats ? sizeof(float) : sizeof(double));
+static NNTI_FORCE void nnti_predict_rows(nnt_runner *runner, const size_t rows, const void *inputs, size_t input_width,
+                                         void *outputs, const int floats, size_t width, nnt_error *err) {
+    const size_t row_size = input_width * (floats ? sizeof(float) : sizeof(double));
     for (size_t first = 0, n; first < rows; first += n) {
         n = rows == 1 ? 1 : nnti_min(runner->capacity, rows - first);
-        for (size_t r = 0; r < n; r++)
-            nnti_runner_admit(runner, r, row_size ? (const char *)inputs + (first + r) * row_size : NULL, floats,
-                              first + r + 1, err);
+        for (size_t r = 0; r < n; r++) {
+            const char *row = row_size ? (const char *)inputs + (first + r) * row_size : NULL;
+            if (runner->model->info.dated)
+                runner->day = row && input_width > runner->model->info.inputs
+                                  ? nnti_number_at(row, floats, input_width - 1)
+                                  : nnti_nan();
+            nnti_runner_admit(runner, r, row, floats, first + r + 1, err);
+        }
         if (err->status) return;
         nnti_runner_run(runner, n);
         for (size_t r = 0; r < n; r++)
@@ -10095,7 +10318,7 @@ NNTI_INLINE nnt_status nnti_step_array(nnt_runner *runner, const void *inputs, s
     err = nnti_enter(err, &spare);
     if (nnti_given(runner, "runner", err) &&
         nnti_arrays_fit(runner->model, inputs, input_width, outputs, output_width, err))
-        nnti_predict_rows(runner, 1, inputs, outputs, floats, output_width, err);
+        nnti_predict_rows(runner, 1, inputs, input_width, outputs, floats, output_width, err);
     return err->status;
 }
 
@@ -10115,7 +10338,7 @@ NNTI_INLINE nnt_status nnti_predict_array(const nnt_model *model, size_t rows, c
     err = nnti_enter(err, &spare);
     nnt_runner *runner = nnti_runner_open(model, rows, err);
     if (runner && rows && nnti_arrays_fit(model, inputs, input_width, outputs, output_width, err))
-        nnti_predict_rows(runner, rows, inputs, outputs, floats, output_width, err);
+        nnti_predict_rows(runner, rows, inputs, input_width, outputs, floats, output_width, err);
     nnt_runner_free(runner);
     return err->status;
 }
@@ -10191,7 +10414,7 @@ NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, con
         (runner->model->info.feedback ? runner->measured : runner->age) < runner->model->info.longest_delay;
     if (err->status) return err->status;
     if (!runner->model->info.inputs) {
-        nnti_predict_rows(runner, steps, NULL, outputs, 0, output_width, err);
+        nnti_predict_rows(runner, steps, NULL, 0, outputs, 0, output_width, err);
         return err->status;
     }
     const nnti_test coming = {runner, &binding, NULL, nnti_model_bind(runner->model, &binding, future, 0, err), 1};
@@ -10220,6 +10443,7 @@ static nnt_runner *nnti_runner_new(const nnt_model *model, size_t rows, nnt_erro
     nnt_runner *runner = NNTI_NEW(nnt_runner, 1, err);
     if (!runner) return NULL;
     runner->model = model;
+    runner->day = nnti_nan();
     nnti_runner_make_room(runner, model->info.longest_delay ? 1 : nnti_max(1, nnti_min(rows, NNTI_RUNNER_ROWS)), err);
     runner->raw = NNTI_NEW(double, nnti_max(model->info.inputs, model->info.outputs + 1), err);
     runner->monitors = NNTI_NEW(nnti_input_monitor, model->info.inputs, err);
@@ -10366,7 +10590,7 @@ NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *
         return;
     }
     runner->present[slot] = (unsigned char)nnti_runner_monitor(runner, runner->raw, number, err);
-    nnti_encode_inputs(&model->encoding, runner->raw, model->info.longest_delay != 0,
+    nnti_encode_inputs(&model->encoding, runner->raw, runner->day, model->info.longest_delay != 0,
                        runner->values + slot * model->row_size, 1);
 }
 
@@ -10383,6 +10607,7 @@ static void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_te
         nnti_format(monitor->unseen, sizeof monitor->unseen, "%s",
                     data->columns[column].categories.items[(size_t)nnti_row(data, row)[column]]);
     }
+    runner->day = nnti_row_day(data, row);
     if (runner->replacements) runner->raw[runner->replaced] = runner->replacements[place];
     for (size_t i = 0; runner->jitter && runner->age >= runner->warmup && i < runner->model->info.inputs; i++) {
         nnti_random random = nnti_random_stream(i, runner->age);
@@ -10402,11 +10627,11 @@ NNTI_INLINE const nnti_real *nnti_member_run(const nnt_runner *runner, size_t m,
     return outputs;
 }
 
-static void nnti_add_softmax(const nnti_real *sums, size_t count, double *scratch, double *result) {
+static void nnti_add_softmax(const nnti_real *sums, size_t count, double share, double *scratch, double *result) {
     double top = (double)sums[0], total = 0;
     for (size_t k = 1; k < count; k++) top = fmax(top, (double)sums[k]);
     for (size_t k = 0; k < count; k++) total += scratch[k] = exp((double)sums[k] - top);
-    for (size_t k = 0; k < count; k++) result[k] += scratch[k] / total;
+    for (size_t k = 0; k < count; k++) result[k] += share * scratch[k] / total;
 }
 
 /* log(exp(a) + exp(b)) */
@@ -10439,7 +10664,8 @@ NNTI_FN double nnti_log_probability(nnt_runner *runner, size_t slot, size_t k) {
         double total = -DBL_MAX;
         for (size_t j = 0; j < units; j++) total = nnti_log_sum(total, (double)z[j]);
         for (size_t j = 0; j < units; j++) {
-            const double y = f == NNT_ACTIVATION_SOFTMAX ? (double)z[j] - total : -nnti_log_sum(0, -(double)z[j]);
+            const double y = log(model->members[m].share) +
+                             (f == NNT_ACTIVATION_SOFTMAX ? (double)z[j] - total : -nnti_log_sum(0, -(double)z[j]));
             if (model->members[m].first_output + j == k) own = nnti_log_sum(own, y);
             all = nnti_log_sum(all, y);
         }
@@ -10459,10 +10685,11 @@ static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows, nnt_
         const double *shares = model->shares + member->first_output;
         for (size_t r = 0; r < rows; r++, y += model->row_size) {
             double *result = results + r * outputs + member->first_output;
-            if (output->activation == NNT_ACTIVATION_SOFTMAX) nnti_add_softmax(y, outputs, runner->raw, result);
+            if (output->activation == NNT_ACTIVATION_SOFTMAX)
+                nnti_add_softmax(y, outputs, member->share, runner->raw, result);
             else
                 for (size_t k = 0; k < output->units; k++)
-                    result[k] = nnti_saturate(result[k] + shares[k] * (double)y[k]);
+                    result[k] = nnti_saturate(result[k] + shares[k] * member->share * (double)y[k]);
         }
     }
     for (size_t r = 0; r < rows; r++, results += outputs) {
@@ -12315,6 +12542,9 @@ typedef struct nnti_tape {
     const nnti_member *member;
     size_t steps, units; /* of all operations */
     const double *inputs;
+    size_t width; /* of a step's inputs, which may end in its day */
+    double day;   /* where they do not */
+
     size_t *places; /* of each operation in a frame */
     double *frames; /* of step 0 */
 } nnti_tape;
@@ -12338,16 +12568,25 @@ static void nnti_tape_take_inputs(const nnti_tape *t, size_t step) {
     const nnti_encoding *encoding = &t->model->encoding;
     const double *before = t->member->net.max_delay ? nnti_tape_frame(t, step, 1) : NULL;
     double *y = nnti_tape_frame(t, step, 0);
+    const double *row = t->inputs + step * t->width;
     for (size_t i = 0; i < t->model->info.inputs; i++) {
         const nnti_column *column = &encoding->schema.columns[i];
-        const double raw = t->inputs[step * t->model->info.inputs + i];
+        const double raw = row[i];
         for (size_t k = 0, u = column->unit; k < nnti_column_units(column); k++, u++) {
             const nnti_unit *unit = &encoding->units[u];
             y[u] = nnti_is_nan(raw) && before ? before[u] : nnti_scaled(unit, nnti_unit_raw(column, unit, k, raw));
-            y[t->units + u] = column->view.kind == NNT_KIND_NUMBER && !nnti_is_nan(raw)
+            y[t->units + u] = column->view.kind == NNT_KIND_NUMBER && !nnti_is_nan(raw) && !nnti_is_held(unit, y[u])
                                   ? nnti_transform_slope(unit, raw) / unit->scale
                                   : 0;
         }
+    }
+    for (size_t u = 0; u < encoding->feature_count; u++) {
+        const nnti_feature *feature = &encoding->features[u];
+        const double scaled = y[encoding->schema.columns[feature->input].unit],
+                     along = (scaled - feature->start) * feature->gain;
+        y[u] = nnti_feature_value(feature, row[feature->input], scaled,
+                                  t->width > t->model->info.inputs ? row[t->width - 1] : t->day);
+        y[t->units + u] = feature->kind == NNTI_OF_VALUE && along >= 0 && along < 1 ? feature->gain : 0;
     }
 }
 
@@ -12410,6 +12649,11 @@ static void nnti_tape_backward(const nnti_tape *t, size_t step) {
 static void nnti_tape_give(const nnti_tape *t, size_t step, double *row) {
     const size_t inputs = t->model->info.inputs;
     const double *slopes = nnti_tape_frame(t, step, 0) + t->units, *dx = slopes + t->units;
+    for (size_t u = 0; u < t->model->encoding.feature_count; u++) {
+        const size_t i = t->model->encoding.features[u].input;
+        row[step * inputs + i] += slopes[t->model->encoding.schema.columns[i].unit] * slopes[u] * dx[u];
+    }
+
     for (size_t i = 0; i < inputs; i++) {
         const size_t u = t->model->encoding.schema.columns[i].unit;
         if (nnt_model_input(t->model, i)->kind != NNT_KIND_NUMBER) continue;
@@ -12440,10 +12684,10 @@ static void nnti_member_derive(const nnt_runner *runner, size_t m, const nnti_ta
         for (size_t k = 0, output = t->member->first_output; k < net->ops[last].units; k++, output++) {
             double *frame = nnti_tape_frame(t, step, 0);
             double *value = &values[step * outputs + output];
-            *value = nnti_saturate(*value + model->shares[output] * frame[places[last] + k]);
+            *value = nnti_saturate(*value + model->shares[output] * t->member->share * frame[places[last] + k]);
             for (double *f = nnti_tape_frame(t, oldest, net->max_delay); f <= frame; f += 3 * t->units)
                 memset(f + 2 * t->units, 0, t->units * sizeof *f);
-            frame[2 * t->units + places[last] + k] = model->shares[output];
+            frame[2 * t->units + places[last] + k] = model->shares[output] * t->member->share;
             for (size_t s = step + 1; s-- > oldest;) {
                 nnti_tape_backward(t, s);
                 nnti_tape_give(t, s, jacobian + (step * outputs + output) * columns);
@@ -12483,7 +12727,7 @@ static void nnti_check_derivatives(const nnt_model *model, const double *jacobia
 }
 
 /* The runner's tape starts with the outputs, and then the places of a net's operations. Returns the outputs. */
-static const double *nnti_derive(nnt_runner *runner, size_t steps, const double *inputs, double *jacobian,
+static const double *nnti_derive(nnt_runner *runner, size_t steps, const double *inputs, size_t width, double *jacobian,
                                  nnt_error *err) {
     const nnt_model *model = runner->model;
     const size_t outputs = model->info.outputs, columns = steps * model->info.inputs, head = nnti_mul(steps, outputs);
@@ -12492,10 +12736,10 @@ static const double *nnti_derive(nnt_runner *runner, size_t steps, const double 
         ops = nnti_max(ops, m->net.op_count);
         frames = nnti_max(frames, nnti_mul(nnti_add(m->net.max_delay, steps), 3 * nnti_plan_units(&m->net)));
     }
-    for (size_t i = 0; i < columns; i++)
+    for (size_t i = 0; i < steps * width; i++)
         if (!nnti_is_nan(inputs[i]) && !nnti_is_finite(inputs[i]))
             nnti_fail(err, NNT_ERROR_DATA, "row %zu, column %zu is infinite; use NaN for a missing value",
-                      i / model->info.inputs + 1, i % model->info.inputs + 1);
+                      i / width + 1, i % width + 1);
     double *values = (double *)nnti_grow(runner->tape, &runner->tape_size, nnti_add(nnti_add(head, ops), frames),
                                          sizeof(double), err);
     if (values) runner->tape = values;
@@ -12504,8 +12748,11 @@ static const double *nnti_derive(nnt_runner *runner, size_t steps, const double 
     for (size_t step = 0; step < steps; step++) nnti_start_result(model, values + step * outputs);
     for (size_t m = 0; m < model->info.nets; m++) {
         const nnti_net *net = &model->members[m].net;
-        nnti_tape t = {
-            model, &model->members[m], steps, nnti_plan_units(net), inputs, (size_t *)(void *)(values + head), NULL};
+        nnti_tape t = {model,       &model->members[m],
+                       steps,       nnti_plan_units(net),
+                       inputs,      width,
+                       runner->day, (size_t *)(void *)(values + head),
+                       NULL};
         t.frames = values + head + ops + net->max_delay * 3 * t.units;
         nnti_member_derive(runner, m, &t, values, jacobian);
     }
@@ -12519,11 +12766,11 @@ static const double *nnti_derive(nnt_runner *runner, size_t steps, const double 
 }
 
 /* The tape has the outputs of all steps, and then a submodel's Jacobian. */
-static const double *nnti_derive_any(nnt_runner *runner, size_t steps, const double *inputs, double *jacobian,
-                                     nnt_error *err) {
-    if (!runner->inner) return nnti_derive(runner, steps, inputs, jacobian, err);
+static const double *nnti_derive_any(nnt_runner *runner, size_t steps, const double *inputs, size_t width,
+                                     double *jacobian, nnt_error *err) {
+    if (!runner->inner) return nnti_derive(runner, steps, inputs, width, jacobian, err);
     const nnt_model *model = runner->model;
-    const size_t outputs = model->info.outputs, width = model->info.inputs, columns = steps * width;
+    const size_t outputs = model->info.outputs, columns = steps * width;
     double *values =
         (double *)nnti_grow(runner->tape, &runner->tape_size, outputs * (steps + width), sizeof(double), err);
     if (!values) return NULL;
@@ -12533,7 +12780,7 @@ static const double *nnti_derive_any(nnt_runner *runner, size_t steps, const dou
         nnti_runner_route(runner, inputs + step * width);
         const nnt_model *submodel = runner->inner->model;
         double *slopes = values + steps * outputs;
-        const double *own = nnti_derive(runner->inner, 1, runner->inner->raw, slopes, err);
+        const double *own = nnti_derive(runner->inner, 1, runner->inner->raw, width - 1, slopes, err);
         if (!own) return NULL;
         const double factor = nnti_adopt_result(runner, own, values + step * outputs);
         for (size_t k = 0; k < submodel->info.outputs; k++) {
@@ -12564,7 +12811,8 @@ NNT_API nnt_status nnt_jacobian(nnt_runner *runner, size_t steps, const double *
     if (!nnti_jacobian_fits(model, steps, count, err) ||
         !nnti_arrays_fit(model, inputs, input_width, jacobian, outputs ? output_width : model->info.targets, err))
         return err->status;
-    const double *values = nnti_derive_any(runner, steps, inputs, jacobian, err);
+    runner->day = nnti_nan();
+    const double *values = nnti_derive_any(runner, steps, inputs, input_width, jacobian, err);
     for (size_t step = 0; values && outputs && step < steps; step++)
         nnti_emit(model, values + step * model->info.outputs, outputs + step * output_width, output_width);
     return err->status;
@@ -12584,7 +12832,9 @@ NNT_API nnt_status nnt_jacobian_data(nnt_runner *runner, const nnt_data *data, d
         nnti_runner_begin(&test, r);
         size_t present = nnti_binding_inputs(&binding, r, runner->raw);
         if (runner->inner) present -= !nnti_is_nan(runner->raw[runner->model->submodels.input]);
-        if (row != NNTI_NONE) nnti_derive_any(runner, 1, runner->raw, jacobians + row * width, err);
+        runner->day = nnti_row_day(binding.data, r);
+        if (row != NNTI_NONE)
+            nnti_derive_any(runner, 1, runner->raw, runner->model->info.inputs, jacobians + row * width, err);
         if (runner->streams) nnti_runner_take(runner, &test, r, err);
         for (size_t i = 0; !present && !runner->streams && i < width; i++) jacobians[row * width + i] = nnti_nan();
     }
@@ -12784,13 +13034,17 @@ NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err) {
     model->info.report = &model->report;
     model->report.device = model->device.text;
     model->report.isa = model->isa.text;
+    for (size_t m = 0; model->members && m < members; m++)
+        model->members[m].share = 1, model->members[m].fold = NNTI_NONE;
     if (model->members) return model;
     nnti_free(model);
     return NULL;
 }
 
 NNTI_FN int nnti_net_takes(const nnti_net *net, const nnti_encoding *encoding) {
-    int fits = net->layers->view.units == encoding->input_units && net->embeddings == encoding->embedded;
+    int fits = net->layers->view.units == encoding->input_units && net->embeddings == encoding->embedded &&
+               (!net->skipped || net->skipped == encoding->bins) &&
+               !(net->max_delay && (encoding->feature_count || encoding->bounded));
     for (size_t e = 0; fits && e < net->embeddings; e++)
         fits = net->layers[e + 1].view.categories == encoding->categories[e];
     return fits;
@@ -12815,15 +13069,16 @@ static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error 
     const nnti_net *net = &member->net;
     const nnt_layer *output = &nnti_net_output(net)->view;
     const size_t outputs = model->encoding.output_units;
-    if (!net->max_delay != !model->members[0].net.max_delay || (net->max_delay && output->units != outputs) ||
-        !nnti_net_takes(net, &model->encoding) || output->units > outputs ||
-        member->first_output > outputs - output->units ||
+    if (!net->max_delay != !model->members[0].net.max_delay || (net->max_delay && member->share != 1) ||
+        (net->max_delay && output->units != outputs) || !nnti_net_takes(net, &model->encoding) ||
+        output->units > outputs || member->first_output > outputs - output->units ||
         (output->activation == NNT_ACTIVATION_SOFTMAX &&
          (!nnti_classifies(&model->encoding) || output->units < outputs)))
         nnti_fail(err, NNT_ERROR_FORMAT, "a net of the model does not fit its columns");
     if (err->status) return;
     nnti_member_prepare(model, member, err);
-    for (size_t k = 0; k < output->units; k++) model->shares[member->first_output + k]++;
+    for (size_t k = 0; k < output->units; k++) model->shares[member->first_output + k] += member->share;
+    model->info.members += !member->first_output;
     model->info.bank |= output->units < outputs;
     model->info.weights += nnti_net_free_weights(net);
 }
@@ -12838,7 +13093,7 @@ static void nnti_model_input_bounds(nnt_model *model, nnt_error *err) {
     if (!bounds->offsets || !bounds->reaches) return;
     bounds->gains = bounds->offsets + inputs;
     bounds->middles = bounds->gains + inputs;
-    model->bounds_suffice = 1;
+    model->bounds_suffice = !model->encoding.feature_count;
     for (size_t i = 0; i < inputs; i++) {
         const nnt_column *column = &model->encoding.schema.columns[i].view;
         const nnti_unit *unit = &model->encoding.units[model->encoding.schema.columns[i].unit];
@@ -12913,8 +13168,10 @@ NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *e
     info->time_step = encoding->schema.clock.step;
     info->time_column = encoding->schema.clock.column;
     info->season = encoding->schema.clock.season;
+    info->dated = encoding->dated;
     for (size_t u = 0; u < encoding->input_units + encoding->output_units; u++)
         model->transformed |= encoding->units[u].transform != 0;
+    if (!model->report.choices) model->report.choices = nnti_copy_string("", err);
     model->kernels = nnti_kernels_for(isa, err);
     nnti_model_input_bounds(model, err);
     model->shares = NNTI_NEW(double, info->outputs, err);
@@ -12923,9 +13180,9 @@ NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *e
     for (size_t m = 0; m < info->nets && !err->status; m++) nnti_member_finish(model, &model->members[m], err);
     for (size_t m = 0; m < info->nets && !info->longest_delay; m++)
         model->members[m].interpreter.frame = model->row_size;
-    info->members = info->outputs ? (size_t)model->shares[0] : 0;
+
     for (size_t k = 0; k < info->outputs && !err->status; k++) {
-        if (model->shares[k] < 1)
+        if (model->shares[k] <= 0)
             return nnti_fail(err, NNT_ERROR_FORMAT, "no net of the model gives output %zu", k + 1);
         model->shares[k] = encoding->units[encoding->input_units + k].scale / model->shares[k];
     }
@@ -12935,8 +13192,8 @@ NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *e
 NNTI_FN int nnti_model_is_plain(const nnt_model *model) {
     for (const nnti_member *m = model->members; m < model->members + model->info.nets; m++)
         for (const nnti_layer *layer = m->net.layers; layer < m->net.layers + m->net.layer_count; layer++)
-            if (layer->view.type || layer->view.activation > NNT_ACTIVATION_SINE) return 0;
-    return !model->transformed && !model->submodels.count;
+            if (layer->view.type || layer->view.activation > NNT_ACTIVATION_SINE || m->fold != NNTI_NONE) return 0;
+    return !model->transformed && !model->encoding.feature_count && !model->encoding.bounded && !model->submodels.count;
 }
 
 NNT_API const nnt_model_info *nnt_model_describe(const nnt_model *model) { return model ? &model->info : NULL; }
@@ -12998,6 +13255,7 @@ NNT_API void nnt_model_free(nnt_model *model) {
     nnti_free(model->report.settings);
     nnti_free(model->report.search);
     nnti_free(model->report.warnings);
+    nnti_free(model->report.choices);
     nnti_free(model->sketch.entries);
     nnti_free(model->report.stop_name);
     nnti_free(model->report.stop_reason);
@@ -13098,6 +13356,8 @@ NNTI_FN size_t nnti_find_season(const nnti_binding *binding, size_t count, nnt_e
 }
 /* Scoring a model against known targets. */
 
+#include <stdlib.h>
+
 NNTI_FN nnt_score *nnti_score_create(size_t targets, size_t classes, nnt_error *err) {
     const size_t arrays =
         nnti_add(nnti_mul(targets, sizeof(nnt_target_score)), nnti_mul(nnti_mul(classes, classes), sizeof(size_t)));
@@ -13105,6 +13365,7 @@ NNTI_FN nnt_score *nnti_score_create(size_t targets, size_t classes, nnt_error *
     if (!score) return NULL;
     score->target_count = targets;
     score->class_count = classes;
+    score->auc = nnti_nan();
     for (size_t k = 0; k <= targets; k++) {
         nnt_target_score *errors = k < targets ? &nnti_score_targets(score)[k] : &score->all;
         errors->last_value_rmse = errors->last_season_rmse = nnti_nan();
@@ -13193,6 +13454,8 @@ typedef struct nnti_scoring {
     nnti_sums *sums;
     size_t commonest;
     double weight, known_weight; /* of all rows, and of those whose class the model has */
+    nnti_buffer ranked;          /* of two classes: each row's odds of the second, its weight, and its class */
+    nnt_error *err;
 } nnti_scoring;
 
 static void nnti_score_row(void *context, double weight, const double *targets, const double *result) {
@@ -13214,6 +13477,8 @@ static void nnti_score_row(void *context, double weight, const double *targets, 
     const size_t truth = (size_t)targets[0], answer = nnti_largest(result, score->class_count);
     nnti_score_confusion(score)[truth * score->class_count + answer]++;
     s->known_weight += weight;
+    const double ranked[3] = {result[1] / fmax(result[0], DBL_MIN), weight, (double)truth};
+    if (score->class_count == 2) nnti_buffer_add(&s->ranked, ranked, sizeof ranked, s->err);
     score->accuracy += truth == answer ? weight : 0;
     score->baseline_accuracy += truth == s->commonest ? weight : 0;
     score->cross_entropy -=
@@ -13281,13 +13546,31 @@ static void nnti_join_scores(nnt_group *group, nnti_scoring *s, nnt_error *err) 
         nnti_join_sums(group, &s->sums[k], &nnti_score_targets(score)[k].count, err);
 }
 
+/* The chance that a row of the second class has the higher odds than one of the first, with half for a tie. */
+static double nnti_area_under_roc(const nnti_scoring *s, nnt_group *group, nnt_error *err) {
+    size_t count = s->ranked.size / (3 * sizeof(double));
+    double *rows = (double *)nnti_group_collect(group, s->ranked.bytes, &count, 3 * sizeof(double), err),
+           below[2] = {0, 0}, area = 0;
+    if (rows) qsort(rows, count, 3 * sizeof(double), nnti_compare_doubles);
+    for (size_t first = 0, end = 0; rows && first < count; first = end) {
+        double tied[2] = {0, 0};
+        for (; end < count && (end == first || rows[3 * end] == rows[3 * first]); end++)
+            tied[rows[3 * end + 2] > 0] += rows[3 * end + 1];
+        area += tied[1] * (below[0] + tied[0] / 2);
+        below[0] += tied[0];
+        below[1] += tied[1];
+    }
+    nnti_free(rows);
+    return below[0] > 0 && below[1] > 0 ? area / below[0] / below[1] : nnti_nan();
+}
+
 static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_error *err) {
     if (err->status || !tests->runner) return NULL;
     const nnt_model *model = tests->runner->model;
     const nnti_unit *units = model->encoding.units + model->encoding.input_units;
     const size_t classes = model->info.classes, targets = classes ? 0 : model->info.targets;
     nnt_score *score = nnti_score_create(targets, classes, err);
-    nnti_scoring s = {model, NULL, score, NNTI_NEW(nnti_sums, targets, err), 0, 0, 0};
+    nnti_scoring s = {model, NULL, score, NNTI_NEW(nnti_sums, targets, err), 0, 0, 0, {NULL, 0, 0}, err};
     if (score && s.sums) {
         for (size_t k = 0; k < classes; k++)
             if (units[k].mean > units[s.commonest].mean) s.commonest = k;
@@ -13304,6 +13587,7 @@ static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_erro
             if (!nnti_has_figures(nnt_model_target(model, k)))
                 s.sums[k].baseline_squares = s.sums[k].baseline_sizes = nnti_nan();
         nnti_score_errors(score, s.sums);
+        if (classes == 2) score->auc = nnti_area_under_roc(&s, tests->binding->data->group, err);
         score->accuracy = classes && s.weight > 0 ? score->accuracy / s.weight : nnti_nan();
         score->baseline_accuracy = classes && s.weight > 0 ? score->baseline_accuracy / s.weight : nnti_nan();
         score->cross_entropy = s.known_weight > 0 ? score->cross_entropy / s.known_weight : nnti_nan();
@@ -13314,6 +13598,7 @@ static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_erro
             nnti_fail(err, NNT_ERROR_DATA, "no row has both an input and a target, so none can be scored");
     }
     nnti_free(s.sums);
+    nnti_free(s.ranked.bytes);
     if (!err->status) return score;
     nnti_free(score);
     return NULL;
@@ -14297,7 +14582,8 @@ static void nnti_take(nnti_lowering *b, size_t op, size_t delay) {
 
 static void nnti_take_links(nnti_lowering *b, const nnti_layer *layer, size_t count) {
     for (const nnti_link *link = &b->net->links[layer->first_link]; count; count--, link++)
-        nnti_take_units(b, b->net->layers[link->from].op, 0, nnti_link_units(b->net, link), link->delay);
+        nnti_take_units(b, b->net->layers[link->from].op, link->from ? 0 : b->net->skipped,
+                        nnti_link_units(b->net, link), link->delay);
 }
 
 /* Ends an operation on the operands that were taken, and returns its number. */
@@ -14432,7 +14718,7 @@ static nnt_status nnti_check_layer(const nnti_net *net, size_t l, nnt_error *err
 
 NNTI_FN nnt_status nnti_net_finish(nnti_net *net, nnt_error *err) {
     for (size_t l = 0; l < net->layer_count; l++) net->embeddings += net->layers[l].view.type == NNT_LAYER_EMBEDDING;
-    if (!err->status && net->embeddings > net->layers->view.units)
+    if (!err->status && nnti_add(net->embeddings, net->skipped) > net->layers->view.units)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the net has more embeddings than inputs");
     for (size_t k = 0; k < net->link_count && !err->status; k++) {
         nnti_link *link = &net->links[k];
@@ -14472,6 +14758,7 @@ NNTI_FN nnt_status nnti_net_copy(nnti_net *net, const nnti_net *original, nnt_er
         net->layers[l].view.fan_in = net->layers[l].view.source_count = 0;
     }
     for (size_t k = 0; k < net->link_count; k++) net->links[k] = original->links[k];
+    net->skipped = original->skipped;
     if (original->mask) net->mask = (unsigned char *)nnti_duplicate(original->mask, original->weight_count, 1, err);
     return nnti_net_finish(net, err);
 }
@@ -14600,6 +14887,7 @@ NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options
         layer->activation = k < hidden ? options->activation : options->output_activation;
         layer->bias = options->bias[k] != NNT_OFF;
     }
+    net->skipped = options->bins > 0 ? 0 : ports.bins;
     wiring.links = net->links;
     wiring.count = 0;
     nnti_wire_preset(&wiring, options, ports, last, past);
@@ -15920,11 +16208,10 @@ static double nnti_share_of_variance(const nnt_model *model, const double *befor
     return counted > 0 ? shares / counted : 0;
 }
 
-static void nnti_weigh_inputs(nnti_test *test, double *importance, nnt_error *err) {
+NNTI_FN void nnti_weigh_inputs(nnti_test *test, double budget, double *importance, nnt_error *err) {
     const nnt_model *model = test->runner->model;
     const size_t inputs = model->info.inputs, all = test->count, dynamic = model->info.longest_delay != 0;
-    const double affordable =
-        NNTI_IMPORTANCE_BUDGET / ((double)inputs * ((double)model->info.weights + 50.0 * (double)inputs));
+    const double affordable = budget / ((double)inputs * ((double)model->info.weights + 50.0 * (double)inputs));
     const size_t wanted =
         (size_t)nnti_clamp(affordable, dynamic ? 16 * NNTI_FEWEST_PROBES : NNTI_FEWEST_PROBES, NNTI_MOST_PROBES);
     const size_t n = dynamic ? nnti_min(nnti_add(wanted, test->runner->warmup), all) : nnti_min(wanted, 16 * all);
@@ -15973,7 +16260,7 @@ NNT_API nnt_status nnt_importance(const nnt_runner *runner, const nnt_data *data
     if (!test.runner) return err->status;
     if (test.runner->streams) test.runner->one_step = 0; /* measured targets would hide what the inputs do */
     test.count = nnti_runner_bind(test.runner, &binding, data, err);
-    if (!err->status) nnti_weigh_inputs(&test, importance, err);
+    if (!err->status) nnti_weigh_inputs(&test, NNTI_IMPORTANCE_BUDGET, importance, err);
     nnti_binding_free(&binding);
     nnt_runner_free(test.runner);
     return err->status;
@@ -16240,9 +16527,9 @@ static void nnti_write_warning(nnt_runner *runner, size_t input, nnti_anomaly an
                     name, monitor->unseen[0] ? " ('" : "", monitor->unseen, monitor->unseen[0] ? "')" : "", count,
                     nnti_rows_word(count));
     else if (anomaly == NNTI_INPUT_UNFIT)
-        nnti_format(
-            out, size, "'%s' is %g or less in %zu %s, and so has no %s; its least training value of %g stood in", name,
-            nnti_transform_of(unit->transform)->above, count, nnti_rows_word(count), column->transform, unit->least);
+        nnti_format(out, size, "'%s' is %s in %zu %s, and so has no %s; its least training value of %g stood in", name,
+                    nnti_transform_of(unit->transform)->above < 0 ? "negative" : "0 or less", count,
+                    nnti_rows_word(count), column->transform, unit->least);
     else if (runner->streams)
         nnti_format(out, size, "'%s' is missing in %zu %s; it kept its last value", name, count, nnti_rows_word(count));
     else if (column->kind == NNT_KIND_NUMBER && !nnti_has_figures(column))
@@ -16304,16 +16591,15 @@ static const nnti_layer *nnti_weights_layer(const nnt_model *model, size_t membe
                   l, member);
         return NULL;
     }
-    if (model->transformed || model->encoding.embedded || layer->type) {
-        nnti_fail(
-            err, NNT_ERROR_UNSUPPORTED,
-            "the weights of a net with %s are no matrix on raw values; export the model as JSON, or train with %s",
-            model->transformed         ? "a transform"
-            : model->encoding.embedded ? "an embedding"
-                                       : "gates",
-            model->transformed         ? "--transform none"
-            : model->encoding.embedded ? "--embedding 0"
-                                       : "another --net");
+    const char *why =
+        model->encoding.feature_count ? "features; export the model as JSON, or train with an --algorithm and no --bins"
+        : model->transformed          ? "a transform; export the model as JSON, or train with --transform none"
+        : model->encoding.embedded    ? "an embedding; export the model as JSON, or train with --embedding 0"
+        : layer->type                 ? "gates; export the model as JSON, or train with another --net"
+        : model->members[member].share != 1 ? "a share in a stack; export the model as JSON, or train with --members"
+                                            : NULL;
+    if (why) {
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "the weights are no plain matrix on raw values in a net with %s", why);
         return NULL;
     }
     if (count == layer->units * (layer->fan_in + 1)) return &model->members[member].net.layers[l];
@@ -16325,7 +16611,7 @@ static const nnti_layer *nnti_weights_layer(const nnt_model *model, size_t membe
 /* The scaling that unit j's weights can take in. */
 static nnti_unit nnti_folded_output(const nnt_model *model, const nnti_member *member, const nnti_layer *layer,
                                     size_t j) {
-    const nnti_unit none = {0, 1, 0, NNT_TRANSFORM_AUTO, 0};
+    const nnti_unit none = NNTI_UNIT(0, 1, 0);
     if (layer != nnti_net_output(&member->net) || layer->view.activation != NNT_ACTIVATION_LINEAR) return none;
     return model->encoding.units[model->encoding.input_units + member->first_output + j];
 }
@@ -16445,6 +16731,7 @@ NNTI_FN void nnti_wire_sketch(nnti_wire *wire, nnti_sketch *sketch);
 
 /* The parts of a score, which may be NULL. */
 NNTI_FN void nnti_wire_score(nnti_wire *wire, const nnt_score **score, const nnti_encoding *encoding);
+NNTI_FN void nnti_wire_auc(nnti_wire *wire, const nnt_score *stored);
 NNTI_FN void nnti_wire_naive_errors(nnti_wire *wire, const nnt_score *score);
 
 /* For a model that is finished. */
@@ -16714,6 +17001,33 @@ static void nnti_wire_transform(nnti_wire *wire, const nnti_column *column, nnti
                      "transform");
 }
 
+static void nnti_wire_features(nnti_wire *wire, nnti_encoding *encoding) {
+    NNTI_SMALL(encoding->bounded, int, 1, "flag");
+    const size_t count = nnti_wire_count(wire, encoding->feature_count, 48, "number of features"),
+                 bins = nnti_wire_size(wire, encoding->bins, count, "number of bins");
+    nnti_feature *features = wire->out ? encoding->features : NNTI_NEW(nnti_feature, count, wire->err);
+    for (size_t u = 0; u < count && !wire->err->status; u++) {
+        nnti_feature *f = &features[u];
+        NNTI_SMALL(f->kind, nnti_feature_kind, NNTI_OF_DATE, "kind of feature");
+        NNTI_SIZE(f->input, NNTI_NONE, "input");
+        NNTI_DOUBLE(f->period);
+        NNTI_DOUBLE(f->start);
+        NNTI_DOUBLE(f->gain);
+        NNTI_DOUBLE(f->mean);
+        const double size = f->period + fabs(f->start) + f->gain + fabs(f->mean);
+        nnti_wire_expect(
+            wire,
+            nnti_is_finite(size) && size < NNTI_FARTHEST && f->period >= 1 && f->gain > 0 &&
+                f->input < encoding->schema.input_count &&
+                (f->kind == NNTI_OF_DATE || encoding->schema.columns[f->input].view.kind == NNT_KIND_NUMBER),
+            "feature");
+    }
+    if (wire->out) return;
+    if (!wire->err->status) nnti_encoding_set_features(encoding, features, count, bins, wire->err);
+    if (!wire->err->status && encoding->bounded) nnti_encoding_bound(encoding);
+    nnti_free(features);
+}
+
 NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding) {
     nnti_wire_schema(wire, &encoding->schema);
     if (!wire->err->status && nnti_classifies(encoding)) nnti_wire_classes(wire, encoding);
@@ -16721,7 +17035,7 @@ NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding) {
     if (!wire->out) nnti_encoding_lay_out(encoding, wire->err);
     const size_t count = encoding->input_units + encoding->output_units;
 
-    for (size_t i = 0; i < count && !wire->err->status; i++) {
+    for (size_t i = encoding->feature_count; i < count && !wire->err->status; i++) {
         nnti_unit *unit = &encoding->units[i];
         NNTI_DOUBLE(unit->offset);
         NNTI_DOUBLE(unit->scale);
@@ -16745,6 +17059,8 @@ NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding) {
     for (size_t i = 0; i < encoding->schema.input_count + encoding->schema.target_count && nnti_wire_has_more(wire);
          i++)
         nnti_wire_notation(wire, &encoding->schema.columns[i].notation);
+    if (wire->out ? encoding->bounded || encoding->feature_count : wire->at < wire->end)
+        nnti_wire_features(wire, encoding);
 }
 
 NNTI_FN void nnti_wire_net(nnti_wire *wire, nnti_net *net) {
@@ -16757,7 +17073,8 @@ NNTI_FN void nnti_wire_net(nnti_wire *wire, nnti_net *net) {
         NNTI_HALF(layer->activation, nnt_activation, NNTI_LAST_ACTIVATION, "activation");
         NNTI_HALF(layer->type, nnt_layer_type, NNTI_LAST_LAYER_TYPE, "type of layer");
         NNTI_HALF(layer->bias, int, 1, "flag");
-        NNTI_HALF(layer->categories, size_t, NNTI_MAX_UNITS, "number of categories");
+        size_t *last = l ? &layer->categories : &net->skipped;
+        NNTI_HALF(*last, size_t, NNTI_MAX_UNITS, "number of categories");
         nnti_wire_expect(wire, layer->activation != NNT_ACTIVATION_AUTO, "activation");
     }
     for (size_t k = 0; k < links; k++) {
@@ -16789,6 +17106,11 @@ NNTI_FN void nnti_wire_member(nnti_wire *wire, nnti_member *member) {
     }
     for (size_t i = 0; net->mask && i < count; i++)
         NNTI_FIELD(net->mask[i], (unsigned char)nnti_wire_bits(wire, net->mask[i], 1));
+    if (wire->out ? member->fold == NNTI_NONE : wire->at == wire->end) return;
+    NNTI_DOUBLE(member->share);
+    NNTI_SIZE(member->fold, 100000, "fold");
+    nnti_wire_expect(wire, nnti_is_finite(member->share) && member->share > 1e-6 && member->share < 1e6,
+                     "share of a net");
 }
 
 static void nnti_wire_errors(nnti_wire *wire, nnt_target_score *errors) {
@@ -16837,6 +17159,12 @@ NNTI_FN void nnti_wire_naive_errors(nnti_wire *wire, const nnt_score *stored) {
     }
 }
 
+NNTI_FN void nnti_wire_auc(nnti_wire *wire, const nnt_score *stored) {
+    nnt_score *score;
+    memcpy(&score, &stored, sizeof(nnt_score *));
+    if (score && score->class_count == 2) NNTI_DOUBLE(score->auc);
+}
+
 NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_encoding *encoding) {
     nnti_wire_text(wire, &report->algorithm);
     nnti_wire_text(wire, &report->settings);
@@ -16855,6 +17183,9 @@ NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_en
         nnti_wire_text(wire, &report->warnings);
         nnti_wire_naive_errors(wire, report->train);
         nnti_wire_naive_errors(wire, report->validation);
+        nnti_wire_text(wire, &report->choices);
+        nnti_wire_auc(wire, report->train);
+        nnti_wire_auc(wire, report->validation);
     } else {
         report->warnings = nnti_copy_string("", wire->err);
     }
@@ -19689,7 +20020,7 @@ static void nnti_fann_place_neurons(nnti_fann_plan *plan) {
  * taken as 1, which is what later versions store for it. */
 static nnti_unit nnti_fann_input_unit(const nnti_fann_scale *s, nnti_fann_place *place) {
     const double gain = s->factor / (s->deviation != 0 ? s->deviation : 1);
-    nnti_unit unit = {s->mean, 1, s->mean, NNT_TRANSFORM_AUTO, 0};
+    nnti_unit unit = NNTI_UNIT(s->mean, 1, s->mean);
     place->gain = (gain > 0) - (gain < 0);
     if (gain == 0) place->shift = s->low;
     else unit.offset -= (s->factor + s->low) / gain;
@@ -19700,8 +20031,8 @@ static nnti_unit nnti_fann_input_unit(const nnti_fann_scale *s, nnti_fann_place 
 /* Leaves as the gain what the gathering layer must apply: 1, -1 or 0. */
 static nnti_unit nnti_fann_output_unit(const nnti_fann_scale *s, nnti_fann_place *place) {
     const double spread = s->deviation != 0 ? s->deviation / s->factor : 0, scale = spread * place->gain;
-    const nnti_unit unit = {s->mean - s->deviation + spread * (place->shift - s->low), scale != 0 ? fabs(scale) : 1,
-                            s->mean, NNT_TRANSFORM_AUTO, 0};
+    const nnti_unit unit =
+        NNTI_UNIT(s->mean - s->deviation + spread * (place->shift - s->low), scale != 0 ? fabs(scale) : 1, s->mean);
     place->gain = (scale > 0) - (scale < 0);
     return unit;
 }
@@ -20957,13 +21288,17 @@ static void nnti_refuse_other_formats(const nnti_source *source, char separator,
 
 static void nnti_read_any(nnti_reading *reading, nnt_error *err) {
     nnti_source *source = &reading->source;
+    int table = 0;
     if (!nnti_source_fill(source, 1, err)) nnti_fail_rowless(reading, "is empty", err);
     if (!err->status && !nnti_read_idx(reading, err) && !nnti_read_npy(reading, err)) {
         nnti_source_start_text(source, err);
         nnti_skip_lines(source, reading->options.skip, err);
         if (nnti_source_fill(source, 1, err)) nnti_refuse_other_formats(source, reading->separator, err);
-        if (!err->status && !nnti_read_fann_data(reading, err)) nnti_read_table(reading, err);
+        table = !err->status && !nnti_read_fann_data(reading, err);
+        if (table) nnti_read_table(reading, err);
     }
+    if (!err->status && reading->options.categorical && !reading->schema && !table)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--categorical is for delimited text, which %s is not", source->name);
     if (!err->status) nnti_blank_markers(reading);
 }
 
@@ -21828,12 +22163,13 @@ static void nnti_expect_labels(nnti_table *table, const char *text, const char *
     nnti_free(list.items);
 }
 
-/* The values of --each are names, even where all are numbers. */
-static void nnti_expect_names(nnti_table *table, nnt_error *err) {
-    nnti_column_list list = nnti_parse_columns(table->reading->data, table->reading->options.each, "each", err);
-    if (list.count && list.items[0] < table->width) {
-        table->columns[list.items[0]].labels = 1;
-        table->columns[list.items[0]].expected = NNT_KIND_CATEGORY;
+/* The values of these columns are names, even where all are numbers. */
+static void nnti_expect_names(nnti_table *table, const char *text, const char *option, nnt_error *err) {
+    nnti_column_list list = nnti_parse_columns(table->reading->data, text, option, err);
+    for (size_t i = 0; i < list.count; i++) {
+        if (list.items[i] >= table->width) continue;
+        table->columns[list.items[i]].labels = 1;
+        table->columns[list.items[i]].expected = NNT_KIND_CATEGORY;
     }
     nnti_free(list.items);
 }
@@ -21893,9 +22229,12 @@ static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnti_buffer 
     if (nnti_reading_bind(reading, err)) return;
     nnti_mark_listed(table, reading->options.inputs, "inputs", err);
     nnti_mark_listed(table, reading->options.targets, "target", err);
+    const char *categorical = reading->schema ? NULL : reading->options.categorical; /* a model knows its own */
     nnti_mark_listed(table, reading->options.each, "each", err);
+    nnti_mark_listed(table, categorical, "categorical", err);
     nnti_expect_columns(table, sample, layout.body, err);
-    nnti_expect_names(table, err);
+    nnti_expect_names(table, reading->options.each, "each", err);
+    nnti_expect_names(table, categorical, "categorical", err);
     nnti_expect_labels(table, reading->options.sequence, "sequence", data->sequence, err);
     nnti_expect_labels(table, reading->options.group, "group", data->group_column, err);
     nnti_buffer_add(&table->header_line, layout.header.count ? layout.header.raw.text : "", layout.header.raw.length,
@@ -22065,7 +22404,7 @@ NNTI_INLINE double nnti_weight_at(const nnti_member *member, const nnti_op *op, 
 /* What rounding an offset to float loses. Subtracted apart, it keeps a column that lies far from zero accurate. */
 NNTI_INLINE double nnti_float_rest(double x) { return x - (double)(float)x; }
 
-NNTI_FN size_t nnti_nets_for_output(const nnt_model *model, size_t output); /* how many give it */
+NNTI_FN double nnti_shares_of_output(const nnt_model *model, size_t output); /* of the nets that give it */
 NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f);
 NNTI_FN int nnti_uses_op(const nnt_model *model, nnti_op_kind kind);
 NNTI_FN int nnti_uses_transform(const nnt_model *model, nnt_transform transform);
@@ -22077,7 +22416,8 @@ NNTI_INLINE const char *nnti_op_name(nnti_op_kind kind) {
 /* In a template, @ is the name, $ the type of a number, and ~ the suffix of its constants and functions. A
  * line that starts as "dC|" is written only if each lower-case letter holds, and no capital does:
  *   c classes   d dynamic   f floats   h static inline   i input units   k category inputs   m feedback
- *   x softmax   e input units or feedback   g gathers   w elementwise operations   t transforms */
+ *   x softmax   e input units or feedback   g gathers   w elementwise operations   t transforms
+ *   a the date   b bounds   p operands in part   s a stack's shares   u features */
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text);
 NNTI_FN void nnti_write(nnti_export *e, const char *format, ...) NNTI_PRINTF(2); /* a short template; no user's text */
 
@@ -22186,7 +22526,17 @@ static const char nnti_c_declarations[] =
     "    $ mean; /* of the unit's value, over the training rows */\n"
     "t|    int transform;\n"
     "t|    $ least; /* stands in for a value that the transform cannot take */\n"
+    "b|    $ low, high; /* that its value is held between */\n"
     "} @_unit;\n"
+    "u|\n"
+    "u|/* A feature is a ramp from 0 to 1, less its mean: of an input's unit, of whether that is missing, or of a "
+    "date's phase. */\n"
+    "u|enum { @_OF_VALUE, @_OF_MISSING, @_OF_DATE };\n"
+    "u|typedef struct @_feature {\n"
+    "u|    int kind;\n"
+    "u|    size_t input;\n"
+    "u|    $ period, start, gain, mean;\n"
+    "u|} @_feature;\n"
     "\n"
     "/* So many units of operation `op` from `first` on, as they were `delay` steps ago. */\n"
     "typedef struct @_operand {\n"
@@ -22209,6 +22559,7 @@ static const char nnti_c_declarations[] =
     "typedef struct @_net {\n"
     "    const @_op *ops;\n"
     "    size_t last, first_output;\n"
+    "s|    $ share; /* its weight in the mean */\n"
     "} @_net;\n";
 
 static const char nnti_c_encoding[] =
@@ -22218,13 +22569,15 @@ static const char nnti_c_encoding[] =
     "et|    raw = @_transform(unit, raw);\n"
     "eF|    const $ x = (raw - unit->offset) / unit->scale;\n"
     "ef|    const $ x = (raw - unit->offset - unit->rest) / unit->scale;\n"
-    "e|    return x < -1e15~ ? -1e15~ : x > 1e15~ ? 1e15~ : x;\n"
+    "eb|    return x < unit->low ? unit->low : x > unit->high ? unit->high : x;\n"
+    "eB|    return x < -1e15~ ? -1e15~ : x > 1e15~ ? 1e15~ : x;\n"
     "e|}\n"
     "i|\n"
     "i|/* Turns the inputs into the units of operation 0. Only NaN differs from itself. */\n"
     "iD|static inline void @_encode(const $ *in, $ *x) {\n"
     "id|static inline void @_encode(const $ *in, const $ *before, $ *x) {\n"
-    "i|    for (size_t i = 0; i < @_INPUTS; i++) {\n"
+    "iA|    for (size_t i = 0; i < @_INPUTS; i++) {\n"
+    "a|    for (size_t i = 0; i < @_DATE; i++) {\n"
     "i|        const $ raw = in[i];\n"
     "i|        const size_t categories = @_inputs[i].categories, units = @_inputs[i].units;\n"
     "i|        const int known = categories ? raw >= 0 && raw < ($)categories && raw == ($)(size_t)raw : raw == raw;\n"
@@ -22233,8 +22586,15 @@ static const char nnti_c_encoding[] =
     "i|            if (known) x[u] = @_scale(unit, categories == units ? ($)(k == (size_t)raw) : raw);\n"
     "iD|            else x[u] = unit->mean;\n"
     "id|            else x[u] = raw != raw ? before[u] : unit->mean;\n"
-    "i|        }\n"
     "i|    }\n"
+    "u|    for (size_t u = 0; u < sizeof @_features / sizeof *@_features; u++) {\n"
+    "u|        const @_feature *f = &@_features[u];\n"
+    "u|        $ v = f->kind == @_OF_VALUE ? x[@_inputs[f->input].first] : ($)(in[f->input] != in[f->input]);\n"
+    "a|        if (f->kind == @_OF_DATE) v = in[@_DATE] / f->period - floor~(in[@_DATE] / f->period);\n"
+    "u|        v = (v - f->start) * f->gain;\n"
+    "u|        x[u] = v != v ? 0 : (v < 0 ? 0 : v > 1 ? 1 : v) - f->mean;\n"
+    "u|    }\n"
+    "i|}\n"
     "i|}\n"
     "x|\n"
     "x|static inline void @_softmax($ *y, size_t count) {\n"
@@ -22312,11 +22672,14 @@ static const char nnti_c_static[] =
     "@_API void @_predict(const $ *in, $ *out) {\n"
     "    $ values[@_VALUES], sums[@_OUTPUTS] = {0};\n"
     "    int present = 0;\n"
-    "    for (size_t i = 0; i < @_INPUTS; i++) present |= in[i] == in[i];\n"
+    "A|    for (size_t i = 0; i < @_INPUTS; i++) present |= in[i] == in[i];\n"
+    "a|    for (size_t i = 0; i < @_DATE; i++) present |= in[i] == in[i];\n"
     "    @_encode(in, values);\n"
     "    for (const @_net *net = @_nets; net < @_nets + @_NETS; net++) {\n"
     "        const $ *y = @_run(net, values, NULL);\n"
-    "        for (size_t k = 0; k < net->ops[net->last].units; k++) sums[net->first_output + k] += y[k];\n"
+    "S|        for (size_t k = 0; k < net->ops[net->last].units; k++) sums[net->first_output + k] += y[k];\n"
+    "s|        for (size_t k = 0; k < net->ops[net->last].units; k++) sums[net->first_output + k] += net->share * "
+    "y[k];\n"
     "    }\n"
     "    for (size_t k = 0; k < @_OUTPUTS; k++) out[k] = @_unscale(k, sums[k]);\n"
     "c|    @_normalise(out);\n"
@@ -22355,21 +22718,32 @@ static const char nnti_c_static[] =
     "Ct|        const $ *y = @_run(net, values, slopes);\n"
     "CT|        @_run(net, values, slopes);\n"
     "        for (size_t j = 0, k = net->first_output; j < last->units; j++, k++) {\n"
-    "            const $ share = @_output_units[k].scale / @_servers[k];\n"
+    "S|            const $ share = @_output_units[k].scale / @_servers[k];\n"
+    "s|            const $ share = @_output_units[k].scale * net->share / @_servers[k];\n"
     "            for (size_t u = 0; u < @_VALUES; u++) deltas[u] = 0;\n"
     "            deltas[last->place + j] = 1;\n"
     "x|            for (size_t u = 0; last->function == @_SOFTMAX && u < last->units; u++)\n"
     "x|                deltas[last->place + u] = y[j] * (($)(u == j) - y[u]);\n"
     "            @_back(net, values, slopes, deltas);\n"
-    "            for (size_t i = 0; i < @_INPUTS; i++) {\n"
+    "u|            for (size_t u = 0; u < sizeof @_features / sizeof *@_features; u++) {\n"
+    "u|                const @_feature *f = &@_features[u];\n"
+    "u|                const $ along = (values[@_inputs[f->input].first] - f->start) * f->gain;\n"
+    "u|                if (f->kind == @_OF_VALUE && along >= 0 && along < 1) deltas[@_inputs[f->input].first] += "
+    "deltas[u] * f->gain;\n"
+    "u|            }\n"
+    "A|            for (size_t i = 0; i < @_INPUTS; i++) {\n"
+    "a|            for (size_t i = 0; i < @_DATE; i++) {\n"
     "                const size_t u = @_inputs[i].first;\n"
     "                if (@_inputs[i].categories || !@_inputs[i].units) continue;\n"
     "                if (in[i] != in[i] || fabs~(values[u]) >= 1e15~) continue;\n"
+    "b|                if (values[u] <= @_input_units[u].low || values[u] >= @_input_units[u].high) continue;\n"
     "t|                deltas[u] *= @_transform_slope(&@_input_units[u], in[i]);\n"
     "                jacobian[k * @_INPUTS + i] += deltas[u] * share / @_input_units[u].scale;\n"
     "            }\n"
-    "c|            p[k] += y[j];\n"
-    "Ct|            p[k] += y[j];\n"
+    "cS|            p[k] += y[j];\n"
+    "CtS|            p[k] += y[j];\n"
+    "cs|            p[k] += net->share * y[j];\n"
+    "Cts|            p[k] += net->share * y[j];\n"
     "        }\n"
     "    }\n"
     "Ct|    for (size_t k = 0; k < @_OUTPUTS; k++) {\n"
@@ -22427,28 +22801,30 @@ static const char nnti_c_dynamic[] =
     "c|    @_normalise(out);\n"
     "}\n";
 
-static const char nnti_c_names[] = "k|\n"
-                                   "k|@_API $ @_category(size_t input, const char *name) {\n"
-                                   "k|    const char *const *names = @_names + @_OUTPUTS + @_INPUTS;\n"
-                                   "k|    if (input >= @_INPUTS || !@_inputs[input].categories || !name) return -1;\n"
-                                   "k|    for (size_t i = 0; i < input; i++) names += @_inputs[i].categories;\n"
-                                   "k|    for (size_t k = 0; k < @_inputs[input].categories; k++) {\n"
-                                   "k|        size_t at = 0;\n"
-                                   "k|        while (name[at] && name[at] == names[k][at]) at++;\n"
-                                   "k|        if (name[at] == names[k][at]) return ($)k;\n"
-                                   "k|    }\n"
-                                   "k|    return -1;\n"
-                                   "k|}\n"
-                                   "i|\n"
-                                   "i|@_API const char *@_input_name(size_t input) {\n"
-                                   "i|    return input < @_INPUTS ? @_names[@_OUTPUTS + input] : NULL;\n"
-                                   "i|}\n"
-                                   "\n"
-                                   "@_API const char *@_output_name(size_t output) {\n"
-                                   "    return output < @_OUTPUTS ? @_names[output] : NULL;\n"
-                                   "}\n"
-                                   "\n"
-                                   "#endif\n";
+static const char nnti_c_names[] =
+    "k|\n"
+    "k|@_API $ @_category(size_t input, const char *name) {\n"
+    "k|    const char *const *names = @_names + @_OUTPUTS + sizeof @_inputs / sizeof *@_inputs;\n"
+    "k|    if (input >= sizeof @_inputs / sizeof *@_inputs || !@_inputs[input].categories || !name) return -1;\n"
+    "k|    for (size_t i = 0; i < input; i++) names += @_inputs[i].categories;\n"
+    "k|    for (size_t k = 0; k < @_inputs[input].categories; k++) {\n"
+    "k|        size_t at = 0;\n"
+    "k|        while (name[at] && name[at] == names[k][at]) at++;\n"
+    "k|        if (name[at] == names[k][at]) return ($)k;\n"
+    "k|    }\n"
+    "k|    return -1;\n"
+    "k|}\n"
+    "i|\n"
+    "i|@_API const char *@_input_name(size_t input) {\n"
+    "a|    if (input == @_DATE) return \"date\";\n"
+    "i|    return input < @_INPUTS ? @_names[@_OUTPUTS + input] : NULL;\n"
+    "i|}\n"
+    "\n"
+    "@_API const char *@_output_name(size_t output) {\n"
+    "    return output < @_OUTPUTS ? @_names[output] : NULL;\n"
+    "}\n"
+    "\n"
+    "#endif\n";
 
 NNTI_FN void nnti_c_constant(nnti_export *e, const char *name) {
     nnti_word word = nnti_choice(name, 0);
@@ -22597,7 +22973,8 @@ static void nnti_c_describe(nnti_export *e, const char *array, size_t index, con
 static void nnti_c_head(nnti_export *e, nnti_c_sizes sizes) {
     const nnt_model_info *info = &e->model->info;
     const size_t real = e->floats ? 4 : 8, units = info->encoded_inputs + info->outputs;
-    const size_t fields = 3 + (size_t)e->floats + 2 * (size_t)e->model->transformed; /* of a unit */
+    const size_t fields =
+        3 + (size_t)e->floats + 2 * (size_t)(e->model->transformed + e->model->encoding.bounded); /* of a unit */
     nnti_write_template(e,
                         "/* @: a model exported by nntrain " NNT_VERSION ". It is C99 or C++, and needs only math.h.\n"
                         "H| * For the declarations alone, define @_INTERFACE_ONLY and include this file.\n"
@@ -22605,6 +22982,7 @@ static void nnti_c_head(nnti_export *e, nnti_c_sizes sizes) {
                         " * Values are in the data's own units. The ranges are those of the training rows.\n"
                         " * NaN is a missing value, so do not compile with -ffast-math if there can be any.\n");
     for (size_t i = 0; i < info->inputs; i++) nnti_c_describe(e, "in", i, nnt_model_input(e->model, i));
+    nnti_write(e, "a| *   in[%zu]  the date, in days from the start of 1970, or NaN\n", info->inputs);
     for (size_t k = 0; !info->classes && k < info->outputs; k++)
         nnti_c_describe(e, "out", k, nnt_model_target(e->model, k));
     for (size_t k = 0; k < info->classes; k++) {
@@ -22620,7 +22998,8 @@ static void nnti_c_head(nnti_export *e, nnti_c_sizes sizes) {
         " * Memory, in bytes. Nothing is allocated, and threads may call at once.\n"
         " *   constant  %zu of weights and %zu of scaling, beside the names and the tables of operations\n"
         "D| *   stack     arrays of %zu in @_predict, and of %zu in @_jacobian */\n",
-        sizes.weights * (sizes.narrow ? 4 : 8), (units * fields + info->outputs) * real,
+        sizes.weights * (sizes.narrow ? 4 : 8),
+        (units * fields + info->outputs + 6 * e->model->encoding.feature_count) * real,
         (sizes.values + info->outputs) * real,
         (3 * sizes.values - info->encoded_inputs + (info->classes || e->model->transformed ? info->outputs : 0)) *
             real);
@@ -22630,12 +23009,13 @@ static void nnti_c_head(nnti_export *e, nnti_c_sizes sizes) {
                "#ifndef @_INPUTS\n"
                "#include <stddef.h>\n\n"
                "#define @_INPUTS %zu\n"
+               "a|#define @_DATE (@_INPUTS - 1)\n"
                "#define @_OUTPUTS %zu\n"
                "d|#define @_STATE_SIZE %zu\n"
                "h|#define @_API static inline\n"
                "H|#define @_API\n",
-               (sizes.values + info->outputs) * real, info->state_size * real, info->inputs, info->outputs,
-               info->state_size);
+               (sizes.values + info->outputs) * real, info->state_size * real, info->inputs + (size_t)info->dated,
+               info->outputs, info->state_size);
 }
 
 /* The outputs' names, then the inputs', then those of the inputs' categories. NULL past the last. */
@@ -22687,6 +23067,9 @@ static void nnti_c_units(nnti_export *e, const char *side, const nnti_unit *unit
             nnti_c_constant(e, units[u].transform ? nnti_transform_of(units[u].transform)->name : "none");
             nnti_c_number(e, ", ", units[u].least, e->floats);
         }
+        const int held = units[u].high > units[u].low;
+        if (e->model->encoding.bounded) nnti_c_number(e, ", ", held ? units[u].low : -NNTI_FARTHEST, e->floats);
+        if (e->model->encoding.bounded) nnti_c_number(e, ", ", held ? units[u].high : NNTI_FARTHEST, e->floats);
         nnti_write_template(e, u + 1 < count ? "}," : "}};\n");
     }
 }
@@ -22703,12 +23086,21 @@ static void nnti_c_columns(nnti_export *e) {
         nnti_write(e, "{%zu, %zu, %zu}%s", column->view.category_count, nnti_column_units(column), column->unit,
                    i + 1 < model->info.inputs ? "" : "};\n");
     }
+    for (size_t u = 0; u < encoding->feature_count; u++) {
+        const nnti_feature *f = &encoding->features[u];
+        const double numbers[] = {f->period, f->start, f->gain, f->mean};
+        nnti_write(e, "%s\n    {%d, %zu", u ? "," : "\nstatic const @_feature @_features[] = {", (int)f->kind,
+                   f->input);
+        for (size_t i = 0; i < NNTI_COUNT(numbers); i++) nnti_c_number(e, ", ", numbers[i], e->floats);
+        nnti_write_template(e, u + 1 < encoding->feature_count ? "}" : "}};\n");
+    }
     nnti_c_units(e, "input", encoding->units, encoding->input_units);
     nnti_c_units(e, "output", encoding->units + encoding->input_units, encoding->output_units);
-    nnti_write_template(e, "\n/* How many nets give each output. */\nstatic const $ @_servers[] = {");
+    nnti_write_template(e, "\nS|/* How many nets give each output. */\ns|/* The shares of the nets that give each "
+                           "output. */\nstatic const $ @_servers[] = {");
     for (size_t k = 0; k < encoding->output_units; k++) {
         nnti_write_comma(e, k, "    ");
-        nnti_write(e, "%zu", nnti_nets_for_output(model, k));
+        nnti_c_number(e, "", nnti_shares_of_output(model, k), e->floats);
     }
     for (size_t k = 0; model->info.feedback && k < model->info.classes; k++) {
         nnti_write_comma(e, k, "    ");
@@ -22768,9 +23160,12 @@ static void nnti_c_nets(nnti_export *e, nnti_c_sizes sizes) {
         nnti_write_template(e, "};\n");
     }
     nnti_write_template(e, "\nstatic const @_net @_nets[] = {");
-    for (size_t m = 0; m < model->info.nets; m++)
-        nnti_write(e, "%s\n    {@_ops_%zu, %zu, %zu}", m ? "," : "", m, model->members[m].net.op_count - 1,
+    for (size_t m = 0; m < model->info.nets; m++) {
+        nnti_write(e, "%s\n    {@_ops_%zu, %zu, %zu", m ? "," : "", m, model->members[m].net.op_count - 1,
                    model->members[m].first_output);
+        nnti_write(e, "s|, ($)%.17g", model->members[m].share);
+        nnti_write_template(e, "}");
+    }
     nnti_write(e, "};\n\nenum { @_NETS = %zu, @_INPUT_UNITS = %zu, @_VALUES = %zu };\n", model->info.nets,
                model->info.encoded_inputs, sizes.values);
 }
@@ -23135,9 +23530,15 @@ static const char nnti_json_formula[] =
     "t|    \"A unit with a transform has that applied to raw first; where raw is not above `above`, to least "
     "instead.\",\n"
     "    \"Layer 0 of each net is (raw - offset) / scale, by input_units, held between -1e15 and 1e15.\",\n"
+    "b|    \"A unit that has a low and a high is held between those instead.\",\n"
+    "u|    \"The first units of layer 0 are the features, and those of the inputs follow them, in input_units too.\",\n"
+    "u|    \"A feature is min(max((v - start) * gain, 0), 1) - mean. Of a value, v is its input's unit in layer 0.\",\n"
+    "u|    \"Of missing, v is 1 where its input is missing, and else 0.\",\n"
+    "a|    \"Of the date, v is the fraction of days / period, in days from the start of 1970. Without a date the "
+    "feature is 0.\",\n"
     "d|    \"Rows are time steps. The units of a missing input keep the values that they had in layer 0.\",\n"
     "    \"Each later layer is activation(x), where x = weights * s + biases and s is its sources, joined.\",\n"
-    "g|    \"A source is its layer's units from first on, as many as units says.\",\n"
+    "p|    \"A source is its layer's units from first on, as many as units says.\",\n"
     "g|    \"A layer whose operation is gather is row k - 1 of its table, where its source is k, or zeros where that "
     "is 0.\",\n"
     "w|    \"A layer with another operation has no weights. It is that operation of its sources a and b, unit by "
@@ -23146,6 +23547,7 @@ static const char nnti_json_formula[] =
     "d|    \"The last layer is held between -1e6 and 1e6.\",\n"
     "    \"Unit j of a net's last layer gives output first_output + j.\",\n"
     "    \"An output is offset + scale * the mean of the units that give it, by output_units.\",\n"
+    "s|    \"That mean is weighted by the nets' shares.\",\n"
     "t|    \"Where its unit has a transform, the inverse of that is applied last.\",\n"
     "c|    \"Each category of the target has an output. Its probability is p / sum(p), with p = max(output, 0).\",\n"
     "c|    \"Where that sum is 0, the largest output has all of the probability.\",\n"
@@ -23195,6 +23597,8 @@ static void nnti_json_units(nnti_export *e, const char *key, const nnti_unit *un
         if (transform)
             nnti_write(e, ", \"transform\": \"%s\", \"above\": %.17g, \"least\": %.17g", transform->name,
                        transform->above, units[i].least);
+        if (units[i].high > units[i].low)
+            nnti_write(e, ", \"low\": %.17g, \"high\": %.17g", units[i].low, units[i].high);
         nnti_write_template(e, "}");
     }
     nnti_write_template(e, "]");
@@ -23241,7 +23645,7 @@ static void nnti_json_layer(nnti_export *e, const nnti_member *member, const nnt
     for (const nnti_operand *x = op->operands; x < op->operands + op->operand_count; x++) {
         nnti_write_comma(e, x != op->operands, "         ");
         nnti_write(e, "{\"layer\": %zu, \"delay\": %zu", nnti_json_layer_number(&member->net, x->op), x->delay);
-        nnti_write(e, "g|, \"first\": %zu, \"units\": %zu", x->first, x->units);
+        nnti_write(e, "p|, \"first\": %zu, \"units\": %zu", x->first, x->units);
         nnti_write_template(e, "}");
     }
     if (op->kind == NNTI_OP_DENSE) nnti_json_matrix(e, member, op);
@@ -23278,13 +23682,22 @@ NNTI_FN void nnti_export_json(nnti_export *e) {
     nnti_json_columns(e, 0);
     nnti_write_template(e, ",\n  \"targets\": ");
     nnti_json_columns(e, 1);
+    for (size_t u = 0; u < encoding->feature_count; u++) {
+        const nnti_feature *f = &encoding->features[u];
+        const nnti_word kind = nnti_choice("value|missing|date", (int)f->kind);
+        nnti_write(e, "%s\n    {\"of\": \"%s\", \"input\": %zu, \"period\": %.17g, ", u ? "," : ",\n  \"features\": [",
+                   kind.text, f->input, f->period);
+        nnti_write(e, "\"start\": %.17g, \"gain\": %.17g, \"mean\": %.17g}%s", f->start, f->gain, f->mean,
+                   u + 1 < encoding->feature_count ? "" : "]");
+    }
     nnti_json_units(e, "input_units", encoding->units, encoding->input_units);
     nnti_json_units(e, "output_units", encoding->units + encoding->input_units, encoding->output_units);
     nnti_write_template(e, ",\n  \"nets\": [");
     for (size_t m = 0; m < model->info.nets; m++) {
         const nnti_member *member = &model->members[m];
-        nnti_write(e, "%s\n    {\"first_output\": %zu, \"layers\": [\n      {\"units\": %zu}", m ? "," : "",
-                   member->first_output, encoding->input_units);
+        nnti_write(e, "%s\n    {\"first_output\": %zu, ", m ? "," : "", member->first_output);
+        nnti_write(e, "s|\"share\": %.17g, ", member->share);
+        nnti_write(e, "\"layers\": [\n      {\"units\": %zu}", encoding->input_units);
         for (size_t o = 1; o < member->net.op_count; o++)
             if (member->net.ops[o].kind != NNTI_OP_ACTIVATE) nnti_json_layer(e, member, &member->net.ops[o]);
         nnti_write_template(e, "]}");
@@ -23394,7 +23807,9 @@ static double nnti_onnx_fact(const nnti_onnx *o, char letter, const nnti_column 
     case 'v': return nnti_scaled(unit, 1);
     case 'g': return (double)(column - model->encoding.schema.columns);
     case 'l': return (double)column->view.category_count - 1;
-    case 'h': return unit->scale / (double)nnti_nets_for_output(model, k);
+    case 'h': return unit->scale / nnti_shares_of_output(model, k);
+    case 'b': return unit->high > unit->low ? unit->low : -NNTI_FARTHEST;
+    case 'd': return unit->high > unit->low ? unit->high : NNTI_FARTHEST;
     case 'c': return model->encoding.codes ? model->encoding.codes[k] : (double)k;
     case 'j': return transform ? unit->transform == transform : column->embedded;
     case 'a': return nnti_transform_of(transform)->above;
@@ -23407,6 +23822,7 @@ static double nnti_onnx_fact(const nnti_onnx *o, char letter, const nnti_column 
  *   o offset      r what a float loses of it      s scale      h scale, over the nets that give the output
  *   f, u, v       the scaled values of the mean, of 0 and of 1
  *   g its column  k its category or class         l its column's last category, or -1      c its class's code
+ *   b, d its bounds
  *   j whether it has the transform, or without one is embedded      a, w what that takes numbers above; their stand-in
  */
 static void nnti_onnx_facts(nnti_onnx *o, const char *letters, int outputs, nnt_transform transform) {
@@ -23417,8 +23833,8 @@ static void nnti_onnx_facts(nnti_onnx *o, const char *letters, int outputs, nnt_
         const nnti_onnx_type type = *letters == 'g'              ? NNTI_ONNX_INT64
                                     : strchr("oshcaw", *letters) ? o->wide
                                                                  : NNTI_ONNX_FLOAT;
-        const nnti_onnx_constant constant =
-            nnti_onnx_open(o, type, 0, outputs ? encoding->output_units : encoding->input_units);
+        const nnti_onnx_constant constant = nnti_onnx_open(
+            o, type, 0, outputs ? encoding->output_units : encoding->input_units - encoding->feature_count);
         for (size_t k = 0; outputs && k < encoding->output_units; k++)
             nnti_onnx_value(o, constant, nnti_onnx_fact(o, *letters, targets, k, transform));
         for (int embedded = 0; !outputs && embedded < 2; embedded++)
@@ -23448,7 +23864,8 @@ static void nnti_onnx_scale(nnti_onnx *o, int outputs) {
     nnti_onnx_transform(o, outputs, 0);
     nnti_onnx_facts(o, "ors", outputs, NNT_TRANSFORM_AUTO);
     nnti_onnx_formula(o, o->e->floats ? "z o Sub r Sub s Div =z" : "z o Sub s Div Narrow =z");
-    nnti_onnx_formula(o, "z -1e15 1e15 Clip =z");
+    if (o->e->model->encoding.bounded) nnti_onnx_facts(o, "bd", outputs, NNT_TRANSFORM_AUTO);
+    nnti_onnx_formula(o, o->e->model->encoding.bounded ? "z b Max d Min =z" : "z -1e15 1e15 Clip =z");
 }
 
 /* Leaves the inputs' units in i, and in m whether each is missing. A category is known if it is the nearest index to
@@ -23458,8 +23875,13 @@ static void nnti_onnx_inputs(nnti_onnx *o) {
     int categories = 0;
     for (size_t i = 0; i < model->info.inputs; i++) categories |= nnt_model_input(model, i)->kind == NNT_KIND_CATEGORY;
     nnti_onnx_let(o, 'x', NNTI_PORT_INPUT);
-    nnti_onnx_facts(o, categories ? "fgkluv" : model->info.longest_delay ? "" : "f", 0, NNT_TRANSFORM_AUTO);
-    if (categories) nnti_onnx_formula(o, "x g Gather =x");
+    nnti_onnx_facts(o,
+                    categories                  ? "fgkluv"
+                    : model->info.dated         ? "fg"
+                    : model->info.longest_delay ? ""
+                                                : "f",
+                    0, NNT_TRANSFORM_AUTO);
+    if (categories || model->info.dated) nnti_onnx_formula(o, "x g Gather =x");
     nnti_onnx_scale(o, 0);
     nnti_onnx_formula(o, "x Narrow =x x IsNaN =m z =i");
     if (categories) nnti_onnx_formula(o, "x k Equal v u Where =u");
@@ -23487,6 +23909,34 @@ static size_t nnti_onnx_slice(nnti_onnx *o, size_t tensor, size_t first, size_t 
     size_t inputs[] = {tensor, first, first + count, 1}; /* the last is the axis */
     for (size_t i = 1; i < NNTI_COUNT(inputs); i++) inputs[i] = nnti_onnx_indices(o, &inputs[i], 1);
     return nnti_onnx_node(o, "Slice", inputs, NNTI_COUNT(inputs), NNTI_NONE);
+}
+
+/* Puts the features before the units in i. Each gathers from those, from m, or from the phases of the date, and has a
+ *   g place there      k start      u gain      v mean      l period */
+static void nnti_onnx_features(nnti_onnx *o) {
+    const nnti_encoding *encoding = &o->e->model->encoding;
+    const size_t count = encoding->feature_count, units = encoding->input_units - count;
+    for (size_t field = 0; field < 5; field++) {
+        const nnti_onnx_constant constant = nnti_onnx_open(o,
+                                                           !field       ? NNTI_ONNX_INT64
+                                                           : field == 4 ? o->wide
+                                                                        : NNTI_ONNX_FLOAT,
+                                                           0, count);
+        for (size_t u = 0; u < count; u++) {
+            const nnti_feature *f = &encoding->features[u];
+            const size_t place = (size_t)f->kind * units +
+                                 (f->kind == NNTI_OF_DATE ? u : encoding->schema.columns[f->input].unit - count);
+            const double fields[] = {(double)place, f->start, f->gain, f->mean, f->period};
+            nnti_onnx_value(o, constant, fields[field]);
+        }
+        nnti_onnx_let(o, "gkuvl"[field], nnti_onnx_close(o, constant));
+    }
+    nnti_onnx_formula(o, "i m Narrow Concat =z");
+    if (encoding->dated) {
+        nnti_onnx_let(o, 'x', nnti_onnx_slice(o, NNTI_PORT_INPUT, o->e->model->info.inputs, 1));
+        nnti_onnx_formula(o, "x l Div =x z x x Narrow Floor Widen Sub Narrow =x x x Floor Sub Concat =z");
+    }
+    nnti_onnx_formula(o, "z g Gather =z z IsNaN 0 z k Sub u Mul 0 1 Clip v Sub Where i Concat =i");
 }
 
 static size_t nnti_onnx_past(nnti_onnx *o, size_t first, size_t count) {
@@ -23574,7 +24024,7 @@ static void nnti_onnx_give(nnti_onnx *o, const char *formula, size_t port, size_
 /* From the sum y of the nets' outputs. e is NaN for a row with no input at all, and else 0. */
 static void nnti_onnx_outputs(nnti_onnx *o) {
     const nnt_model_info *info = &o->e->model->info;
-    nnti_onnx_let(o, 'x', NNTI_PORT_INPUT);
+    nnti_onnx_let(o, 'x', info->dated ? nnti_onnx_slice(o, NNTI_PORT_INPUT, 0, info->inputs) : (size_t)NNTI_PORT_INPUT);
     nnti_onnx_formula(o, info->longest_delay ? "0 =e" : "x Narrow IsNaN Not Narrow ReduceSum 1 Less nan 0 Where =e");
     nnti_onnx_facts(o, "hor", 1, NNT_TRANSFORM_AUTO);
     nnti_onnx_formula(o, o->e->floats ? "y h Mul r Add o Add =y" : "y Widen h Mul o Add =y");
@@ -23595,8 +24045,9 @@ static void nnti_onnx_graph(nnti_export *e) {
     const nnt_model_info *info = &e->model->info;
     nnti_onnx graph = {e, e->floats ? NNTI_ONNX_FLOAT : NNTI_ONNX_DOUBLE, NNTI_PORTS, {0}}, *o = &graph;
     nnti_proto_text(e, 2, e->name);
-    if (info->inputs) nnti_onnx_port(o, NNTI_PORT_INPUT, info->inputs);
+    if (info->inputs) nnti_onnx_port(o, NNTI_PORT_INPUT, info->inputs + (size_t)info->dated);
     if (info->encoded_inputs) nnti_onnx_inputs(o);
+    if (e->model->encoding.feature_count) nnti_onnx_features(o);
     if (info->longest_delay) {
         nnti_onnx_port(o, NNTI_PORT_STATE, info->state_size);
         nnti_onnx_let(o, 'p', NNTI_PORT_STATE);
@@ -23611,6 +24062,12 @@ static void nnti_onnx_graph(nnti_export *e) {
         const size_t units = nnti_net_output(&member->net)->view.units;
         const size_t pads[] = {0, member->first_output, 0, info->outputs - member->first_output - units};
         nnti_onnx_let(o, 'x', nnti_onnx_member(o, member, &past));
+        if (member->share != 1) {
+            const nnti_onnx_constant share = nnti_onnx_open(o, NNTI_ONNX_FLOAT, 0, 0);
+            nnti_onnx_value(o, share, member->share);
+            nnti_onnx_let(o, 'a', nnti_onnx_close(o, share));
+            nnti_onnx_formula(o, "x a Mul =x");
+        }
         if (units < info->outputs) {
             nnti_onnx_let(o, 'a', nnti_onnx_indices(o, pads, NNTI_COUNT(pads)));
             nnti_onnx_formula(o, "x a Pad =x");
@@ -23629,6 +24086,7 @@ NNTI_FN void nnti_export_onnx(nnti_export *e) {
     size_t start = e->out.size;
     nnti_write_template(e, "Values are in the data's own units. A category is its index, and NaN is a missing value.\n"
                            "The metadata list the columns and their categories, as JSON.\n"
+                           "a|The last input is the date, in days from the start of 1970, or NaN.\n"
                            "c|output has each class's probability. class has the likeliest one's code, or else index.\n"
                            "d|A run is one time step. state starts as zeros, and is then the last run's next_state.\n"
                            "m|measured has this step's true targets, to be fed back, or NaN for a free run.\n");
@@ -24179,12 +24637,12 @@ NNT_API nnt_status nnt_page_save(const nnt_runner *runner, const nnt_data *data,
 #endif
 /* Writes an export's text: templates and the facts about a model that they depend on, lists, and the user's names. */
 
-NNTI_FN size_t nnti_nets_for_output(const nnt_model *model, size_t output) {
-    size_t count = 0;
+NNTI_FN double nnti_shares_of_output(const nnt_model *model, size_t output) {
+    double sum = 0;
     for (const nnti_member *member = model->members; member < model->members + model->info.nets; member++)
-        count +=
-            output >= member->first_output && output - member->first_output < nnti_net_output(&member->net)->view.units;
-    return count;
+        if (output >= member->first_output && output - member->first_output < nnti_net_output(&member->net)->view.units)
+            sum += member->share;
+    return sum;
 }
 
 NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f) {
@@ -24211,6 +24669,14 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
     const nnt_model_info *info = &e->model->info;
     size_t categories = 0;
     switch (letter) {
+    case 'a': return info->dated;
+    case 'b': return e->model->encoding.bounded;
+    case 'u': return e->model->encoding.feature_count != 0;
+    case 's':
+        for (size_t m = 0; m < info->nets; m++)
+            if (e->model->members[m].share != 1) return 1;
+        return 0;
+    case 'p': return e->model->encoding.embedded || e->model->encoding.bins;
     case 'c': return info->classes != 0;
     case 'd': return info->longest_delay != 0;
     case 'e': return info->encoded_inputs || info->feedback;
@@ -24233,7 +24699,7 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
 
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text) {
     while (*text) {
-        const size_t letters = strspn(text, "cdefghikmtwxCDEFGHIKMTWX"),
+        const size_t letters = strspn(text, "abcdefghikmpstuwxABCDEFGHIKMPSTUWX"),
                      conditions = text[letters] == '|' ? letters : 0;
         const char *end = strchr(text, '\n') ? strchr(text, '\n') + 1 : text + strlen(text);
         int wanted = 1;
@@ -24784,6 +25250,9 @@ typedef struct nnti_engine_ops {
     /* The filter's P, after an epoch. `c` comes with its weights and side; the first call opens it. */
     void (*give_covariance)(nnti_state *state, nnti_covariance *c, nnt_error *err);
     void (*take_covariance)(nnti_state *state, nnti_covariance *c, nnt_error *err);
+
+    /* From now on a static net takes each input unit times its gain. LM's nets with embeddings do not. */
+    void (*set_gains)(nnti_state *state, const double *gains, nnt_error *err);
 } nnti_engine_ops;
 
 /* What a device may offer beside an engine: whole epochs of many nets at once, with each one's damping, tests and
@@ -24829,8 +25298,10 @@ NNTI_INLINE double nnti_longest_gradient(const nnti_rule *rule) { return 5 / rul
 /* The rule of step `number`: Adam's moments start at zero, and its rate makes up for that. */
 NNTI_INLINE nnti_rule nnti_rule_at(const nnti_rule *rule, uint64_t number) {
     nnti_rule at = *rule;
-    if (rule->method == NNTI_ADAM)
-        at.rate *= sqrt(1 - pow(NNTI_ADAM_BETA2, (double)number)) / (1 - pow(rule->momentum, (double)number));
+    if (rule->method < NNTI_ADAM) return at;
+    const double factor = sqrt(1 - pow(NNTI_ADAM_BETA2, (double)number)) / (1 - pow(rule->momentum, (double)number));
+    at.rate *= factor;
+    if (rule->method == NNTI_ADAMW) at.decay /= factor;
     return at;
 }
 
@@ -24909,6 +25380,7 @@ typedef struct nnti_cpu_state {
     int tiled;               /* it takes the fast path */
     size_t tile, ld;         /* the most patterns in a tile, and the distance between its rows */
     nnti_real *slots[NNTI_SLOTS], *mask;
+    nnti_real *gains;             /* of the input units, or NULL */
     double *wide;                 /* the other slots, one after another and in the net's order */
     struct nnti_system *system;   /* for Gauss-Newton steps, or NULL */
     struct nnti_streams *streams; /* where the interpreter has work, or NULL */
@@ -25341,9 +25813,9 @@ static void nnti_dual_collect(nnti_cpu_state *state, nnti_rows rows) {
             for (size_t p = 0; p < pass.count; p++) system->residuals[column + p] = (double)residuals[p];
             nnti_dual_keep(&pass, state->cpu->ones, 0, 1, nnti_dual_values(state, NNTI_NONE, 0, column));
             for (size_t l = 0, ld; l < net->op_count; l++) {
-                const size_t units = net->ops[l].units;
+                const size_t first = l ? 0 : net->skipped, units = net->ops[l].units - first;
                 const nnti_real *values = nnti_pass_source(&pass, l, &ld);
-                nnti_dual_keep(&pass, values, ld, units, nnti_dual_values(state, l, 0, column));
+                nnti_dual_keep(&pass, values + first * ld, ld, units, nnti_dual_values(state, l, first, column));
                 if (l)
                     nnti_dual_keep(&pass, nnti_pass_deltas(&pass, l), ld, units, nnti_dual_deltas(state, l, 0, column));
             }
@@ -26699,14 +27171,22 @@ typedef struct nnti_gather {
     const void *rows[NNTI_TILE];
 } nnti_gather;
 
+static void nnti_apply_gains(const nnti_pass *pass, nnti_real *inputs) {
+    const nnti_cpu_state *state = pass->state;
+    for (size_t u = state->net->skipped; state->gains && u < state->cpu->inputs; u++)
+        state->cpu->kernels->combine(pass->n, state->gains[u], inputs + u * state->ld, 0, state->cpu->zeros);
+}
+
 /* Reading the store again costs a thread less than reading what another has just written. */
 static void nnti_gather_part(void *context, size_t part, size_t parts) {
     const nnti_gather *gather = (const nnti_gather *)context;
     const nnti_pass *pass = gather->pass;
     const nnti_cpu *cpu = pass->state->cpu;
+    const size_t first = pass->state->net->skipped / cpu->kernels->lanes * cpu->kernels->lanes;
     (void)parts;
-    cpu->kernels->transpose(gather->rows, pass->n, 0, nnti_cpu_pad(cpu, cpu->width), nnti_pass_gathered(pass, part),
-                            pass->state->ld);
+    cpu->kernels->transpose(gather->rows, pass->n, first, nnti_cpu_pad(cpu, cpu->width) - first,
+                            nnti_pass_gathered(pass, part) + first * pass->state->ld, pass->state->ld);
+    nnti_apply_gains(pass, nnti_pass_gathered(pass, part));
 }
 
 NNTI_FN void nnti_pass_fetch(nnti_pass *pass, const size_t *list, size_t first, size_t count, nnti_pool *pool) {
@@ -26724,6 +27204,8 @@ NNTI_FN void nnti_pass_fetch(nnti_pass *pass, const size_t *list, size_t first, 
             nnti_samples_encode(cpu->samples, list ? list[place] : place, cpu->workspaces[pass->home].raw,
                                 pass->gathered + i, pass->ld_inputs);
         }
+        nnti_apply_gains(pass, pass->gathered);
+
     } else {
         nnti_gather gather;
         gather.pass = pass;
@@ -27772,6 +28254,22 @@ typedef struct nnti_lm {
     nnti_lbfgs_plan plan;
 } nnti_lm;
 
+/* How the evidence may move lambda: to `caution` times its estimate, down by `fall` in an epoch at most, and for the
+ * first `held` epochs not above the ceiling. */
+typedef struct nnti_annealing {
+    double caution, fall, ceiling;
+    long held;
+} nnti_annealing;
+
+/* A net that already passes through its few rows would have no cause to give up an input, so under relevance lambda
+ * falls by twenty decades over the whole run. One that takes all for noise at first would never recover. */
+NNTI_INLINE nnti_annealing nnti_annealing_of(const nnt_train_options *options) {
+    const nnti_annealing plain = {1, 2, 0, 0};
+    const nnti_annealing slow = {1.5, fmin(pow(10, 20 / (double)options->epochs), 2), 0.003,
+                                 options->keep == NNT_KEEP_LAST ? options->epochs / 7 : 0};
+    return options->relevance > 0 ? slow : plain;
+}
+
 /* The ranks' requests to stop. One takes effect only after a message has carried it to all. */
 typedef struct nnti_stop_request {
     nnt_stop wanted; /* this rank's */
@@ -27833,6 +28331,9 @@ struct nnti_learner {
     const nnti_optimiser *optimiser;
     nnti_net net;
     size_t first_output;
+    size_t fold;  /* that it validates on */
+    double share; /* its weight in a stack, or else 0 */
+
     nnti_span train, validation; /* among the samples of all shards */
     nnti_random random;
     int owner; /* where ranks train whole nets, the rank that has this one; elsewhere it is never started */
@@ -27853,6 +28354,7 @@ struct nnti_learner {
     size_t *picked;                     /* this rank's part of them */
     double *start;                      /* the weights of the model that it goes on from, or NULL */
     double *vector;                     /* room on the host, for what a group compares and for a net's loop */
+    double *gains;                      /* of the input units, under automatic relevance determination; or NULL */
     nnti_ahead ahead;
 
     uint64_t steps;
@@ -27929,6 +28431,12 @@ NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner);
 NNTI_FN void nnti_ekf_prepare(const nnti_learner *learner, const nnti_samples *samples, nnti_objective *objective);
 NNTI_FN void nnti_ekf_start(nnti_learner *learner, nnt_error *err);
 NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner);
+
+/* relevance.c. The first renews the gains, if the coming epoch is one for that, and the second counts the epochs to the
+ * next. The third reads the best weights as a model has them, with any gains in them. */
+NNTI_FN void nnti_reweigh_inputs(nnti_learner *learner);
+NNTI_FN long nnti_epochs_to_reweigh(const nnti_learner *learner);
+NNTI_FN void nnti_learner_best_weights(const nnti_learner *learner, double *weights, nnt_error *err);
 
 /* lbfgs.c. It follows an accepted step of LM, whose J'J is that of a `share` of the rows. */
 NNTI_FN void nnti_lbfgs_run(nnti_learner *learner, double share, double lm_fall);
@@ -28178,6 +28686,7 @@ static void nnti_cpu_remove(nnti_state *base) {
     nnti_free(state->wide);
     nnti_free(state->streams);
     nnti_free(state->mask);
+    nnti_free(state->gains);
     nnti_free(state->blocks);
     nnti_free(state->places);
     nnti_free(state);
@@ -28259,6 +28768,12 @@ static double nnti_cpu_norm(nnti_state *base, nnti_slot slot, nnt_error *err) {
     if (!err->status)
         state->cpu->kernels->dots(1, 1, state->size, state->slots[slot], 0, state->slots[slot], 0, &sum, 0);
     return (double)sum;
+}
+
+static void nnti_cpu_set_gains(nnti_state *base, const double *gains, nnt_error *err) {
+    nnti_cpu_state *state = (nnti_cpu_state *)base;
+    if (!state->gains) state->gains = NNTI_NEW(nnti_real, state->cpu->inputs, err);
+    for (size_t u = 0; state->gains && u < state->cpu->inputs; u++) state->gains[u] = (nnti_real)gains[u];
 }
 
 static void nnti_cpu_add_mask(nnti_cpu_state *state, nnt_error *err) {
@@ -28381,7 +28896,8 @@ NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err) 
                                         nnti_cpu_filter,
                                         nnti_cpu_window,
                                         nnti_cpu_give_covariance,
-                                        nnti_cpu_take_covariance};
+                                        nnti_cpu_take_covariance,
+                                        nnti_cpu_set_gains};
     const nnti_kernels *kernels = nnti_kernels_for(isa, err);
     nnti_cpu *cpu = NNTI_NEW(nnti_cpu, 1, err);
     if (!cpu) return NULL;
@@ -28407,6 +28923,7 @@ NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err) 
  *     batch, SGD   m = momentum m - rate g;   w += m
  *     Rprop        each weight's step grows while g keeps its sign, and shrinks when it turns;   w -= step sign(g)
  *     Adam         m and v follow g and g^2;   w -= rate m / sqrt(v), with both corrected for their start at zero
+ *     AdamW        the same, but the decay stays out of g;   w -= rate decay w
  * The kernels apply those rules (kernels/kernels.h). This file gives each step its rows and its coefficients. */
 
 NNTI_FN void nnti_descent_start(nnti_learner *learner, nnt_error *err) {
@@ -28451,6 +28968,7 @@ NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner) {
     rule.rate = learner->rate = nnti_scheduled_rate(options, learner->epoch);
     rule.momentum = fmax(options->momentum, 0);
     rule.decay = fmax(options->decay, 0);
+    if (options->weight_decay > 0) rule.method = NNTI_ADAMW, rule.decay = options->weight_decay;
 
     /* The batch-pattern step is w(t + 1) = w(t) - rate * the sum over patterns of each one's gradient. The others take
      * the mean, and a short last batch keeps their gain, so that its rows count no more than the rest. */
@@ -28535,8 +29053,10 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
     if (options->batch || (options->streams && !learner->net.max_delay)) learner->order = NNTI_NEW(size_t, count, err);
     if (learner->group)
         learner->picked = NNTI_NEW(size_t, options->streams ? count : nnti_min((size_t)options->batch, count), err);
+    if (options->relevance > 0) learner->gains = NNTI_NEW(double, learner->net.ops->units, err);
     nnti_learner_weigh(learner, samples, err);
     if (err->status) return;
+    for (size_t u = 0; learner->gains && u < learner->net.ops->units; u++) learner->gains[u] = 1;
     for (size_t i = 0; learner->order && i < count; i++) learner->order[i] = nnti_span_at(learner->train, i);
     engine->ops->write(learner->state, NNTI_WEIGHTS, weights, err);
     engine->ops->copy(learner->state, NNTI_BEST, NNTI_WEIGHTS, err);
@@ -28610,6 +29130,7 @@ static void nnti_learner_judge(nnti_learner *learner) {
 }
 
 NNTI_FN void nnti_learner_epoch(nnti_learner *learner) {
+    if (learner->gains) nnti_reweigh_inputs(learner);
     learner->ops->copy(learner->state, nnti_kept_at_start_of(learner->epoch + 1), NNTI_WEIGHTS, &learner->err);
     const int preparing = learner->horizon != learner->last_horizon;
     const nnti_loss met = learner->optimiser->epoch(learner);
@@ -28643,7 +29164,7 @@ NNTI_FN void nnti_learner_free(nnti_learner *learner) {
     nnti_free(learner->picked);
     nnti_free(learner->vector);
     nnti_free(learner->start);
-
+    nnti_free(learner->gains);
     nnti_free(learner->ahead.message);
 
     memset(learner, 0, sizeof *learner);
@@ -28809,7 +29330,9 @@ static void nnti_lm_weigh_evidence(nnti_learner *learner, const nnti_linear *lin
     const double noise =
         nnti_loss_kind_of(learner->options->loss).probabilities ? 1 : nnti_lm_noise(learner, lm->effective_params);
     const double wanted = noise * lm->effective_params / fmax(nnti_lm_measure(learner).part_ww, DBL_MIN);
-    lm->decay = nnti_clamp(wanted, fmax(lm->decay / 2, 1e-20), lm->decay * 1.5);
+    const nnti_annealing annealing = nnti_annealing_of(learner->options);
+    lm->decay = nnti_clamp(annealing.caution * wanted, fmax(lm->decay / annealing.fall, 1e-20), lm->decay * 1.5);
+    if (learner->epoch < annealing.held) lm->decay = fmin(lm->decay, annealing.ceiling);
 }
 
 /* Renews lambda, and makes the slope g = grad L + lambda w. The engine solves against J'r plus the extra, so that
@@ -29057,17 +29580,19 @@ static int nnti_is_wild(const nnt_column *column, double value, double expected)
 static int nnti_online_admit(const nnt_online *o, const double *inputs, size_t width, nnt_error *err) {
     const nnt_model *model = o->model;
     int whole = 1;
-    if (width != model->info.inputs)
+    const int dated = model->info.dated && width == model->info.inputs + 1;
+    if (width != model->info.inputs && !dated)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the input width is %zu, but the model has %zu inputs", width,
                   model->info.inputs);
     if (err->status || (width && !nnti_given(inputs, "inputs", err))) return 0;
-    for (size_t i = 0; i < width; i++) {
+    for (size_t i = 0; i < model->info.inputs; i++) {
         const nnt_column *column = nnt_model_input(model, i);
         const int wild = nnti_is_wild(column, inputs[i], column->mean);
         whole &= !wild;
         o->raw[i] = wild ? nnti_nan() : inputs[i];
     }
-    nnti_encode_inputs(&model->encoding, o->raw, model->info.longest_delay != 0, o->sample, 1);
+    nnti_encode_inputs(&model->encoding, o->raw, dated ? inputs[width - 1] : nnti_nan(), model->info.longest_delay != 0,
+                       o->sample, 1);
     return whole;
 }
 
@@ -29200,7 +29725,7 @@ NNT_API nnt_model *nnt_online_model(const nnt_online *online, nnt_error *err) {
     }
     if (online->info.samples > online->info.skipped) {
         copy.report.train = copy.report.validation = NULL;
-        copy.report.warnings = "";
+        copy.report.warnings = copy.report.choices = "";
         copy.quantiles = NULL;
         copy.sketch.limit = 0;
     }
@@ -29216,8 +29741,91 @@ NNT_API nnt_model *nnt_online_model(const nnt_online *online, nnt_error *err) {
 NNT_API void nnt_online_free(nnt_online *online) {
     if (online) nnti_free(online->allocation);
 }
-/* Looks for signs that undated rows are time steps. Rows held out at random then lie between training rows, and a net
- * can place them by inputs that wander, whether or not those explain anything. */
+/* Automatic relevance determination. A net takes each input unit times a gain, so that one decay of all weights is
+ * another for each input. The gains follow the lengths of the weights that leave the inputs: an input that does little
+ * gets a small gain, and then does less. */
+
+/* Multiplies each input's weights by its factor, and adds up their squares. Either array may be NULL. Returns how many
+ * weights leave an input. */
+static size_t nnti_visit_input_weights(const nnti_net *net, double *weights, const double *factors, double *squares) {
+    size_t fan_out = 0;
+    for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++) {
+        const nnti_operand *x = op->operands;
+        if (op->kind != NNTI_OP_DENSE || x->op) continue;
+        fan_out += op->units;
+        for (size_t j = 0; j < op->units; j++) {
+            double *w = weights + op->offset + j * op->row_length;
+            for (size_t i = 0; factors && i < x->units; i++) w[i] *= factors[x->first + i];
+            for (size_t i = 0; squares && i < x->units; i++) squares[x->first + i] += w[i] * w[i];
+        }
+    }
+    return fan_out;
+}
+
+NNTI_FN void nnti_learner_best_weights(const nnti_learner *learner, double *weights, nnt_error *err) {
+    learner->ops->read(learner->state, learner->best, weights, err);
+    if (learner->gains && !err->status) nnti_visit_input_weights(&learner->net, weights, learner->gains, NULL);
+}
+
+/* Under LM a gain is as large as its weights, and these come out as large as those of the later layers, which is the
+ * fixed point of the evidence. Under descent that would starve an input before it has been learnt, so the gains follow
+ * more loosely; and they grow, as the rate falls. */
+static void nnti_wanted_gains(const nnti_learner *learner, double *weights, double *gains) {
+    const nnti_net *net = &learner->net;
+    const size_t first = net->skipped, end = net->ops->units - net->embeddings;
+    const int lm = learner->options->algorithm == NNT_ALGORITHM_LM;
+    const double fan_out = (double)nnti_visit_input_weights(net, weights, NULL, gains), count = (double)(end - first);
+    double own = 0, all = 0, raw = 0, mean = DBL_MIN;
+    for (size_t i = 0; i < net->weight_count; i++) all += weights[i] * weights[i];
+    for (size_t u = first; u < end; u++) {
+        own += gains[u];
+        raw += gains[u] *= learner->gains[u] * learner->gains[u];
+        mean += (gains[u] = pow(gains[u], lm ? 1 : 0.6)) / count;
+    }
+    const double others = (all - own) / fmax((double)net->weight_count - fan_out * count, 1);
+    double level = lm ? 1 : 1 + 3 * (double)learner->epoch / (double)learner->options->epochs;
+    if (lm && others > 0) level = nnti_clamp(0.8 * sqrt(raw / fan_out / count / others), 0.05, 4);
+    for (size_t u = first; u < end; u++) {
+        const double wanted = level * fmax(sqrt(gains[u] / mean), lm ? 1e-3 : 0.02);
+        gains[u] = nnti_clamp(wanted, learner->gains[u] / 3, learner->gains[u] * 3);
+    }
+}
+
+static long nnti_reweighing_period(const nnt_train_options *options) {
+    return options->algorithm == NNT_ALGORITHM_LM ? 4 : 1 + options->epochs / 40;
+}
+
+NNTI_FN long nnti_epochs_to_reweigh(const nnti_learner *learner) {
+    return nnti_reweighing_period(learner->options) - learner->epoch % nnti_reweighing_period(learner->options);
+}
+
+NNTI_FN void nnti_reweigh_inputs(nnti_learner *learner) {
+    static const nnti_slot slots[] = {NNTI_WEIGHTS, NNTI_BEST, NNTI_KEPT, NNTI_KEPT_BEFORE, NNTI_ORIGIN};
+    const nnti_net *net = &learner->net;
+    const size_t units = net->ops->units;
+    nnt_error *err = &learner->err;
+    if (!learner->epoch || learner->epoch % nnti_reweighing_period(learner->options)) return;
+    double *weights = NNTI_NEW(double, net->weight_count + units, err),
+           *factors = weights ? weights + net->weight_count : NULL;
+    if (weights) learner->ops->read(learner->state, NNTI_WEIGHTS, weights, err);
+    if (weights) nnti_wanted_gains(learner, weights, factors);
+    nnti_group_reconcile(learner->group, factors, units * sizeof *factors, err);
+    for (size_t u = net->skipped; factors && !err->status && u < units - net->embeddings; u++) {
+        const double gain = nnti_is_finite(factors[u]) ? (double)(float)factors[u] : learner->gains[u];
+        factors[u] = learner->gains[u] / gain;
+        learner->gains[u] = gain;
+    }
+    for (size_t i = 0; !err->status && i < NNTI_COUNT(slots) - !learner->optimiser->keeps_origin; i++) {
+        learner->ops->read(learner->state, slots[i], weights, err);
+        nnti_visit_input_weights(net, weights, factors, NULL);
+        learner->ops->write(learner->state, slots[i], weights, err);
+    }
+    learner->ops->set_gains(learner->state, learner->gains, err);
+    learner->ahead.ready = 0;
+    nnti_free(weights);
+}
+/* Many targets that vary together, as a field's do, are replaced by their principal components. A bank has a net for
+ * each, and the nets of a member are joined into one for the model. */
 /* Training in progress: the samples, the engine, and the nets that learn from them.
  *
  * The nets belong to candidates, each a committee with its own settings. Training goes in rounds, in which the
@@ -29229,7 +29837,8 @@ NNT_API void nnt_online_free(nnt_online *online) {
 /* The uses of the seed. Each net of a committee has two more streams, from NNTI_STREAM_LEARNERS on. */
 enum { NNTI_STREAM_SPLIT, NNTI_STREAM_LEARNERS };
 
-/* The multiply-adds that a search means to spend: about three seconds on two recent cores. */
+/* The multiply-adds that a search means to spend on a table of middling size: about three seconds on two recent cores.
+ */
 #define NNTI_BUDGET 4e11
 
 /* The first is the format's limit, and not that of this release's search. The race keeps a bit for each. */
@@ -29247,7 +29856,9 @@ typedef struct nnti_candidate {
     double lm_weights, lm_products; /* as in a workload */
     int wide;                       /* it is LM on a static net with more weights than residuals */
     double handicap;                /* the factor on its loss in a race */
+    double weight;                  /* in the latest stack */
     int dropped;
+
     double behind; /* its loss over the leader's, when it was dropped */
 
     /* What a checkpoint gave: the text of the settings; a preset's net; the masks of the nets that are due, if any. */
@@ -29311,6 +29922,8 @@ struct nnt_trainer {
     nnti_sketch sketch;
     nnti_drift drift;
     nnti_buffer warnings; /* a line for each, of those that the rows alone give cause for */
+    nnti_buffer choices;  /* likewise, of what was chosen for the columns and the loss */
+
     nnti_fold_progress cross_validation;
 
     /* The bounds count the samples of all shards, as one process would have them. These count this rank's. */
@@ -29328,6 +29941,7 @@ struct nnt_trainer {
     struct nnti_each *each;
 
     size_t bank;   /* the nets of a member */
+    int bins;      /* the most that a number has */
     int continued; /* the nets come from a model */
     nnti_engine *engine;
 
@@ -29400,6 +30014,26 @@ NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnti_g
 NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, const nnti_grouping *grouping,
                                     nnt_error *err);
 
+/* Fits the encoding again, before it has features, with these transforms for the data's columns. */
+NNTI_FN void nnti_trainer_refit_encoding(nnt_trainer *t, const nnt_transform *transforms, nnt_error *err);
+
+/* sample.c. The rows come in random order, and those with the same inputs or group have one group id. */
+NNTI_FN nnt_data *nnti_trainer_sample(const nnt_trainer *t, nnt_error *err);
+
+/* What a pilot fit missed each row of the sample by, for each output; NaN where it had no prediction. */
+typedef struct nnti_pilot_errors {
+    double *values; /* or NULL */
+    size_t width;
+} nnti_pilot_errors;
+
+/* features.c. Gives each number up to so many bins. */
+NNTI_FN void nnti_choose_features(nnt_trainer *t, const nnt_data *sample, const nnti_pilot_errors *errors, size_t bins,
+                                  nnt_error *err);
+
+/* components.c. The second makes one net of those of a bank's member. */
+NNTI_FN void nnti_choose_components(nnt_trainer *t, const nnt_data *sample, nnt_error *err);
+NNTI_FN void nnti_join_components(const nnt_trainer *t, const nnti_member *parts, nnti_member *joined, nnt_error *err);
+
 /* transformed.c. The first returns a new array of each column's transform, or NULL where none has one. Both fail unless
  * the listed rows hold only values that their transforms take. */
 NNTI_FN nnt_transform *nnti_choose_transforms(const nnt_train_options *train, const nnt_data *data, const size_t *rows,
@@ -29414,33 +30048,57 @@ NNTI_FN size_t nnti_screen_validation(nnt_trainer *t, const nnti_grouping *train
 #define NNTI_WARN(text, err, ...)                                                                                      \
     ((text)->size ? nnti_buffer_add(text, "\n", 1, err) : NNT_OK, nnti_buffer_print(text, err, __VA_ARGS__))
 
+/* Names for a line of the report, of which the first few are written out. Telling them frees the list. */
+typedef struct nnti_name_list {
+    nnti_buffer text;
+    size_t count;
+} nnti_name_list;
+
+NNTI_INLINE void nnti_list_name(nnti_name_list *list, const char *name, nnt_error *err) {
+    if (list->count++ < 12)
+        nnti_buffer_print(&list->text, err, "%s%.*s", list->count > 1 ? ", " : "",
+                          (int)nnti_min(strcspn(name, "\r\n"), 200), name);
+}
+
+NNTI_INLINE void nnti_tell_names(nnti_buffer *lines, const char *what, nnti_name_list *list, nnt_error *err) {
+    if (list->count && !err->status) NNTI_WARN(lines, err, "%s: %s", what, list->text.bytes);
+    if (list->count > 12) nnti_buffer_print(lines, err, " and %zu more", list->count - 12);
+    nnti_free(list->text.bytes);
+}
+
 /* drift.c */
 NNTI_FN nnti_drift nnti_find_drift(const nnti_grouping *grouping, const nnti_binding *binding, nnt_error *err);
 NNTI_FN int nnti_drift_flatters(const nnti_drift *drift, const nnt_score *validation);
 
-/* snapshot.c. A model, without a report, of every `step`th of the learners: at their best, or as they started. */
-NNTI_FN nnt_model *nnti_model_of(const nnt_trainer *t, nnti_learner *const *learners, size_t count, size_t step,
-                                 int at_start, nnt_error *err);
-
-/* The nets of the model, and the candidate that most of them are from. */
+/* The nets of a model, and the candidate that counts most in it. */
 typedef struct nnti_selection {
     const nnti_candidate *leader;
     nnti_learner **learners;
     size_t count;
+    double temperature; /* that the sums of softmax outputs are divided by, or 0 */
+    int at_start;       /* they are to be as they started, and not at their best */
 } nnti_selection;
 
-/* scores.c. The first gives the report its scores and warnings, and the model its intervals. The second is the error on
- * all the rows that steered the training, new or not; 0 without any. */
-NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_model *model,
-                                nnt_error *err);
-NNTI_FN double nnti_steering_loss(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_error *err);
+/* snapshot.c. A model, without a report, of those that held out one fold, or for NNTI_NONE of all. */
+NNTI_FN nnt_model *nnti_model_of(const nnt_trainer *t, const nnti_selection *s, size_t fold, nnt_error *err);
+
+NNTI_INLINE nnt_model *nnti_model_of_one(const nnt_trainer *t, nnti_learner *learner, nnt_error *err) {
+    const nnti_selection s = {NULL, &learner, 1, 0, 0};
+    return nnti_model_of(t, &s, NNTI_NONE, err);
+}
+
+/* scores.c. The first gives the report its scores and warnings, and the model its intervals. The second scores each
+ * fold by the members that held it out. Without a model to calibrate, every row counts, new or not. It is NULL where no
+ * row is left. */
+NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err);
+NNTI_FN nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err);
 
 /* The net that a new member gets. */
 NNTI_INLINE nnt_status nnti_trainer_net(const nnt_trainer *t, const nnt_net_options *options, nnti_net *net,
                                         nnt_error *err) {
     if (t->shape.layer_count) return nnti_net_copy(net, &t->shape, err);
-    const nnti_ports ports = {t->encoding.input_units, t->encoding.output_units / t->bank, t->encoding.embedded,
-                              t->encoding.categories};
+    const nnti_ports ports = {t->encoding.input_units, t->bank > 1 ? 1 : t->encoding.output_units, t->encoding.embedded,
+                              t->encoding.categories, t->encoding.bins};
     return nnti_net_preset(net, options, ports, err);
 }
 
@@ -29463,12 +30121,110 @@ NNTI_FN void nnti_candidate_free(nnti_candidate *candidate);
 /* The learners that would make its model now: those of the present round count only in the first. */
 NNTI_INLINE size_t nnti_candidate_ready(const nnti_candidate *c) { return c->finished ? c->finished : c->count; }
 
+NNTI_FN nnti_selection nnti_select_candidate(const nnti_candidate *c, nnt_error *err); /* those; free its list */
 NNTI_FN nnt_stop nnti_candidate_stop(const nnti_candidate *candidate);
 
 /* Moves a learner's error to the caller's. */
 NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_error *err);
 
 #endif
+
+enum { NNTI_FEWEST_REDUCED_TARGETS = 8, NNTI_MOST_COMPONENTS = 32, NNTI_COMPONENT_ROWS = 512 };
+
+/* By power iteration. Takes the component out of the n rows of y, and returns its variance. */
+static double nnti_take_component(double *y, size_t n, size_t width, double *loadings, double *scores) {
+    double squares = 0;
+    for (size_t r = 0; r < n; r++) scores[r] = sin(1 + (double)r);
+    for (int turn = 0; turn < 40; turn++) {
+        double length = DBL_MIN;
+        memset(loadings, 0, width * sizeof *loadings);
+        for (size_t r = 0; r < n; r++)
+            for (size_t k = 0; k < width; k++) loadings[k] += scores[r] * y[r * width + k];
+        for (size_t k = 0; k < width; k++) length += loadings[k] * loadings[k];
+        for (size_t k = 0; k < width; k++) loadings[k] /= sqrt(length);
+        squares = 0;
+        for (size_t r = 0; r < n; r++) {
+            double score = 0;
+            for (size_t k = 0; k < width; k++) score += y[r * width + k] * loadings[k];
+            scores[r] = score;
+            squares += score * score;
+        }
+    }
+    for (size_t r = 0; r < n; r++)
+        for (size_t k = 0; k < width; k++) y[r * width + k] -= scores[r] * loadings[k];
+    for (size_t k = 0; k < width; k++) loadings[k] *= sqrt(squares / (double)n);
+    return squares / (double)n;
+}
+
+/* They end where a millionth of the variance is left, or where the next is no more than noise of that variance would
+ * give, by Marchenko and Pastur. If that takes too many, or leaves much, the targets stay as they are. */
+NNTI_FN void nnti_choose_components(nnt_trainer *t, const nnt_data *sample, nnt_error *err) {
+    const size_t width = t->encoding.output_units, n = nnti_min(sample->info.rows, NNTI_COMPONENT_ROWS);
+    const size_t most = nnti_min(nnti_min(width, n) / 2, NNTI_MOST_COMPONENTS);
+    if (width < NNTI_FEWEST_REDUCED_TARGETS) return;
+    double *y = NNTI_NEW(double, nnti_mul(n, width + 1), err), *loadings = NNTI_NEW(double, (most + 1) * width, err),
+           total = 0;
+    for (size_t i = 0; loadings && i < n * width; i++) {
+        y[i] = nnti_scaled(&t->encoding.units[t->encoding.input_units + i % width],
+                           nnti_row(sample, i / width)[sample->targets[i % width]]);
+        total += y[i] * y[i] / (double)n;
+    }
+    size_t count = 0;
+    double left = total;
+    for (; loadings && count <= most && left > 1e-6 * total; count++) {
+        const double variance = nnti_take_component(y, n, width, loadings + count * width, y + n * width);
+        if (count >= 2 &&
+            variance < 1.2 * left * pow(1 / sqrt((double)(width - count)) + 1 / sqrt((double)(n - count)), 2))
+            break;
+        left -= variance;
+    }
+    nnti_group_reconcile(t->group, &count, sizeof count, err);
+    nnti_group_reconcile(t->group, loadings, (most + 1) * width * sizeof *loadings, err);
+    nnti_free(y);
+    if (count < 2 || left > (count > most ? 1e-3 : 0.1) * total) {
+        nnti_free(loadings);
+        return;
+    }
+    t->samples.components = loadings;
+    t->samples.component_count = count;
+    NNTI_WARN(&t->choices, err,
+              "the %zu targets are fitted as %zu principal components, which leave out %.2g%% of their variance", width,
+              count, 100 * fmax(left, 0) / total);
+}
+
+/* Their layers lie side by side, with zeros between them, and a last layer holds the loadings. */
+NNTI_FN void nnti_join_components(const nnt_trainer *t, const nnti_member *parts, nnti_member *joined, nnt_error *err) {
+    const nnti_net *part = &parts->net;
+    const size_t count = t->bank, layers = part->layer_count, width = t->encoding.output_units;
+    nnti_net *net = &joined->net;
+    if (nnti_net_reserve(net, layers + 1, layers, err)) return;
+    for (size_t l = 0; l <= layers; l++) {
+        nnt_layer *layer = &net->layers[l].view;
+        layer->units = l == layers ? width : part->layers[l].view.units * (l ? count : 1);
+        layer->activation = l < layers ? part->layers[l].view.activation : NNT_ACTIVATION_LINEAR;
+        layer->bias = 1;
+        if (l) net->links[l - 1].from = l - 1, net->links[l - 1].to = l;
+    }
+    net->skipped = part->skipped;
+    nnti_net_finish(net, err);
+    joined->weights = NNTI_NEW(double, net->weight_count, err);
+    for (size_t c = 0; joined->weights && c < count; c++) {
+        for (size_t l = 1; l < layers; l++) {
+            const nnti_layer *own = &part->layers[l], *wide = &net->layers[l];
+            for (size_t j = 0, fan_in = own->view.fan_in; j < own->view.units; j++) {
+                const double *from = parts[c].weights + own->offset + j * own->row_length;
+                double *to = joined->weights + wide->offset + (c * own->view.units + j) * wide->row_length;
+                memcpy(to + (l > 1 ? c * fan_in : 0), from, fan_in * sizeof *to);
+                to[wide->view.fan_in] = from[fan_in];
+            }
+        }
+        for (size_t k = 0; k < width; k++)
+            joined->weights[net->layers[layers].offset + k * (count + 1) + c] =
+                (double)(nnti_real)t->samples.components[c * width + k];
+    }
+}
+/* Looks for signs that undated rows are time steps. Rows held out at random then lie between training rows, and a net
+ * can place them by inputs that wander, whether or not those explain anything. */
 
 /* Of one column, over the first row of each group. A class counts as a difference of 1 from any other. */
 enum {
@@ -29552,6 +30308,138 @@ NNTI_FN int nnti_drift_flatters(const nnti_drift *drift, const nnt_score *s) {
     const double own = s->class_count ? s->accuracy : s->all.r2;
     if (nnti_is_nan(own) || own <= (s->class_count ? s->baseline_accuracy : 0.02)) return 0;
     return 1 - drift->neighbour_score < (drift->in_inputs ? 3 : 1.5) * (1 - own);
+}
+/* Choosing an encoding's features, from a sample of the rows and from what a pilot fit left unexplained in it. */
+
+#include <stdlib.h>
+
+enum { NNTI_MOST_LEVELS = 32, NNTI_MOST_SHARED_FEATURES = 48, NNTI_FEWEST_GAPS = 5 };
+
+typedef struct nnti_survey {
+    const nnt_data *sample;
+    const nnti_pilot_errors *residuals;
+    double *values, *sorted;  /* of one input or one phase, for each row of the sample; NaN where it has none */
+    nnti_buffer bins, shared; /* features: for the nets that want them; for all */
+    nnt_error *err;
+} nnti_survey;
+
+/* Whether the errors' means between these edges differ by five standard errors of their chi-square, and by a fiftieth
+ * of the errors' variance. A value at an edge counts with those above it. */
+static int nnti_errors_follow(const nnti_survey *s, const double *edges, size_t count) {
+    for (size_t k = 0; s->residuals->values && k < s->residuals->width; k++) {
+        double sums[NNTI_MOST_LEVELS + 1][2] = {{0, 0}}, n = 0, total = 0, squares = DBL_MIN, between = 0, freedom = -1;
+        for (size_t r = 0; r < s->sample->info.rows; r++) {
+            const double error = s->residuals->values[r * s->residuals->width + k];
+            if (nnti_is_nan(error) || nnti_is_nan(s->values[r])) continue;
+            double *bin = sums[nnti_key_place(edges, count, s->values[r] + 1e-9)];
+            bin[0]++, bin[1] += error;
+            n++, total += error, squares += error * error;
+        }
+        for (size_t b = 0; b <= count; b++)
+            if (sums[b][0] > 0) between += sums[b][1] * sums[b][1] / sums[b][0], freedom++;
+        const double mean = total * total / fmax(n, 1),
+                     beyond = n * (between - mean) / fmax(squares - mean, DBL_MIN) - freedom;
+        if (freedom > 0 && beyond > 5 * sqrt(2 * freedom) && beyond > n / 50) return 1;
+    }
+    return 0;
+}
+
+/* A ramp between each edge and the next. */
+static void nnti_add_ramps(const nnti_survey *s, nnti_buffer *list, nnti_feature feature, const double *edges,
+                           size_t count) {
+    for (size_t b = 1; b < count; b++) {
+        double sum = 0, n = 0;
+        feature.start = edges[b - 1];
+        feature.gain = 1 / (edges[b] - edges[b - 1]);
+        feature.mean = 0;
+        for (size_t r = 0; r < s->sample->info.rows; r++)
+            if (!nnti_is_nan(s->values[r])) sum += nnti_ramp(&feature, s->values[r]), n++;
+        feature.mean = sum / fmax(n, 1);
+        nnti_buffer_add(list, &feature, sizeof feature, s->err);
+    }
+}
+
+/* Whole numbers with few values get an edge at each, which serves as a unit for each category would. Where the errors
+ * follow those, they are codes, and every net takes them. Returns whether they are. */
+static int nnti_bin_input(nnti_survey *s, const nnti_encoding *encoding, size_t input, size_t bins) {
+    const nnti_column *column = &encoding->schema.columns[input];
+    const nnti_feature feature = {NNTI_OF_VALUE, input, 1, 0, 1, 0};
+    double edges[257];
+    size_t n = 0, count = 0, levels = 0;
+    int whole = 1;
+    for (size_t r = 0; r < s->sample->info.rows; r++) {
+        const double raw = nnti_row(s->sample, r)[s->sample->inputs[input]];
+        s->values[r] = nnti_is_nan(raw) ? raw : nnti_scaled(&encoding->units[column->unit], raw);
+        if (!nnti_is_nan(raw)) s->sorted[n++] = s->values[r], whole &= raw == floor(raw);
+    }
+    qsort(s->sorted, n, sizeof *s->sorted, nnti_compare_doubles);
+    for (size_t i = 0; i < n; i++) levels += !i || s->sorted[i] > s->sorted[i - 1];
+    const int coded = whole && levels <= NNTI_MOST_LEVELS && 5 * levels <= n, every = coded || levels <= bins + 1;
+    for (size_t i = 0; levels > 2 && i < (every ? n : bins + 1); i++) {
+        const double edge = s->sorted[every ? i : i * (n - 1) / nnti_max(bins, 1)];
+        if (!count || edge > edges[count - 1] + 1e-5 * (1 + fabs(edge))) edges[count++] = edge;
+    }
+    const int shared = coded && s->shared.size / sizeof feature + count <= NNTI_MOST_SHARED_FEATURES &&
+                       nnti_errors_follow(s, edges, count);
+    if (shared || bins) nnti_add_ramps(s, shared ? &s->shared : &s->bins, feature, edges, count);
+    return shared;
+}
+
+/* A cycle must recur in the rows, or it could not be told from a drift. The days of a week are steps. */
+static void nnti_add_cycles(nnti_survey *s, nnti_buffer *choices) {
+    static const struct {
+        const char *name;
+        double period;
+        size_t parts;
+    } cycles[] = {{"time of day", 1, 12}, {"weekday", 7, 7}, {"season", 365.2425, 12}};
+    double first = DBL_MAX, last = -DBL_MAX, edges[13];
+    for (size_t r = 0; r < s->sample->info.rows; r++) {
+        const double day = s->sorted[r] = nnti_row_day(s->sample, r);
+        if (!nnti_is_nan(day)) first = fmin(first, day), last = fmax(last, day);
+    }
+    for (size_t c = 0; c < NNTI_COUNT(cycles) && last > first + 1.5 * cycles[c].period; c++) {
+        const nnti_feature feature = {NNTI_OF_DATE, 0, cycles[c].period, 0, 1, 0};
+        const size_t parts = cycles[c].parts;
+        for (size_t r = 0; r < s->sample->info.rows; r++) s->values[r] = nnti_phase(cycles[c].period, s->sorted[r]);
+        for (size_t b = 0; b <= parts; b++) edges[b] = (double)b / (double)parts;
+        if (!nnti_errors_follow(s, edges, parts)) continue;
+        for (size_t b = 1; parts == 7 && b < parts; b++) {
+            const double midnight[] = {edges[b] - 2e-3, edges[b] - 1e-4};
+            nnti_add_ramps(s, &s->shared, feature, midnight, 2);
+        }
+        if (parts != 7) nnti_add_ramps(s, &s->shared, feature, edges, parts + 1);
+        NNTI_WARN(choices, s->err, "the %s matters, and is taken from the date", cycles[c].name);
+    }
+}
+
+NNTI_FN void nnti_choose_features(nnt_trainer *t, const nnt_data *sample, const nnti_pilot_errors *residuals,
+                                  size_t bins, nnt_error *err) {
+    nnti_encoding *encoding = &t->encoding;
+    nnti_survey s = {sample,       residuals, NNTI_NEW(double, 2 * sample->info.rows, err), NULL, {NULL, 0, 0},
+                     {NULL, 0, 0}, err};
+    nnti_name_list lists[2] = {{{NULL, 0, 0}, 0}, {{NULL, 0, 0}, 0}};
+    if (!s.values) return;
+    s.sorted = s.values + sample->info.rows;
+    for (size_t i = 0; i < encoding->schema.input_count; i++) {
+        const nnt_column *column = &encoding->schema.columns[i].view;
+        const nnti_feature flag = {NNTI_OF_MISSING, i, 1, 0, 1, 0};
+        if (column->kind != NNT_KIND_NUMBER || column->min == column->max) continue;
+        if ((bins || residuals->values) && nnti_bin_input(&s, encoding, i, bins))
+            nnti_list_name(&lists[0], column->name, err);
+        if (!encoding->bounded || column->missing < NNTI_FEWEST_GAPS) continue;
+        nnti_buffer_add(&s.shared, &flag, sizeof flag, err);
+        nnti_list_name(&lists[1], column->name, err);
+    }
+    nnti_tell_names(&t->choices, "whole numbers that are also taken as categories", &lists[0], err);
+    nnti_tell_names(&t->choices, "inputs that have a flag for being missing", &lists[1], err);
+    nnti_add_cycles(&s, &t->choices);
+    const size_t binned = s.bins.size / sizeof(nnti_feature);
+    if (!nnti_buffer_add(&s.bins, s.shared.bytes, s.shared.size, err))
+        nnti_encoding_set_features(encoding, (const nnti_feature *)(void *)s.bins.bytes,
+                                   s.bins.size / sizeof(nnti_feature), binned, err);
+    nnti_free(s.values);
+    nnti_free(s.bins.bytes);
+    nnti_free(s.shared.bytes);
 }
 /* Makes sure that the rows which a report scores are new to the nets that score them, and says where they cannot be. */
 
@@ -29721,11 +30609,8 @@ NNTI_FN size_t nnti_screen_validation(nnt_trainer *t, const nnti_grouping *train
 }
 
 #undef NNTI_AT_THOSE_SETTINGS
-/* The training loop of every algorithm. An epoch of the trainer is an epoch of each net that has not stopped. */
-/* What the parts of the public trainer share. */
-#ifndef NNTI_FIT_H
-#define NNTI_FIT_H
-
+/* Stacking. The candidates get weights by how their mean predicts the rows that its members held out, through forward
+ * selection with replacement (Caruana and others, 2004). Softmax outputs then get a temperature by the same rows. */
 /* The candidates, and the race among them. Their list goes by the data's shape and by operation counts alone, and the
  * user's options override it. */
 #ifndef NNTI_SEARCH_H
@@ -29761,7 +30646,11 @@ NNTI_INLINE int nnti_asks_for_lm(const nnt_train_options *train) {
 }
 
 NNTI_INLINE int nnti_asks_for_descent(const nnt_train_options *train) {
-    return train->rate > 0 || train->momentum != 0 || train->schedule;
+    return train->rate > 0 || train->momentum != 0 || train->schedule || train->weight_decay > 0;
+}
+
+NNTI_INLINE int nnti_can_weigh_inputs(const nnti_net *net, const nnt_train_options *train) {
+    return !net->max_delay && !net->mask && !(net->embeddings && train->algorithm == NNT_ALGORITHM_LM);
 }
 
 NNTI_INLINE int nnti_asks_for_kalman(const nnt_train_options *train) {
@@ -29771,12 +30660,36 @@ NNTI_INLINE int nnti_asks_for_kalman(const nnt_train_options *train) {
 
 #endif
 
-/* The most that one member should cost, and the members of a full committee. */
-#define NNTI_ALLOWANCE (NNTI_BUDGET / 12)
 enum { NNTI_FULL_COMMITTEE = 10 };
 
-/* recipes.c. The list has room for every recipe, for Adam, and for a draft. */
-enum { NNTI_MOST_CANDIDATES = 10 };
+/* The multiply-adds that a search is to spend. On a table they grow with the rows, by a little less than their root. */
+NNTI_INLINE double nnti_budget(const nnt_trainer *t) {
+    const double effort = t->train.effort == NNT_EFFORT_QUICK ? 1.0 / 9 : t->train.effort == NNT_EFFORT_BEST ? 7 : 1;
+    return NNTI_BUDGET * effort * (t->dynamic ? 1 : pow(fmax((double)t->rows, 700) / 2200, 0.45));
+}
+
+/* The most that one member should cost. */
+NNTI_INLINE double nnti_allowance(const nnt_trainer *t) { return nnti_budget(t) / 12; }
+
+NNTI_INLINE int nnti_searches_table(const nnt_trainer *t) {
+    return !t->train.algorithm && !t->continued && !t->dynamic && !t->shape.layer_count &&
+           !nnti_asks_for_kalman(&t->train) && !t->train.streams;
+}
+
+NNTI_INLINE int nnti_stacks(const nnt_trainer *t) { return nnti_searches_table(t) && t->bounds[1] < t->bounds[0]; }
+
+/* A net's best epoch is partly luck with its few validation rows, or groups of them, so that loss gets this factor. */
+NNTI_INLINE double nnti_luck_of(const nnt_trainer *t, const nnti_candidate *c) {
+    return c->train.keep == NNT_KEEP_LAST ? 1
+                                          : 1 + 4 / (t->independent * (double)nnti_max(t->bounds[0] - t->bounds[1], 1));
+}
+
+/* stack.c. Gives each candidate its weight. If it is to `calibrate`, it returns the temperature for softmax outputs;
+ * else 0. */
+NNTI_FN double nnti_stack_candidates(const nnt_trainer *t, int calibrate, nnt_error *err);
+
+/* recipes.c. The list has room for every recipe, and for a draft. */
+enum { NNTI_MOST_CANDIDATES = 20 };
 NNTI_FN void nnti_list_for_table(nnt_trainer *t, nnt_error *err);
 
 /* underfit.c. Whether the net explains less than half of the targets' variance, and leaves a pattern in its errors. */
@@ -29804,17 +30717,162 @@ NNTI_FN void nnti_list_candidates(nnt_trainer *t, const char *recipe, nnt_error 
 NNTI_FN void nnti_list_running(nnt_trainer *t);
 NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err);
 NNTI_FN nnti_candidate *nnti_leader(const nnt_trainer *t);
-NNTI_FN const nnti_candidate *nnti_partner(const nnt_trainer *t); /* gives the odd members; mostly the leader itself */
-NNTI_FN double nnti_spent_on(const nnti_candidate *c);            /* the multiply-adds of its members so far */
+NNTI_FN double nnti_spent_on(const nnti_candidate *c); /* the multiply-adds of its members so far */
 NNTI_FN double nnti_candidate_loss(const nnt_trainer *t, const nnti_candidate *c); /* for ratios; DBL_MAX without one */
-NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err);
+NNTI_FN void nnti_search_describe(const nnt_trainer *t, const nnti_candidate *leader, nnti_buffer *text,
+                                  nnt_error *err);
 
 #endif
+
+enum { NNTI_SELECTIONS = 10, NNTI_MOST_STACKED_VALUES = 1 << 18, NNTI_TEMPERATURES = 25 };
+
+/* A record is a row's weight, and its targets and predictions as the loss has them. */
+typedef struct nnti_held_out {
+    const nnt_trainer *t;
+    nnti_buffer records[NNTI_MOST_STORED_CANDIDATES + NNTI_MOST_REFITS], *filled;
+    size_t width, rows;
+    int softmax;
+    nnt_error *err;
+} nnti_held_out;
+
+static void nnti_note_held_out(void *context, double weight, const double *targets, const double *result) {
+    nnti_held_out *h = (nnti_held_out *)context;
+    const nnti_unit *units = h->t->encoding.units + h->t->encoding.input_units;
+    const int classes = nnti_classifies(&h->t->encoding);
+    if (classes && *targets < 0) return;
+    if (h->t->samples.class_weights) weight *= h->t->samples.class_weights[(size_t)*targets];
+    nnti_buffer_add(h->filled, &weight, sizeof weight, h->err);
+    for (size_t k = 0; k < h->width; k++) {
+        const double pair[2] = {classes                   ? *targets == (double)k
+                                : nnti_is_nan(targets[k]) ? targets[k]
+                                                          : nnti_scaled(&units[k], targets[k]),
+                                classes ? result[k] : nnti_scaled(&units[k], result[k])};
+        nnti_buffer_add(h->filled, pair, sizeof pair, h->err);
+    }
+}
+
+static void nnti_predict_held_out(nnti_held_out *h, const nnti_candidate *c) {
+    const nnt_trainer *t = h->t;
+    const nnti_selection s = nnti_select_candidate(c, h->err);
+    for (size_t i = 0; i < s.count; i++) s.learners[i]->share = 0;
+    const size_t folds = nnti_min(t->folds, s.count / t->bank);
+    for (size_t f = 0; f < folds && !h->err->status; f++) {
+        nnt_model *model = nnti_model_of(t, &s, f, h->err);
+        nnti_test test = {nnt_runner_create(model, h->err), &t->samples.bindings[t->samples.bindings[1].data != NULL],
+                          t->samples.rows + t->own_bounds[f + 1], t->own_bounds[f] - t->own_bounds[f + 1], 0};
+        test.count = nnti_min(test.count, NNTI_MOST_STACKED_VALUES / folds / h->width + 10);
+        nnti_visit_test(&test, nnti_note_held_out, h, h->err);
+        nnt_runner_free(test.runner);
+        nnt_model_free(model);
+    }
+    nnti_free(s.learners);
+}
+
+/* The loss of a mixture, summed over this rank's rows. The weights add up to 1. */
+static double nnti_mixture_loss(const nnti_held_out *h, const double *weights, double temperature) {
+    const double huber = nnti_loss_kind_of(h->t->train.loss).robust ? h->t->train.huber : DBL_MAX;
+    double total = 0;
+    for (size_t at = 0; at < h->rows * (1 + 2 * h->width); at += 1 + 2 * h->width) {
+        const double *row = (const double *)(void *)h->filled->bytes + at;
+        for (size_t k = 0; k < h->width; k++) {
+            double mean = 0;
+            if (nnti_is_nan(row[1 + 2 * k]) || (h->softmax && row[1 + 2 * k] == 0)) continue;
+            for (size_t c = 0; c < h->t->candidate_count; c++) {
+                if (weights[c] <= 0) continue;
+                const double *own = (const double *)(void *)h->records[c].bytes + at + 2;
+                double sum = 0;
+                for (size_t j = 0; temperature > 0 && j < h->width; j++) sum += pow(own[2 * j], 1 / temperature);
+                mean += weights[c] * (temperature > 0 ? pow(own[2 * k], 1 / temperature) / sum : own[2 * k]);
+            }
+            const double error = fabs(mean - row[1 + 2 * k]), within = fmin(error, huber);
+            total += *row * (h->softmax ? -log(fmax(mean, 1e-9)) : within * (error - within / 2));
+        }
+    }
+    return total;
+}
+
+/* Each turn adds the candidate that lowers the loss most, and the best turn counts. */
+static void nnti_select_forward(const nnti_held_out *h, size_t turns, double *best) {
+    const nnt_trainer *t = h->t;
+    double counts[NNTI_COUNT(h->records)] = {0}, weights[NNTI_COUNT(h->records)], losses[NNTI_COUNT(h->records)],
+           least = DBL_MAX;
+    for (size_t turn = 1; turn <= turns && !h->err->status; turn++) {
+        size_t chosen = (size_t)(h->filled - h->records);
+        for (size_t c = 0; c < t->candidate_count; c++) {
+            double luck = 0;
+            for (size_t i = 0; i < t->candidate_count; i++) {
+                weights[i] = (counts[i] + (i == c)) / (double)turn;
+                luck += weights[i] * nnti_luck_of(t, &t->candidates[i]);
+            }
+            losses[c] = h->records[c].bytes ? luck * nnti_mixture_loss(h, weights, 0) : 0;
+        }
+        nnti_group_sum(t->samples.bindings->data->group, losses, t->candidate_count, h->err);
+        nnti_group_reconcile(t->group, losses, t->candidate_count * sizeof *losses, h->err);
+        for (size_t c = 0; c < t->candidate_count; c++)
+            if (h->records[c].bytes && losses[c] < losses[chosen]) chosen = c;
+        counts[chosen]++;
+        for (size_t c = 0; (turn == 1 || losses[chosen] < 0.9995 * least) && c < t->candidate_count; c++)
+            best[c] = counts[c] / (double)turn;
+        if (turn == 1 || losses[chosen] < 0.9995 * least) least = losses[chosen];
+    }
+}
+
+/* From a half to 2. A prior keeps it near 1 where the rows are few, or none is wrong. */
+static double nnti_best_temperature(const nnti_held_out *h, const double *weights) {
+    double losses[NNTI_TEMPERATURES + 1] = {0}, best = 1, least = DBL_MAX;
+    for (size_t r = 0; r < h->rows; r++)
+        losses[NNTI_TEMPERATURES] += ((const double *)(void *)h->filled->bytes)[r * (1 + 2 * h->width)];
+    for (int i = 0; i < NNTI_TEMPERATURES; i++) losses[i] = nnti_mixture_loss(h, weights, pow(2, i / 12.0 - 1));
+    nnt_group *shards = h->t->samples.bindings->data->group;
+    nnti_group_sum(shards, losses, NNTI_COUNT(losses), h->err);
+    const double weight = losses[NNTI_TEMPERATURES] / fmax((double)nnti_group_count(shards, h->rows, h->err), 1);
+    for (int i = 0; i < NNTI_TEMPERATURES; i++) {
+        const double loss = losses[i] + 4 * weight * pow(i / 12.0 - 1, 2);
+        if (loss < least) least = loss, best = pow(2, i / 12.0 - 1);
+    }
+    nnti_group_reconcile(h->t->group, &best, sizeof best, h->err);
+    return weight > 0 ? best : 1;
+}
+
+NNTI_FN double nnti_stack_candidates(const nnt_trainer *t, int calibrate, nnt_error *err) {
+    nnti_held_out h;
+    double weights[NNTI_COUNT(h.records)] = {0}, temperature = 0;
+    memset(&h, 0, sizeof h);
+    h.t = t;
+    h.width = t->encoding.output_units;
+    h.softmax = t->net.output_activation == NNT_ACTIVATION_SOFTMAX;
+    h.err = err;
+    size_t racing = 0;
+    for (size_t c = 0; c < t->candidate_count; c++) racing += !t->candidates[c].dropped;
+    for (size_t c = 0; c < t->candidate_count; c++) {
+        nnti_candidate *candidate = &t->candidates[c];
+        if (candidate->dropped || nnti_candidate_stop(candidate) == NNT_STOP_DIVERGED) continue;
+        h.filled = &h.records[c];
+        nnti_buffer_add(h.filled, "", 0, err);
+        if (racing > 1 || (calibrate && h.softmax)) nnti_predict_held_out(&h, candidate);
+        h.rows = h.filled->size / sizeof(double) / (1 + 2 * h.width);
+    }
+    if (h.filled) nnti_select_forward(&h, t->train.members ? 1 : NNTI_SELECTIONS, weights);
+    if (h.filled && calibrate && h.softmax && !err->status) temperature = nnti_best_temperature(&h, weights);
+    for (size_t c = 0; c < t->candidate_count; c++) {
+        t->candidates[c].weight = weights[c];
+        nnti_free(h.records[c].bytes);
+    }
+    return temperature;
+}
+/* The training loop of every algorithm. An epoch of the trainer is an epoch of each net that has not stopped. */
+/* What the parts of the public trainer share. */
+#ifndef NNTI_FIT_H
+#define NNTI_FIT_H
+
 
 /* Where a trainer's candidates come from, if not from its options. Each may be NULL. */
 typedef struct nnti_origin {
     const nnti_wire *checkpoint; /* over its sections */
     const char *recipe;
+    const nnt_transform *transforms; /* for each column of the data */
+    nnti_pilot_errors (*run_pilots)(nnt_trainer *t, const nnt_data *sample, nnt_error *err);
+
 } nnti_origin;
 
 /* setup.c. Where the data ask for a model for each value, the first goes only as far as the rows. create.c does all. */
@@ -29825,6 +30883,12 @@ NNTI_FN nnt_trainer *nnti_trainer_create(const nnt_data *data, const nnt_net_opt
 NNTI_FN nnti_workload nnti_trainer_workload(const nnt_trainer *t);
 NNTI_FN nnti_engine *nnti_open_engine(const nnti_workload *work, nnt_error *err);
 NNTI_FN void nnti_fold_progress_free(nnti_fold_progress *progress);
+
+/* pilot.c. It may change the trainer's loss and transforms. */
+NNTI_FN nnti_pilot_errors nnti_run_pilots(nnt_trainer *t, const nnt_data *sample, nnt_error *err);
+
+/* choices.c. The report's lines in plain words. */
+NNTI_FN void nnti_report_choices(const nnt_trainer *t, nnt_model *model, nnt_error *err);
 
 /* result.c. Gives a report what depends on the machine, and the trainer's reason to stop. */
 NNTI_FN void nnti_report_run(const nnt_trainer *t, const nnt_train_options *used, nnt_model *model, nnt_error *err);
@@ -30516,6 +31580,8 @@ static const nnti_option nnti_option_table[] = {
                 "batch. Default: the model's, or the records of --sequence"),
     NNTI_OPTION("data", "each", "COLUMN", load.each, TEXT, 0, 0, 0,
                 "Train a model for each value of this column, such as for each sensor. Default: one for all rows"),
+    NNTI_OPTION("data", "categorical", "COLUMNS", load.categorical, TEXT, 0, 0, 0,
+                "Columns whose numbers are codes, and so categories. Default: those that hold words"),
     NNTI_OPTION("data", "labels", "FILE", load.labels, TEXT, 0, 0, 0,
                 "A second file that holds the targets, as with IDX and NPY"),
     NNTI_OPTION("data", "missing", "VALUE", load.missing, LINES, 0, 0, 0,
@@ -30559,15 +31625,23 @@ static const nnti_option nnti_option_table[] = {
     NNTI_OPTION("net", "embedding", "N", net.embedding, WHOLE, NNTI_ZERO_OFF, 1, 4096,
                 "The units of the vector that is learnt for each category, in a column of more than 64; 0 gives each "
                 "category an input unit instead. Default: to suit the algorithm"),
+    NNTI_OPTION("net", "bins", "N", net.bins, WHOLE, NNTI_ZERO_OFF, 2, 256,
+                "The net also takes each number in up to N bins between its quantiles, which suits steps and kinks. "
+                "Default: 0, or a search's choice"),
 
+    NNTI_OPTION("training", "effort", NNTI_EFFORTS, train.effort, CHOICE, 0, 0, 0,
+                "How much work a search spends. Default: normal"),
     NNTI_OPTION("training", "algorithm", NNTI_ALGORITHMS, train.algorithm, CHOICE, 0, 0, 0,
                 "batch is batch-pattern backpropagation; sgd with a batch of 1 is online; lm is Levenberg-Marquardt; "
                 "ekf is the Kalman filter. "
                 "Default: a search, which ends in a committee"),
-    NNTI_OPTION("training", "loss", NNTI_LOSSES, train.loss, CHOICE, 0, 0, 0,
-                "Default: squared, or cross-entropy for softmax outputs"),
+    NNTI_OPTION(
+        "training", "loss", NNTI_LOSSES, train.loss, CHOICE, 0, 0, 0,
+        "Default: squared, or cross-entropy for softmax outputs. A search takes huber where a few targets are wild"),
     NNTI_OPTION("training", "huber", "X", train.huber, REAL, 0, 0, DBL_MAX,
                 "Where Huber's loss turns linear, in scaled units. Default: 1"),
+    NNTI_OPTION("training", "class-weight", NNTI_CLASS_WEIGHTS, train.class_weight, CHOICE, 0, 0, 0,
+                "balanced makes each class count the same in training, however rare it is. Default: none"),
     NNTI_OPTION("training", "epochs", "N", train.epochs, WHOLE, 0, 1, NNTI_MOST,
                 "The most passes over the rows, or accepted steps of lm. Default: chosen from the data"),
     NNTI_OPTION("training", "batch", "N", train.batch, WHOLE, 0, 1, NNTI_MOST,
@@ -30583,6 +31657,12 @@ static const nnti_option nnti_option_table[] = {
     NNTI_OPTION("training", "decay", "auto|X", train.decay, REAL, NNTI_ZERO_OFF | NNTI_AUTO_BAYESIAN, 0, DBL_MAX,
                 "Adds X / 2 times the squared weights to the mean loss. auto is Bayesian regularisation, for lm. "
                 "Default: 0, or a search's choice"),
+    NNTI_OPTION("training", "weight-decay", "X", train.weight_decay, REAL, NNTI_ZERO_OFF, 0, 1e6,
+                "For adam, shrinks the weights by X times the rate at each step, as AdamW does. Default: 0, or a "
+                "search's choice"),
+    NNTI_OPTION(
+        "training", "relevance", "auto|yes|no", train.relevance, YES_NO, 0, 0, 0,
+        "For lm and adam, whether each input's weights find a decay of their own. Default: no, or a search's choice"),
     NNTI_OPTION("training", "damping", "X", train.damping, REAL, 0, 0, DBL_MAX,
                 "What lm first adds to the diagonal of J'J. Default: scaled to that diagonal"),
     NNTI_OPTION("training", "damping-up", "X", train.damping_up, REAL, 0, 1, DBL_MAX,
@@ -30640,7 +31720,7 @@ static const nnti_option nnti_option_table[] = {
                 "standard goes by mean and deviation, range by least and greatest. Default: chosen from the data"),
     NNTI_OPTION("training", "transform", NNTI_TRANSFORMS, train.transform, CHOICE, 0, 0, 0,
                 "What is done to the targets before they are scaled. Predictions are in the data's units all the same. "
-                "Default: none"),
+                "Default: none, or a search's choice"),
     NNTI_OPTION("training", "transform-columns", "COLUMNS", train.transform_columns, TEXT, 0, 0, 0,
                 "The inputs and targets that get the transform. Default: the targets"),
     NNTI_OPTION("training", "seed", "N", train.seed, SEED, NNTI_ZERO_PLAIN, 0, 0,
@@ -30891,6 +31971,8 @@ NNTI_FN nnti_candidate *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm
     c->train = t->train;
     c->train.algorithm = algorithm;
     c->handicap = 1;
+    c->train.effort = NNT_EFFORT_AUTO;
+
     if (!c->train.members) c->train.members = members;
 
     /* On so few rows, the best epoch would only be where the net happens to pass them. */
@@ -30904,7 +31986,8 @@ static void nnti_rescale_input(const nnti_net *net, size_t unit, double middle, 
     for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++) {
         for (size_t k = 0; op->kind == NNTI_OP_DENSE && k < op->operand_count; k++) {
             for (size_t j = 0; op->operands[k].op == 0 && j < op->units; j++) {
-                double *row = weights + op->offset + j * op->row_length, *w = row + op->operands[k].column + unit;
+                double *row = weights + op->offset + j * op->row_length,
+                       *w = row + op->operands[k].column + unit - net->skipped;
                 *w *= gain;
                 if (op->bias) row[op->fan_in] -= *w * middle;
             }
@@ -30960,7 +32043,7 @@ static void nnti_learner_draw(nnt_trainer *t, const nnti_candidate *c, nnti_lear
     nnti_net_initialise(&learner->net, options, &random, weights);
     nnti_suit_inputs(t, &learner->net, options->init, weights);
     if (t->shape.layer_count) nnti_graph_tap(&learner->net, weights);
-    else nnti_suit_targets(&t->encoding, learner, weights);
+    else if (!t->samples.components) nnti_suit_targets(&t->encoding, learner, weights);
     nnti_learner_start(learner, t->engine, &t->samples, weights, err);
     nnti_free(weights);
 }
@@ -30973,6 +32056,7 @@ static nnti_span nnti_all_but_fold(const size_t *bounds, size_t fold) {
 
 /* Where ranks train whole nets, they take them in turn. */
 static void nnti_learner_assign(nnt_trainer *t, nnti_learner *learner, size_t fold) {
+    learner->fold = fold;
     learner->train = nnti_all_but_fold(t->bounds, fold);
     learner->validation = nnti_span_of(t->bounds[fold + 1], t->bounds[fold]);
     learner->own_train = nnti_all_but_fold(t->own_bounds, fold);
@@ -30995,13 +32079,15 @@ NNTI_FN void nnti_candidate_grow(nnt_trainer *t, nnti_candidate *candidate, size
         nnti_learner *learner = &candidate->learners[index];
         learner->options = &candidate->train;
         learner->optimiser = nnti_optimiser_of(candidate->train.algorithm);
-        nnti_learner_assign(t, learner, index / t->bank % t->folds);
+        const nnti_member *member = t->train.from ? &t->train.from->members[index] : NULL;
+        const int stacked = member && member->fold != NNTI_NONE;
+        nnti_learner_assign(t, learner, (stacked ? member->fold : index / t->bank) % t->folds);
+        learner->share = stacked && member->share != 1 ? member->share : 0;
         learner->random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index);
-        if (!t->train.from) {
+        if (!member) {
             nnti_learner_draw(t, candidate, learner, index, err);
             continue;
         }
-        const nnti_member *member = &t->train.from->members[index];
         learner->first_output = member->first_output;
         learner->start = (double *)nnti_duplicate(member->weights, member->net.weight_count, sizeof(double), err);
         if (!nnti_net_copy(&learner->net, &member->net, err) && nnti_trains_here(t, learner))
@@ -31009,6 +32095,12 @@ NNTI_FN void nnti_candidate_grow(nnt_trainer *t, nnti_candidate *candidate, size
         if (candidate->train.decay == NNT_DECAY_BAYESIAN)
             learner->best_effective_params = t->train.from->report.effective_weights / (double)t->bank;
     }
+}
+
+NNTI_FN nnti_selection nnti_select_candidate(const nnti_candidate *c, nnt_error *err) {
+    nnti_selection s = {c, NNTI_NEW(nnti_learner *, nnti_candidate_ready(c), err), 0, 0, 0};
+    for (; s.learners && s.count < nnti_candidate_ready(c); s.count++) s.learners[s.count] = &c->learners[s.count];
+    return s;
 }
 
 /* One diverged net spoils the model. Otherwise the net that trained longest speaks for all. */
@@ -31385,6 +32477,13 @@ NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net,
     nnti_refuse_setting(!lm && nnti_asks_for_lm(train), "damping, --min-gradient or --noise-decay", train, err);
     nnti_refuse_setting((lm || ekf) && nnti_asks_for_descent(train), "rate, --momentum or --schedule", train, err);
     nnti_refuse_setting(!ekf && nnti_asks_for_kalman(train), "p0, --r, --q or --decouple", train, err);
+    nnti_refuse_setting(train->algorithm != NNT_ALGORITHM_ADAM && train->weight_decay > 0, "weight-decay", train, err);
+    nnti_refuse_setting(!lm && train->algorithm != NNT_ALGORITHM_ADAM && train->relevance > 0, "relevance", train, err);
+    if (train->weight_decay > 0 && train->decay > 0)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "give --decay or --weight-decay, not both");
+    if (train->relevance > 0 && !nnti_can_weigh_inputs(net, train))
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "--relevance is for static nets that are no graphs, and under lm have no embedding");
     if (!net->max_delay && (train->window || train->warmup > 0 || train->one_step > 0))
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "--window, --warmup and --one-step are for dynamic nets, such as --net narx");
@@ -31631,10 +32730,10 @@ static size_t *nnti_order_samples(nnt_trainer *t, const nnti_grouping *g, nnt_er
 }
 
 /* Of time steps, only those with a target count for the targets. */
-static void nnti_trainer_encode(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+static void nnti_fit_encoding(nnt_trainer *t, const nnt_data *data, const nnt_transform *transforms, nnt_error *err) {
     nnti_scaling scaling = nnti_scaling_for(&t->net, &t->train);
     scaling.embeds &= !t->as_stored;
-    scaling.transforms = nnti_choose_transforms(&t->train, data, t->samples.rows, t->samples.own, err);
+    scaling.transforms = transforms;
     size_t count = nnti_trainer_train_count(t), *own = t->dynamic ? NNTI_NEW(size_t, count, err) : NULL, kept = 0;
     for (size_t r = 0; own && r < count; r++)
         if (nnti_has_target(data, r) && nnti_row_weight(data, r) > 0) own[kept++] = r;
@@ -31646,13 +32745,26 @@ static void nnti_trainer_encode(nnt_trainer *t, const nnt_data *data, nnt_error 
     if (own && !err->status)
         nnti_encoding_fit_steps(&t->encoding, data, own, kept, t->samples.rows, count, &scaling, err);
     else if (!err->status) nnti_encoding_fit(&t->encoding, data, rows, count, &scaling, err);
-    count = own ? kept : count;
-    if (!err->status) nnti_binding_open(&t->samples.bindings[0], &t->encoding, data, 1, 1, err);
     if (nnti_loss_kind_of(scaling.loss).robust && !scaling.scale && scaling.centre_outputs &&
         scaling.output == NNT_ACTIVATION_LINEAR && !nnti_classifies(&t->encoding))
-        nnti_scale_robustly(&t->encoding, data, rows, count, err);
+        nnti_scale_robustly(&t->encoding, data, rows, own ? kept : count, err);
     nnti_free(own);
-    nnti_free(scaling.transforms);
+}
+
+/* The bindings are freed by the encoding's counts, so it keeps the old one unless the new one is whole. */
+NNTI_FN void nnti_trainer_refit_encoding(nnt_trainer *t, const nnt_transform *transforms, nnt_error *err) {
+    nnti_encoding spare = t->encoding;
+    memset(&t->encoding, 0, sizeof t->encoding);
+    nnti_fit_encoding(t, t->samples.bindings->data, transforms, err);
+    nnti_encoding_free(err->status ? &t->encoding : &spare);
+    if (err->status) t->encoding = spare;
+}
+
+static void nnti_trainer_encode(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+    nnt_transform *transforms = nnti_choose_transforms(&t->train, data, t->samples.rows, t->samples.own, err);
+    nnti_fit_encoding(t, data, transforms, err);
+    if (!err->status) nnti_binding_open(&t->samples.bindings[0], &t->encoding, data, 1, 1, err);
+    nnti_free(transforms);
     if (!t->dynamic || err->status) return;
     nnti_clock *clock = &t->encoding.schema.clock;
     *clock = t->clock;
@@ -31699,6 +32811,60 @@ NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, const 
     nnti_samples_weigh(samples);
     if (t->dynamic) nnti_samples_age(samples, t->own_bounds[1], err);
 }
+/* A sample of the training rows, which is the same on every rank, however the rows are spread. */
+
+#include <stdlib.h>
+
+enum { NNTI_MOST_SAMPLED_ROWS = 4096, NNTI_MOST_SAMPLED_CELLS = 1 << 22 };
+
+/* A row's values follow it. */
+typedef struct nnti_sampled_row {
+    double key;
+    uint64_t group;
+    nnti_moment moment;
+} nnti_sampled_row;
+
+NNTI_FN nnt_data *nnti_trainer_sample(const nnt_trainer *t, nnt_error *err) {
+    const nnt_data *data = t->samples.bindings->data;
+    const size_t all = t->bounds[t->folds > 1 ? 0 : 1], width = data->info.columns * sizeof(double),
+                 size = sizeof(nnti_sampled_row) + width;
+    const size_t wanted =
+        nnti_min(all, nnti_min(nnti_max(NNTI_MOST_SAMPLED_CELLS / data->info.columns, 64), NNTI_MOST_SAMPLED_ROWS));
+    nnti_buffer own = {NULL, 0, 0};
+    for (size_t i = 0; i < wanted; i++) {
+        const size_t place = (size_t)((double)i * (double)all / (double)wanted),
+                     sample = t->places ? t->places[place] : place;
+        if (sample == NNTI_NONE) continue;
+        const size_t row = t->samples.rows[sample];
+        nnti_sampled_row head = {
+            (double)(nnti_hash(1, i) >> 11), data->group_ids ? data->group_ids[row] : 0, {0, 0, 0}};
+        if (data->moments) head.moment = data->moments[row];
+        if (!head.group) head.group = nnti_row_hash(data, NULL, row, 0);
+        nnti_buffer_add(&own, &head, sizeof head, err);
+        nnti_buffer_add(&own, nnti_row(data, row), width, err);
+    }
+    size_t count = own.size / size;
+    char *rows = (char *)nnti_group_collect(data->group, own.bytes, &count, size, err);
+    nnt_data *sample = nnti_data_like(data, err);
+    if (rows && sample && !nnti_data_reserve(sample, count, err)) {
+        qsort(rows, count, size, nnti_compare_doubles);
+        sample->group = NULL;
+        sample->moments = NNTI_NEW(nnti_moment, count, err);
+        sample->group_ids = NNTI_NEW(uint64_t, count, err);
+        for (; !err->status && sample->info.rows < count; sample->info.rows++) {
+            const nnti_sampled_row *head = (const nnti_sampled_row *)(void *)(rows + sample->info.rows * size);
+            sample->moments[sample->info.rows] = head->moment;
+            sample->group_ids[sample->info.rows] = head->group;
+            memcpy(nnti_row(sample, sample->info.rows), head + 1, width);
+        }
+        nnti_data_measure(sample);
+    }
+    nnti_free(rows);
+    nnti_free(own.bytes);
+    if (!err->status) return sample;
+    nnt_data_free(sample);
+    return NULL;
+}
 /* The scores of a trained model's report, its intervals, and the warnings that go with them. */
 
 /* A net that was trained one step ahead is still scored on its free run, which would otherwise go unseen. */
@@ -31717,28 +32883,30 @@ static void nnti_allow_for_starts(const nnt_trainer *t, const nnti_test *test, n
         nnti_score_starts(test, score, t->train.members > 1 ? 1 : 2, calibrated, err);
 }
 
-/* Each fold is scored by the members that held it out. Without a model to calibrate, every row counts. NULL where no
- * row is left. */
-static nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_model *model,
-                                   nnt_error *err) {
+NNTI_FN nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err) {
     const nnti_samples *samples = &t->samples;
-    const size_t folds = nnti_min(t->folds, s->count / t->bank), separate = samples->bindings[1].data != NULL;
+    const size_t separate = samples->bindings[1].data != NULL;
     nnti_binding binding = samples->bindings[separate];
     if (!model) binding.unscored = NULL;
-    if (t->bounds[folds] == t->bounds[0]) return NULL;
-    nnti_test *tests = NNTI_NEW(nnti_test, folds, err);
-    nnt_model **parts = NNTI_NEW(nnt_model *, folds, err);
-    for (size_t f = 0; tests && parts && f < folds; f++) {
+    if (t->bounds[1] == t->bounds[0]) return NULL;
+    nnti_test *tests = NNTI_NEW(nnti_test, t->folds, err);
+    nnt_model **parts = NNTI_NEW(nnt_model *, t->folds, err);
+    size_t folds = 0;
+    for (size_t f = 0; tests && parts && f < t->folds; f++) {
         const size_t begin = t->own_bounds[f + 1];
-        if (folds > 1 || !model)
-            parts[f] = nnti_model_of(t, s->learners + f * t->bank, s->count - f * t->bank, t->folds, at_start, err);
-        tests[f].binding = &binding;
-        tests[f].rows = separate && !t->dynamic ? NULL : samples->rows + begin;
-        tests[f].count = separate ? binding.data->info.rows : t->own_bounds[f] - begin;
-        tests[f].runner = nnti_trainer_runner(t, parts[f] ? parts[f] : model, tests[f].count, err);
+        size_t members = 0;
+        for (size_t i = 0; i < s->count; i++) members += s->learners[i]->fold == f;
+        if (!members) continue;
+        if (members < s->count || !model) parts[folds] = nnti_model_of(t, s, f, err);
+        nnti_test *test = &tests[folds];
+        test->binding = &binding;
+        test->rows = separate && !t->dynamic ? NULL : samples->rows + begin;
+        test->count = separate ? binding.data->info.rows : t->own_bounds[f] - begin;
+        test->runner = nnti_trainer_runner(t, parts[folds] ? parts[folds] : model, test->count, err);
+        folds++;
     }
     nnt_error cause = *err;
-    nnt_score *score = tests ? nnti_score_tests(tests, folds, &cause) : NULL;
+    nnt_score *score = folds ? nnti_score_tests(tests, folds, &cause) : NULL;
     if (cause.status != NNT_ERROR_DATA || !binding.unscored) *err = cause;
     if (score && model) {
         const int one_step = tests->runner->one_step;
@@ -31755,15 +32923,8 @@ static nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *s
     return score;
 }
 
-NNTI_FN double nnti_steering_loss(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_error *err) {
-    nnt_score *score = nnti_score_folds(t, s, at_start, NULL, err);
-    const double loss = !score ? 0 : score->class_count ? score->cross_entropy : score->all.rmse;
-    nnti_free(score);
-    return loss;
-}
-
 static nnt_score *nnti_score_fit(const nnt_trainer *t, const nnt_model *model, nnt_error *err) {
-    const size_t count = model->info.nets > t->bank ? nnti_trainer_train_count(t) : t->own_bounds[1];
+    const size_t count = model->info.members > 1 ? nnti_trainer_train_count(t) : t->own_bounds[1];
     nnti_binding binding = t->samples.bindings[0];
     binding.unscored = NULL;
     const nnti_test test = {nnti_trainer_runner(t, model, count, err), &binding, t->samples.rows, count, 0};
@@ -31773,13 +32934,12 @@ static nnt_score *nnti_score_fit(const nnt_trainer *t, const nnt_model *model, n
     return score;
 }
 
-NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_model *model,
-                                nnt_error *err) {
+NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err) {
     nnt_report *report = &model->report;
     const size_t trained = nnti_candidate_ready(s->leader);
     nnti_buffer text = {NULL, 0, 0};
     report->train = nnti_score_fit(t, model, err);
-    report->validation = nnti_score_folds(t, s, at_start, model, err);
+    report->validation = nnti_score_folds(t, s, model, err);
     nnti_buffer_add(&text, t->warnings.bytes, t->warnings.size, err);
     if (!report->validation && t->bounds[1] < t->bounds[0])
         NNTI_WARN(&text, err,
@@ -31797,7 +32957,7 @@ NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, i
         NNTI_WARN(&text, err,
                   "every net failed in a free run from another start or on slightly other inputs; try a larger "
                   "--noise-decay, or other delays");
-    else if (s->count < trained && t->candidate_count == 1)
+    else if (t->dynamic && s->count < trained && t->candidate_count == 1)
         NNTI_WARN(&text, err, "%zu of the %zu nets failed in free runs, and are left out", trained - s->count, trained);
     report->warnings = text.bytes;
 }
@@ -31810,25 +32970,60 @@ static void nnti_check_kept_weights(const nnti_member *member, nnt_error *err) {
             nnti_fail(err, NNT_ERROR_DIVERGED, "training diverged, and left no sound weights; start it afresh");
 }
 
-NNTI_FN nnt_model *nnti_model_of(const nnt_trainer *t, nnti_learner *const *learners, size_t count, size_t step,
-                                 int at_start, nnt_error *err) {
-    nnt_model *model = nnti_model_create(nnti_ceil_div(count / t->bank, step) * t->bank, err);
-    if (!model) return NULL;
-    nnti_encoding_copy(&model->encoding, &t->encoding, err);
-    for (size_t i = 0; i < model->info.nets && !err->status; i++) {
-        const nnti_learner *learner = learners[i / t->bank * step * t->bank + i % t->bank];
-        nnti_member *member = &model->members[i];
-        member->first_output = learner->first_output;
-        nnti_net_copy(&member->net, &learner->net, err);
-        const size_t size = learner->net.weight_count * sizeof(double);
-        member->weights =
-            (double *)(at_start ? nnti_duplicate(learner->start, size, 1, err) : nnti_alloc(size, 1, err));
-        if (at_start) continue;
-        if (nnti_trains_here(t, learner)) learner->ops->read(learner->state, learner->best, member->weights, err);
-        if (t->by_nets) nnti_group_broadcast(t->group, member->weights, size, learner->owner, err);
-        else nnti_group_reconcile(t->group, member->weights, size, err);
-        nnti_check_kept_weights(member, err);
+/* Without the first `dropped` input units, which it does not take. */
+static void nnti_copy_narrower(nnti_net *net, const nnti_net *original, size_t dropped, nnt_error *err) {
+    nnti_net narrower = *original;
+    narrower.layers = (nnti_layer *)nnti_duplicate(original->layers, original->layer_count, sizeof(nnti_layer), err);
+    if (!narrower.layers) return;
+    narrower.layers->view.units -= dropped;
+    narrower.skipped -= dropped;
+    nnti_net_copy(net, &narrower, err);
+    nnti_free(narrower.layers);
+}
+
+static void nnti_take_weights(const nnt_trainer *t, const nnti_selection *s, const nnti_learner *learner,
+                              nnti_member *member, nnt_error *err) {
+    const size_t count = learner->net.weight_count, size = count * sizeof(double);
+    member->first_output = learner->first_output;
+    member->weights = (double *)(s->at_start ? nnti_duplicate(learner->start, size, 1, err) : nnti_alloc(size, 1, err));
+    if (s->at_start) return;
+    if (nnti_trains_here(t, learner)) nnti_learner_best_weights(learner, member->weights, err);
+    if (t->by_nets) nnti_group_broadcast(t->group, member->weights, size, learner->owner, err);
+    else nnti_group_reconcile(t->group, member->weights, size, err);
+    nnti_check_kept_weights(member, err);
+    for (size_t i = 0; !err->status && i < count && (learner->gains || s->temperature > 0); i++) {
+        const double cooled = member->weights[i] /
+                              (s->temperature > 0 && i >= nnti_net_output(&learner->net)->offset ? s->temperature : 1);
+        member->weights[i] = (double)(nnti_real)nnti_clamp(cooled, -FLT_MAX, FLT_MAX);
     }
+}
+
+NNTI_FN nnt_model *nnti_model_of(const nnt_trainer *t, const nnti_selection *s, size_t fold, nnt_error *err) {
+    const size_t joined = t->samples.components ? t->bank : 1;
+    size_t count = 0, dropped = t->encoding.bins;
+    for (size_t i = 0; i < s->count; i++) {
+        count += fold == NNTI_NONE || s->learners[i]->fold == fold;
+        dropped = nnti_min(dropped, s->learners[i]->net.skipped);
+    }
+    nnt_model *model = nnti_model_create(count / joined, err),
+              *parts = joined > 1 ? nnti_model_create(count, err) : model;
+    if (!model) return NULL;
+    if (!nnti_encoding_copy(&model->encoding, &t->encoding, err) && dropped)
+        nnti_encoding_set_features(&model->encoding, t->encoding.features + dropped,
+                                   t->encoding.feature_count - dropped, 0, err);
+    for (size_t i = 0, m = 0; i < s->count && !err->status; i++) {
+        const nnti_learner *learner = s->learners[i];
+        if (fold != NNTI_NONE && learner->fold != fold) continue;
+        nnti_member *member = &model->members[m / joined];
+        nnti_copy_narrower(&parts->members[m].net, &learner->net, dropped, err);
+        nnti_take_weights(t, s, learner, &parts->members[m++], err);
+        if (learner->share > 0) member->share = learner->share;
+        if (learner->share > 0 || (fold == NNTI_NONE && s->leader && learner->fold != (i / t->bank) % t->folds))
+            member->fold = learner->fold;
+        if (joined > 1 && m % joined == 0 && !err->status)
+            nnti_join_components(t, parts->members + m - joined, member, err);
+    }
+    if (parts != model) nnt_model_free(parts);
     if (!err->status) nnti_model_finish(model, t->train.isa, err);
     return model;
 }
@@ -31836,7 +33031,7 @@ NNTI_FN nnt_model *nnti_model_of(const nnt_trainer *t, nnti_learner *const *lear
 
 static int nnti_has_shape(const nnt_net_options *net, const nnt_train_options *train) {
     int shaped = net->type || net->hidden[0] || net->activation || net->density != 0 || net->input_delays ||
-                 net->output_delays || net->linear_link || net->embedding || train->bank;
+                 net->output_delays || net->linear_link || net->embedding || net->bins || train->bank;
     for (size_t k = 0; k < NNTI_COUNT(net->bias); k++) shaped |= net->bias[k] != 0;
     return shaped;
 }
@@ -31941,7 +33136,10 @@ NNTI_FN void nnti_choose_split(nnt_train_options *train, int dated, size_t rows,
                           : rotate  ? NNTI_FEWEST_TO_ROTATE
                                     : NNTI_FEWEST_TO_SPLIT;
     if (!train->validation_data && train->validation == 0)
-        train->validation = rows < fewest ? NNT_OFF : rotate ? 0.1 : 0.15;
+        train->validation = rows < fewest                                     ? NNT_OFF
+                            : !rotate                                         ? 0.15
+                            : train->effort == NNT_EFFORT_BEST && rows < 2000 ? 0.05
+                                                                              : 0.1;
     if (train->from && !train->keep) train->keep = NNT_KEEP_BEST; /* however few the rows, the start must be beaten */
     if (train->validation > 0) return;
     train->split = NNT_SPLIT_AUTO;
@@ -31962,12 +33160,11 @@ static void nnti_check_domain(const nnt_data *data, size_t column, nnt_transform
         unfit++;
     }
     if (unfit)
-        nnti_fail(
-            err, NNT_ERROR_DATA,
-            "row %zu has %g in '%s', but --transform %s takes only numbers above %g; mend the %zu such row%s, name a "
-            "marker with --missing, or train a new model without the transform of this column",
-            nnti_row_number(data, first), nnti_row(data, first)[column], data->columns[column].view.name, row->name,
-            row->above, unfit, unfit == 1 ? "" : "s");
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "row %zu has %g in '%s', but --transform %s takes only numbers %s; mend the %zu such row%s, name a "
+                  "marker with --missing, or train a new model without the transform of this column",
+                  nnti_row_number(data, first), nnti_row(data, first)[column], data->columns[column].view.name,
+                  row->name, row->above < 0 ? "from 0 up" : "above 0", unfit, unfit == 1 ? "" : "s");
 }
 
 static void nnti_check_transformable(const nnt_train_options *train, const nnt_data *data, size_t c, nnt_error *err) {
@@ -32023,7 +33220,7 @@ static int nnti_has_hidden_state(const nnti_net *net) {
 /* Where the net is a given, the algorithm goes by the settings, or else is the first that is affordable: LM, unless a
  * hidden state makes its exact derivatives dear; the Kalman filter, for a dynamic net; Adam. */
 static nnt_algorithm nnti_choose_algorithm(const nnt_trainer *t, const nnti_net *net) {
-    const double allowance = t->dynamic ? NNTI_DYNAMIC_ALLOWANCE : NNTI_ALLOWANCE;
+    const double allowance = t->dynamic ? NNTI_DYNAMIC_ALLOWANCE * nnti_budget(t) / NNTI_BUDGET : nnti_allowance(t);
     nnt_train_options train = t->train;
     if (nnti_asks_for_lm(&train)) return NNT_ALGORITHM_LM;
     if (nnti_asks_for_kalman(&train)) return NNT_ALGORITHM_EKF;
@@ -32056,6 +33253,9 @@ static int nnti_data_carry(const nnt_trainer *t, const nnti_net *net, nnt_error 
 static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err) {
     const int longer = variant == NNTI_LONGER_PAST;
     const nnt_model *from = t->train.from;
+    const nnti_net *largest = from ? &from->members->net : NULL;
+    for (size_t m = 0; from && m < from->info.nets; m++)
+        if (from->members[m].net.weight_count > largest->weight_count) largest = &from->members[m].net;
     nnti_candidate *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, from ? (int)(from->info.nets / t->bank) : 0);
     nnti_net own;
     memset(&own, 0, sizeof own);
@@ -32064,8 +33264,7 @@ static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err)
     c->handicap = !variant ? 1 : t->bounds[1] < t->bounds[0] ? 1.1 : 2;
     nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1], err);
     if (from || !nnti_trainer_net(t, &c->net, &own, err))
-        c->train.algorithm =
-            t->train.algorithm ? t->train.algorithm : nnti_choose_algorithm(t, from ? &from->members[0].net : &own);
+        c->train.algorithm = t->train.algorithm ? t->train.algorithm : nnti_choose_algorithm(t, from ? largest : &own);
     const int wanted = !variant || (c->train.algorithm == NNT_ALGORITHM_LM && nnti_data_carry(t, &own, err));
     nnti_net_free(&own);
     if (!wanted) return;
@@ -32075,10 +33274,10 @@ static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err)
         c->train.decay = NNT_DECAY_BAYESIAN;
     nnti_candidate_settle(t, c, err);
     if (!c->train.members)
-        c->train.members = variant                                                    ? t->candidates->train.members
-                           : c->train.algorithm != NNT_ALGORITHM_LM                   ? 2
-                           : c->epoch_cost * (double)c->train.epochs < NNTI_ALLOWANCE ? NNTI_FULL_COMMITTEE
-                                                                                      : 6;
+        c->train.members = variant                                                       ? t->candidates->train.members
+                           : c->train.algorithm != NNT_ALGORITHM_LM                      ? 2
+                           : c->epoch_cost * (double)c->train.epochs < nnti_allowance(t) ? NNTI_FULL_COMMITTEE
+                                                                                         : 6;
     t->candidate_count++;
 }
 
@@ -32118,7 +33317,7 @@ NNTI_FN void nnti_list_candidates(nnt_trainer *t, const char *recipe, nnt_error 
     } else if (train->algorithm && !train->from) {
         nnti_candidate_settle(t, nnti_candidate_draft(t, train->algorithm, 1), err);
         t->candidate_count++;
-    } else if (train->from || t->net.graph || t->dynamic || nnti_asks_for_kalman(train) || train->streams) {
+    } else if (!nnti_searches_table(t)) {
         nnti_list_given(t, err);
     } else {
         nnti_list_for_table(t, err);
@@ -32126,7 +33325,8 @@ NNTI_FN void nnti_list_candidates(nnt_trainer *t, const char *recipe, nnt_error 
 }
 
 #undef NNTI_DYNAMIC_ALLOWANCE
-/* What a search tries on a table. */
+/* What a search tries on a table. Small smooth nets under LM win on smooth functions and few rows, and large ones on
+ * binned inputs under AdamW on irregular tables. */
 
 /* A net that is stopped early suits noisy data; one that is run to the end suits clean data. */
 typedef struct nnti_recipe {
@@ -32134,48 +33334,70 @@ typedef struct nnti_recipe {
     nnt_activation activation;
     nnt_keep keep;
     double decay;
+    int relevance;
     long epochs, fewest_epochs; /* without L-BFGS; with it, as many as cost the same */
-    size_t fewest_rows;
+    size_t fewest_rows, most_rows;
+    double weight_decay; /* which makes it one for AdamW */
 } nnti_recipe;
 
-/* Earlier ones have first call on the budget. The first two stand for LM: where neither is affordable, the problem is
- * large. */
+/* Earlier ones have first call on the budget. */
 static const nnti_recipe nnti_recipes[] = {
-    {2, 14, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_DECAY_BAYESIAN, 300, 60, 0},
-    {1, 20, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_DECAY_BAYESIAN, 300, 50, 0},
-    {0, 0, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, NNT_DECAY_BAYESIAN, 40, 15, 0},
-    {1, 6, NNT_ACTIVATION_SOFTPLUS, NNT_KEEP_LAST, NNT_DECAY_BAYESIAN, 200, 60, 0},
-    {1, 24, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, NNT_DECAY_BAYESIAN, 400, 150, 0},
-    {3, 12, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_OFF, 300, 60, 1000},
-    {2, 12, NNT_ACTIVATION_SOFTPLUS, NNT_KEEP_LAST, NNT_DECAY_BAYESIAN, 400, 150, 0},
-    {2, 14, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, 1e-5, 200, 150, 100}};
-enum { NNTI_LINEAR_RECIPE = 2 };
+    {0, 0, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, NNT_DECAY_BAYESIAN, 0, 30, 8, 0, NNTI_NONE, 0},
+    {2, 64, NNT_ACTIVATION_RELU, NNT_KEEP_BEST, 0, 1, 150, 15, 200, NNTI_NONE, 0.6},
+    {2, 14, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_DECAY_BAYESIAN, 1, 300, 40, 0, NNTI_NONE, 0},
+    {2, 64, NNT_ACTIVATION_SILU, NNT_KEEP_BEST, 0, 1, 80, 15, 200, NNTI_NONE, 2.5},
+    {1, 20, NNT_ACTIVATION_SOFTPLUS, NNT_KEEP_LAST, NNT_DECAY_BAYESIAN, 1, 250, 60, 0, NNTI_NONE, 0},
+    {1, 20, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, NNT_DECAY_BAYESIAN, 1, 450, 60, 0, NNTI_NONE, 0},
+    {2, 8, NNT_ACTIVATION_SOFTPLUS, NNT_KEEP_LAST, NNT_DECAY_BAYESIAN, 1, 400, 100, 0, NNTI_NONE, 0},
+    {1, 8, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, NNT_DECAY_BAYESIAN, 1, 400, 60, 0, NNTI_NONE, 0},
+    {2, 10, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, NNT_DECAY_BAYESIAN, 1, 400, 100, 0, NNTI_NONE, 0},
+    {1, 20, NNT_ACTIVATION_SILU, NNT_KEEP_LAST, NNT_DECAY_BAYESIAN, 0, 300, 100, 0, 500, 0},
+    {3, 12, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_OFF, 0, 300, 60, 1000, NNTI_NONE, 0},
+    {2, 14, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, 1e-5, 0, 200, 150, 100, NNTI_NONE, 0}};
+enum { NNTI_ADAM_RECIPE = 1 };
 
 static double nnti_affordable_epochs(const nnt_trainer *t, const nnti_candidate *c) {
-    return NNTI_ALLOWANCE / (c->epoch_cost * (double)t->bank);
+    return nnti_allowance(t) * (c->train.algorithm == NNT_ALGORITHM_ADAM ? 0.5 : 1) / (c->epoch_cost * (double)t->bank);
+}
+
+/* More rows need less decay, and allow larger batches. */
+static void nnti_season_adam(const nnt_trainer *t, const nnti_recipe *recipe, nnti_candidate *c) {
+    const double rows = (double)t->bounds[1];
+    if (!c->net.bins && t->encoding.bins) c->net.bins = t->bins;
+    if (!c->train.batch) c->train.batch = rows < 500 ? 32 : rows < 3000 ? 64 : rows < 50000 ? 128 : 256;
+    if (c->train.rate <= 0) c->train.rate = 0.015;
+    if (c->train.weight_decay == 0 && c->train.decay <= 0)
+        c->train.weight_decay = recipe->weight_decay / sqrt(fmax(rows / 8000, 1));
 }
 
 /* Returns whether the recipe is affordable. */
 static int nnti_candidate_cook(const nnt_trainer *t, const nnti_recipe *recipe, nnt_error *err) {
-    const int validated = t->bounds[1] < t->bounds[0];
-
-    for (int units = recipe->units;; units -= (units + 5) / 6) {
-        nnti_candidate *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, NNTI_FULL_COMMITTEE);
+    const int validated = t->bounds[1]<t->bounds[0], adam = recipe->weight_decay> 0,
+              best = t->train.effort == NNT_EFFORT_BEST;
+    const int widest = adam && (best || t->rows > 30000) ? 2 * recipe->units : recipe->units;
+    for (int units = widest;; units -= adam ? units / 64 * 16 + 16 : (units + 5) / 6) {
+        nnti_candidate *c =
+            nnti_candidate_draft(t, adam ? NNT_ALGORITHM_ADAM : NNT_ALGORITHM_LM, NNTI_FULL_COMMITTEE * (1 + best));
         for (int l = 0; !t->net.hidden[0] && l < recipe->layers; l++) c->net.hidden[l] = units;
         if (!c->net.hidden[0]) c->net.hidden[0] = NNT_OFF;
         if (!c->net.activation) c->net.activation = c->net.hidden[0] > 0 ? recipe->activation : NNT_ACTIVATION_TANH;
         if (c->train.decay == 0 && c->train.noise_decay <= 0) c->train.decay = recipe->decay;
+        if (!c->train.relevance && (adam || !t->encoding.embedded)) c->train.relevance = recipe->relevance;
         if (!c->train.keep && validated) c->train.keep = recipe->keep;
-        if (!c->train.patience && c->train.keep == NNT_KEEP_BEST) c->train.patience = 20;
+        if (!c->train.patience && c->train.keep == NNT_KEEP_BEST && !adam) c->train.patience = 20;
+        if (adam) nnti_season_adam(t, recipe, c);
         nnti_candidate_settle(t, c, err);
         if (err->status) return 0;
-        const double affordable = nnti_affordable_epochs(t, c);
+        const double affordable = nnti_affordable_epochs(t, c),
+                     most = (double)recipe->epochs * (1 + (adam && best)) / c->lbfgs_cost;
         const double fewest =
             fmin((double)recipe->fewest_epochs / c->lbfgs_cost, t->train.epochs ? (double)t->train.epochs : DBL_MAX);
-        if (!t->train.epochs)
-            c->train.epochs = (long)nnti_clamp(affordable, fewest, (double)recipe->epochs / c->lbfgs_cost);
-        if (affordable >= fewest) return 1;
-        if (2 * units <= recipe->units || t->net.hidden[0]) return 0;
+        if (!t->train.epochs) c->train.epochs = (long)nnti_clamp(affordable, fewest, most);
+        if (adam && !t->train.patience && c->train.patience > 0)
+            c->train.patience = nnti_descent_patience(&c->train) * 3 / 2;
+        const int narrowest = 2 * units <= recipe->units || t->net.hidden[0];
+        if (affordable >= (adam && !narrowest ? 3 * fewest : fewest)) return 1;
+        if (narrowest) return 0;
     }
 }
 
@@ -32202,32 +33424,19 @@ static double nnti_opening_cost(const nnt_trainer *t, const nnti_candidate *c) {
     return 2 * c->epoch_cost * (double)t->bank * fmin((double)c->train.epochs, early ? 100 / c->lbfgs_cost : DBL_MAX);
 }
 
-/* Beside LM's candidates, Adam keeps to their allowance. */
-static void nnti_add_adam(nnt_trainer *t, int rivals, nnt_error *err) {
-    nnti_candidate *c = nnti_candidate_draft(t, NNT_ALGORITHM_ADAM, NNTI_FULL_COMMITTEE);
-    nnti_candidate_settle(t, c, err);
-    if (rivals && !err->status && !t->train.epochs && nnti_affordable_epochs(t, c) < (double)c->train.epochs) {
-        const long epochs = (long)fmax(nnti_affordable_epochs(t, c), 15);
-        nnti_candidate_draft(t, NNT_ALGORITHM_ADAM, NNTI_FULL_COMMITTEE)->train.epochs = epochs;
-        nnti_candidate_settle(t, c, err);
-    }
-    t->candidate_count++;
-}
-
-static void nnti_list_rivals(nnt_trainer *t, int adam, nnt_error *err) {
+/* The first recipe for AdamW is taken whatever it costs, so that large tables have one. */
+static void nnti_list_rivals(nnt_trainer *t, int lm, int adam, nnt_error *err) {
     double cost = 0;
     for (size_t r = 0; r < NNTI_COUNT(nnti_recipes); r++) {
-        if (r == NNTI_LINEAR_RECIPE) {
-            const int large = !t->candidate_count;
-            if (adam) nnti_add_adam(t, !large, err);
-            if (adam) cost += nnti_opening_cost(t, &t->candidates[t->candidate_count - 1]);
-            if (large && adam && t->bounds[1] < 20 * t->encoding.input_units) /* wide data may well be linear */
-                t->candidate_count += (size_t)nnti_candidate_cook(t, &nnti_recipes[r], err);
-            if (large) return;
-        }
-        if (t->bounds[1] < nnti_recipes[r].fewest_rows || !nnti_candidate_cook(t, &nnti_recipes[r], err)) continue;
+        const nnti_recipe *recipe = &nnti_recipes[r];
+        if (!(recipe->weight_decay > 0 ? adam : lm) || (lm && t->bounds[1] < recipe->fewest_rows) ||
+            t->bounds[1] > recipe->most_rows)
+            continue;
+        if (!nnti_candidate_cook(t, recipe, err) && r != NNTI_ADAM_RECIPE) continue;
         const double more = nnti_opening_cost(t, &t->candidates[t->candidate_count]);
-        if ((t->candidate_count && cost + more > 0.6 * NNTI_BUDGET) || !nnti_candidate_is_new(t, err)) continue;
+        if ((r > NNTI_ADAM_RECIPE && t->candidate_count && cost + more > 0.5 * nnti_budget(t)) ||
+            !nnti_candidate_is_new(t, err))
+            continue;
         cost += more;
         t->candidate_count++;
     }
@@ -32235,13 +33444,15 @@ static void nnti_list_rivals(nnt_trainer *t, int adam, nnt_error *err) {
 
 /* With nothing to validate on, the evidence regularises one net of modest size. A handful of rows would tell it that
  * all is noise. */
-static void nnti_list_alone(nnt_trainer *t, int adam, nnt_error *err) {
-    const size_t rows = t->bounds[1], per_unit = t->encoding.input_units + t->encoding.output_units + 1;
+static void nnti_list_alone(nnt_trainer *t, int lm, int adam, nnt_error *err) {
+    const size_t rows = t->bounds[1],
+                 per_unit = t->encoding.input_units - t->encoding.bins + t->encoding.output_units + 1;
     const int units = (int)nnti_clamp((double)rows / (double)(3 * per_unit), 6, 24);
     const double decay = rows < 10 ? 1e-4 : NNT_DECAY_BAYESIAN;
-    const nnti_recipe recipe = {1, units, NNT_ACTIVATION_TANH, NNT_KEEP_AUTO, decay, 300, 50, 0};
-    if (nnti_candidate_cook(t, &recipe, err) || !adam) t->candidate_count++;
-    else nnti_add_adam(t, 0, err);
+    const nnti_recipe recipe = {1, units, NNT_ACTIVATION_TANH, NNT_KEEP_AUTO, decay, rows >= 10, 300, 50, 0, 0, 0};
+    if (!lm || (!nnti_candidate_cook(t, &recipe, err) && adam))
+        nnti_candidate_cook(t, &nnti_recipes[NNTI_ADAM_RECIPE], err);
+    t->candidate_count++;
 }
 
 NNTI_FN int nnti_replace_underfit(nnt_trainer *t, nnt_error *err) {
@@ -32258,14 +33469,13 @@ NNTI_FN int nnti_replace_underfit(nnt_trainer *t, nnt_error *err) {
 }
 
 NNTI_FN void nnti_list_for_table(nnt_trainer *t, nnt_error *err) {
-    const int adam = !nnti_asks_for_lm(&t->train);
-    if (adam && (nnti_asks_for_descent(&t->train) || t->train.batch)) nnti_add_adam(t, 0, err);
-    else if (t->bounds[1] < t->bounds[0]) nnti_list_rivals(t, adam, err);
-    if (!t->candidate_count) nnti_list_alone(t, adam, err);
+    const int adam = !nnti_asks_for_lm(&t->train), lm = !adam || !(nnti_asks_for_descent(&t->train) || t->train.batch);
+    if (t->bounds[1] < t->bounds[0]) nnti_list_rivals(t, lm, adam, err);
+    if (!t->candidate_count) nnti_list_alone(t, lm, adam, err);
 }
 /* The search: a race among the candidates. In each round those that are left train two more members, on the same
- * rows as one another. One that falls clearly behind in validation, or that the budget cannot carry, drops out, and
- * the last one left completes its committee. */
+ * rows as one another. One that falls clearly behind in validation, or that the budget cannot carry, drops out, unless
+ * it has a weight in the stack. */
 
 typedef struct nnti_standing {
     double loss, shown; /* in validation: the loss that is minimised, and as users see it */
@@ -32288,9 +33498,8 @@ static double nnti_free_run_loss(const nnt_trainer *t, const nnti_candidate *c) 
     return c->finished ? sum / (double)c->finished : DBL_MAX;
 }
 
-/* A net's best epoch is partly luck with its few validation rows, or groups of them, so that loss gets a handicap. With
- * no such rows, only dynamic nets race, by their training loss one step ahead: that of a free run also falls by
- * learning a drift. */
+/* With no validation rows, only dynamic nets race, by their training loss one step ahead: that of a free run also falls
+ * by learning a drift. */
 static nnti_standing nnti_standing_of(const nnt_trainer *t, const nnti_candidate *c) {
     nnti_standing s = {0, 0, 0};
     double total = 0;
@@ -32298,12 +33507,11 @@ static nnti_standing nnti_standing_of(const nnt_trainer *t, const nnti_candidate
     int sound = 1;
     for (size_t i = 0; i < nnti_candidate_ready(c); i++) {
         const nnti_learner *learner = &c->learners[i];
-        const double mass = validated ? learner->validation_mass : learner->train_mass,
-                     luck = c->train.keep == NNT_KEEP_LAST ? 0 : 4 / t->independent;
+        const double mass = validated ? learner->validation_mass : learner->train_mass;
         const double loss = validated ? learner->best_loss : learner->one_step.minimised / mass;
         sound &= learner->stop != NNT_STOP_DIVERGED && (mass <= 0 || loss < DBL_MAX);
         if (!sound || mass <= 0) continue;
-        s.loss += (mass + luck) * loss * c->handicap;
+        s.loss += mass * nnti_luck_of(t, c) * loss * c->handicap;
         s.shown += mass * (validated ? learner->best_shown : learner->one_step.shown / mass);
         s.mass += i / t->bank < t->folds ? mass * t->independent : 0;
         total += mass;
@@ -32327,20 +33535,6 @@ static nnti_candidate *nnti_best_candidate(const nnt_trainer *t, unsigned passed
 
 NNTI_FN nnti_candidate *nnti_leader(const nnt_trainer *t) { return nnti_best_candidate(t, 0); }
 
-/* Validation cannot tell a close second from the winner, and unlike nets gain most from being averaged. */
-NNTI_FN const nnti_candidate *nnti_partner(const nnt_trainer *t) {
-    const nnti_candidate *leader = nnti_leader(t), *partner = leader;
-    double nearest = 1 + 3 / sqrt(fmax(nnti_standing_of(t, leader).mass, 100));
-    for (const nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++) {
-        if (t->dynamic || !c->dropped || c->behind >= nearest || c->train.algorithm != leader->train.algorithm)
-            continue;
-        if (c->count != leader->count || c->count < 2 * t->bank) continue;
-        partner = c;
-        nearest = c->behind;
-    }
-    return partner;
-}
-
 /* Classes that all but separate have losses near zero, whose ratio says nothing: one slip on one row outweighs it. */
 static double nnti_slip(const nnt_trainer *t, nnti_standing s) {
     return t->train.loss == NNT_LOSS_CROSS_ENTROPY ? 1 / fmax(s.mass, 1) : 0;
@@ -32360,33 +33554,42 @@ NNTI_FN double nnti_spent_on(const nnti_candidate *c) {
 }
 
 /* Drops candidates, and returns how many members those that stay are to have. */
-static size_t nnti_search_judge(nnt_trainer *t) {
+static size_t nnti_search_judge(nnt_trainer *t, nnt_error *err) {
     nnti_candidate *leader = nnti_leader(t);
     const size_t have = leader->count / t->bank, most = (size_t)leader->train.members;
     const nnti_standing lead = nnti_standing_of(t, leader);
-    const double margin = lead.mass < 20 ? 1e9 : exp(7 / sqrt(lead.mass)),
-                 member_cost = nnti_spent_on(leader) / (double)have;
-    const double slip = nnti_slip(t, lead);
-    double left = NNTI_BUDGET;
-    for (size_t i = 0; i < t->candidate_count; i++) left -= nnti_spent_on(&t->candidates[i]);
+    const double margin = lead.mass < 20 ? 1e9 : exp(7 / sqrt(lead.mass)), slip = nnti_slip(t, lead);
+    double left = nnti_budget(t), member_cost = 0;
+    unsigned passed = 0, dropped = 0;
+    if (nnti_stacks(t)) nnti_stack_candidates(t, 0, err);
+    for (size_t i = 0; i < t->candidate_count; i++) {
+        nnti_candidate *c = &t->candidates[i];
+        left -= nnti_spent_on(c);
+        if (!c->dropped) c->behind = nnti_standing_of(t, c).loss / fmax(lead.loss, DBL_MIN);
+        if (c != leader && c->weight <= 0) continue;
+        passed |= 1U << i;
+        member_cost += nnti_spent_on(c) / (double)have;
+    }
 
-    /* The rivals share what the leader's next round and half of its later ones leave. */
+    /* The rivals share what the next round and half of the later ones leave. */
     double spare = left - member_cost * (1 + (double)(most - have) / 2);
-    unsigned passed = 1U << (leader - t->candidates);
-    unsigned dropped = 0;
     int rivals = 0;
     for (nnti_candidate *c; (c = nnti_best_candidate(t, passed)) != NULL; passed |= 1U << (c - t->candidates)) {
         const double cost = 2 * nnti_spent_on(c) / (double)have, loss = nnti_standing_of(t, c).loss;
-        c->behind = loss / fmax(lead.loss, DBL_MIN);
-        if (have == most || cost > spare || (loss + slip) / margin >= lead.loss + slip)
+        const int unproven =
+            nnti_stacks(t) && have < 6 && lead.mass < 100 && 200 * cost < nnti_budget(t); /* a few rows may mislead */
+        if (have == most || cost > spare || (loss + slip) / fmax(margin, 30 * unproven) >= lead.loss + slip)
             dropped |= 1U << (c - t->candidates);
         else spare -= cost, rivals++;
     }
-    for (size_t i = 0; i < t->candidate_count; i++) t->candidates[i].dropped |= (int)(dropped >> i & 1);
+    size_t racing = 0;
+    for (size_t i = 0; i < t->candidate_count; i++) racing += !(t->candidates[i].dropped |= (int)(dropped >> i & 1));
     if (nnti_candidate_stop(leader) == NNT_STOP_DIVERGED) return have;
     if (rivals) return nnti_min(have + 2, most);
-    if (t->train.members) return most;
-    return nnti_min(have + 2 * (size_t)nnti_clamp(left / (2 * member_cost) + 0.25, 0, (double)most), most);
+    if (t->train.members && racing == 1) return most;
+    const double rounds =
+        t->train.members ? 1 : nnti_clamp(left / (2 * member_cost) + 0.25, 0, racing > 1 ? 1 : (double)most);
+    return nnti_min(have + 2 * (size_t)rounds, most);
 }
 
 /* Adds a candidate like the leader with a stronger decay, if that is unstable and the decay is open; or returns NULL.
@@ -32429,7 +33632,7 @@ NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
     if (err->status) return 0;
     const size_t started = t->round ? nnti_leader(t)->count : 0;
     const int refits = t->round && (nnti_add_stronger_decay(t) || nnti_replace_underfit(t, err));
-    if (t->round) members = refits ? started : nnti_search_judge(t);
+    if (t->round) members = refits ? started : nnti_search_judge(t, err);
     else if (t->candidate_count > 1 || (!t->train.algorithm && !t->train.members)) members = nnti_min(members, 2);
     if (t->round && !refits && members * t->bank == nnti_leader(t)->count) return 0;
     t->round++;
@@ -32453,27 +33656,32 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_candidate *
                                                              : "one-step training ";
     nnti_buffer_print(text, err, "%s", algorithm.text);
     for (size_t l = 0; l < net->layer_count; l += l ? 1 : 1 + net->embeddings)
-        nnti_buffer_print(text, err, "%c%zu", l ? '-' : ' ', net->layers[l].view.units);
+        nnti_buffer_print(text, err, "%c%zu", l ? '-' : ' ', net->layers[l].view.units - (l ? 0 : net->skipped));
     if (t->dynamic) nnti_buffer_print(text, err, " (delays up to %zu)", net->max_delay);
     if (net->layer_count > 2 + net->embeddings)
         nnti_buffer_print(text, err, " %s", net->layers[1 + net->embeddings].view.activation_name);
     if (c->train.decay == NNT_DECAY_BAYESIAN) nnti_buffer_print(text, err, ", Bayesian");
+    if (c->net.bins > 0) nnti_buffer_print(text, err, ", bins");
+    if (c->train.relevance > 0) nnti_buffer_print(text, err, ", relevance");
+    if (c->train.weight_decay > 0) nnti_buffer_print(text, err, ", weight decay %.2g", c->train.weight_decay);
     if (c->train.noise_decay > 0) nnti_buffer_print(text, err, ", noise decay %g", c->train.noise_decay);
     if (c->train.decay > 0) nnti_buffer_print(text, err, ", decay %g", c->train.decay);
     if (c->train.keep != NNT_KEEP_LAST && t->bounds[1] < t->bounds[0]) nnti_buffer_print(text, err, ", best epoch");
     if (!nnti_is_finite(shown)) nnti_buffer_print(text, err, ": no result");
+    else if (t->samples.components)
+        nnti_buffer_print(text, err, ": mean loss of the components %.4g", nnti_standing_of(t, c).loss);
     else if (c->train.loss == NNT_LOSS_SQUARED) nnti_buffer_print(text, err, ": %sRMSE %.4g", whose, sqrt(shown));
     else nnti_buffer_print(text, err, ": %sloss %.4g", whose, shown);
     if (t->encoding.units[t->encoding.input_units].transform) nnti_buffer_print(text, err, " after the transform,");
     nnti_buffer_print(text, err, " over %zu member%s", members, members == 1 ? "" : "s");
     if (nnti_count_failed(c, members))
         nnti_buffer_print(text, err, ", of which %zu failed in free runs", nnti_count_failed(c, members));
-    if (c->dropped && c == nnti_partner(t)) nnti_buffer_print(text, err, ", chosen for every second member");
+    if (c->weight > 0 && c->weight < 1) nnti_buffer_print(text, err, ", weight %.2g", c->weight);
     else if (c->dropped && c->behind < 1e9) nnti_buffer_print(text, err, ", handicapped loss %.3gx", c->behind);
 }
 
-NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err) {
-    const nnti_candidate *leader = nnti_leader(t);
+NNTI_FN void nnti_search_describe(const nnt_trainer *t, const nnti_candidate *leader, nnti_buffer *text,
+                                  nnt_error *err) {
     nnti_buffer_add(text, "", 0, err);
     if (t->candidate_count < 2) return;
     nnti_candidate_describe(t, leader, text, err);
@@ -32498,7 +33706,7 @@ NNTI_FN void nnti_test_free_runs(const nnt_trainer *t, nnti_candidate *c, size_t
         nnti_learner *learner = &c->learners[i];
         if ((learner->stop && learner->runs_epoch == learner->epoch + 1) || learner->stop == NNT_STOP_DIVERGED)
             continue;
-        nnt_model *model = nnti_model_of(t, &learner, 1, 1, 0, err);
+        nnt_model *model = nnti_model_of_one(t, learner, err);
         const nnti_test test = {nnt_runner_create(model, err), &binding, t->samples.rows, t->samples.own, 0};
         nnt_runner_set_feedback(test.runner, t->train.warmup, NNT_OFF, err);
         learner->runs = nnti_run_free(&test, err);
@@ -32545,7 +33753,7 @@ static size_t nnti_list_errors(const nnt_trainer *t, nnti_learner *learner, nnti
                                nnt_error *err) {
     const size_t own = t->own_bounds[1], count = nnti_min(own, NNTI_MOST_PROBED_ROWS);
     const size_t inputs = t->encoding.input_units, width = nnti_samples_width(&t->samples);
-    nnt_model *model = nnti_model_of(t, &learner, 1, 1, 0, err);
+    nnt_model *model = nnti_model_of_one(t, learner, err);
     nnti_test test = {nnt_runner_create(model, err), t->samples.bindings, NULL, 1, 0};
     double *scratch = NNTI_NEW(double, nnti_samples_scratch(&t->samples), err);
     for (size_t i = 0; i < count && !err->status; i++) {
@@ -32570,13 +33778,13 @@ static size_t nnti_list_errors(const nnt_trainer *t, nnti_learner *learner, nnti
 }
 
 /* Repeats are passed over: their errors agree whatever the cause. Returns NULL if there is no other row. */
-static const nnti_real *nnti_nearest_row(const nnti_real *rows, size_t count, size_t width, size_t inputs,
+static const nnti_real *nnti_nearest_row(const nnti_real *rows, size_t count, size_t width, size_t first, size_t inputs,
                                          const nnti_real *row, size_t *repeats) {
     const nnti_real *nearest = NULL;
     double least = DBL_MAX;
     for (const nnti_real *other = rows; other < rows + count * width; other += width) {
         double distance = 0;
-        for (size_t i = 0; i < inputs; i++) distance += (double)((row[i] - other[i]) * (row[i] - other[i]));
+        for (size_t i = first; i < inputs; i++) distance += (double)((row[i] - other[i]) * (row[i] - other[i]));
         *repeats += distance <= 0;
         if (distance > 0 && distance < least) least = distance, nearest = other;
     }
@@ -32585,13 +33793,14 @@ static const nnti_real *nnti_nearest_row(const nnti_real *rows, size_t count, si
 
 NNTI_FN int nnti_misses_pattern(const nnt_trainer *t, nnti_learner *learner, nnt_error *err) {
     const size_t inputs = t->encoding.input_units, width = nnti_samples_width(&t->samples);
-    if (inputs > NNTI_MOST_PROBED_INPUTS || t->encoding.embedded || t->bank > 1) return 0;
+    if (inputs > NNTI_MOST_PROBED_INPUTS + t->encoding.bins || t->encoding.embedded || t->bank > 1) return 0;
     double sums[4] = {0, 0, 0, 0}; /* the two squares; the products of neighbours' errors; the distinct rows */
     nnti_real *rows = NNTI_NEW(nnti_real, nnti_mul(NNTI_MOST_PROBED_ROWS, width), err);
     const size_t count = rows ? nnti_list_errors(t, learner, rows, sums, err) : 0;
     for (size_t i = 0; i < count; i++) {
         size_t repeats = 0;
-        const nnti_real *row = rows + i * width, *other = nnti_nearest_row(rows, count, width, inputs, row, &repeats);
+        const nnti_real *row = rows + i * width,
+                        *other = nnti_nearest_row(rows, count, width, t->encoding.bins, inputs, row, &repeats);
         for (size_t k = inputs; other && k < inputs + t->encoding.output_units; k++)
             sums[2] += (double)(row[k] * other[k]);
         sums[3] += 1 / (double)nnti_max(repeats, 1);
@@ -32731,12 +33940,36 @@ static void nnti_wire_folds(nnti_wire *wire, nnti_fold_progress *p, const nnti_e
         if (!wire->out) p->done++;
         nnti_wire_score(wire, (const nnt_score **)(void *)&p->scores[k], &own);
         nnti_wire_naive_errors(wire, p->scores[k]);
+        nnti_wire_auc(wire, p->scores[k]);
         nnti_wire_expect(wire, p->scores[k] && (nnti_classifies(&own) || own.output_units == encoding->output_units),
                          "score of a fold");
     }
     const size_t size = nnti_wire_count(wire, p->stopped.size, 1, "length of a fold's checkpoint");
     if (wire->out) nnti_buffer_add(wire->out, p->stopped.bytes, size, wire->err);
     else if (size) nnti_buffer_add(&p->stopped, wire->at, size, wire->err);
+}
+
+static void nnti_wire_choices(nnti_wire *wire, nnt_trainer *t) {
+    nnti_samples *s = &t->samples;
+    const size_t width = t->encoding.output_units;
+    const char *text = t->choices.bytes;
+    nnti_wire_text(wire, &text);
+    if (!wire->out && text) nnti_buffer_add(&t->choices, text, strlen(text), wire->err);
+    if (!wire->out) nnti_free(text);
+    const size_t count = nnti_wire_count(wire, s->component_count, 8 * width, "number of components");
+    if (!count ||
+        !nnti_wire_expect(wire,
+                          count > 1 && count <= width && nnti_searches_table(t) && t->net.type == NNT_NET_MLP &&
+                              !t->encoding.embedded && t->net.output_activation == NNT_ACTIVATION_LINEAR &&
+                              !nnti_classifies(&t->encoding),
+                          "number of components"))
+        return;
+    if (!wire->out) s->components = NNTI_NEW(double, count *width, wire->err);
+    if (!wire->out) t->bank = s->component_count = count;
+    for (size_t i = 0; i < count * width && !wire->err->status; i++) {
+        NNTI_DOUBLE(s->components[i]);
+        nnti_wire_expect(wire, nnti_is_finite(s->components[i]) && fabs(s->components[i]) < 1e9, "loading");
+    }
 }
 
 NNTI_FN void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error *err) {
@@ -32766,6 +33999,11 @@ NNTI_FN void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error
     }
     for (nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
         for (size_t i = 0; i < c->count && !err->status; i++) nnti_write_learner(t, &c->learners[i], &file);
+    if (t->choices.size) {
+        start = nnti_section_open(&file, "PREP");
+        nnti_wire_choices(&file, t);
+        nnti_section_close(&file, start);
+    }
     if (t->each) t->each_calls->write(t, &file);
     if (t->cross_validation.folds) {
         start = nnti_section_open(&file, "fold");
@@ -32843,8 +34081,9 @@ static void nnti_compare_columns(const nnti_encoding *own, const nnti_encoding *
         if (strcmp(x->name, y->name) != 0)
             nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "it has the %s '%s', where these data have '%s'",
                       i < a->input_count ? "input" : "target", x->name, y->name);
-        if (a->columns[i].transform != b->columns[i].transform || a->columns[i].embedded != b->columns[i].embedded)
-            nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "its '%s' has another transform or embedding", x->name);
+        if (x->kind != y->kind || a->columns[i].embedded != b->columns[i].embedded)
+            nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "its '%s' is of another kind, or has another embedding",
+                      x->name);
         for (size_t k = 0; k < nnti_min(x->category_count, y->category_count); k++)
             if (strcmp(x->categories[k], y->categories[k]) != 0)
                 nnti_fail(err, NNT_ERROR_DATA,
@@ -32944,6 +34183,14 @@ NNTI_FN void nnti_checkpoint_split(nnt_trainer *t, nnti_wire *file) {
     if (nnti_wire_size(&wire, 0, !t->dynamic, "flag")) nnti_read_deal(t, &wire);
 }
 
+/* As the nets of principal components must be, to be joined. */
+static int nnti_is_plain_chain(const nnti_net *net) {
+    int plain = net->link_count + 1 == net->layer_count;
+    for (size_t l = 1; plain && l < net->layer_count; l++)
+        plain = net->links[l - 1].from == l - 1 && net->layers[l].view.bias && !net->layers[l].view.type;
+    return plain;
+}
+
 static void nnti_read_nets(const nnt_trainer *t, nnti_candidate *c, nnti_wire wire) {
     const nnti_net *net = &c->shape;
     nnti_wire_net(&wire, &c->shape);
@@ -32951,8 +34198,10 @@ static void nnti_read_nets(const nnt_trainer *t, nnti_candidate *c, nnti_wire wi
     const nnt_layer *output = &nnti_net_output(net)->view;
     const size_t count = nnti_mul(c->due, net->weight_count);
     nnti_wire_expect(&wire,
-                     nnti_net_takes(net, &t->encoding) && output->units == t->encoding.output_units / t->bank &&
-                         output->activation == t->net.output_activation && (net->max_delay > 0) == t->dynamic,
+                     nnti_net_takes(net, &t->encoding) &&
+                         output->units == (t->bank > 1 ? 1 : t->encoding.output_units) &&
+                         output->activation == t->net.output_activation && (net->max_delay > 0) == t->dynamic &&
+                         (!t->samples.components || nnti_is_plain_chain(net)),
                      "net");
     if (nnti_wire_size(&wire, 0, 1, "flag") && nnti_wire_expect(&wire, count <= (size_t)(wire.end - wire.at), "mask"))
         c->masks = NNTI_NEW(unsigned char, count, wire.err);
@@ -32997,6 +34246,21 @@ static void nnti_read_candidate(nnt_trainer *t, nnti_wire *file) {
                      "number of nets");
 }
 
+/* Other ranks would have rounded the scaling differently, and another release might choose other transforms and
+ * features. */
+static void nnti_adopt_encoding(nnti_encoding *own, const nnti_encoding *stored, nnti_wire *file) {
+    nnti_encoding_set_features(own, stored->features, stored->feature_count, stored->bins, file->err);
+    if (!nnti_wire_expect(file, stored->input_units == own->input_units && stored->output_units == own->output_units,
+                          "number of categories"))
+        return;
+    memcpy(own->units, stored->units, (own->input_units + own->output_units) * sizeof *own->units);
+    own->bounded = stored->bounded;
+    for (size_t i = 0; i < own->schema.input_count + own->schema.target_count; i++) {
+        own->schema.columns[i].transform = stored->schema.columns[i].transform;
+        own->schema.columns[i].view.transform = stored->schema.columns[i].view.transform;
+    }
+}
+
 NNTI_FN void nnti_checkpoint_plan(nnt_trainer *t, nnti_wire *file) {
     nnt_error *err = file->err;
     nnti_wire run = nnti_expect_section(file, "TRNR"), columns = nnti_expect_section(file, "COLS");
@@ -33010,12 +34274,9 @@ NNTI_FN void nnti_checkpoint_plan(nnt_trainer *t, nnti_wire *file) {
     if (!err->status) nnti_compare_each(t, *file);
     if (!err->status) nnti_compare_stamps(nnti_stamp_of(t, err), stamp, err);
 
-    /* Other ranks would have rounded the scaling differently. */
-    if (nnti_wire_expect(
-            file, encoding.input_units == t->encoding.input_units && encoding.output_units == t->encoding.output_units,
-            "number of categories"))
-        memcpy(t->encoding.units, encoding.units,
-               (encoding.input_units + encoding.output_units) * sizeof *encoding.units);
+    if (!err->status) nnti_adopt_encoding(&t->encoding, &encoding, file);
+    nnti_wire chosen = nnti_find_section(*file, "PREP");
+    if (chosen.at && !err->status) nnti_wire_choices(&chosen, t);
     nnti_encoding_free(&encoding);
     nnti_wire folds = nnti_find_section(*file, "fold");
     if (folds.at) nnti_wire_folds(&folds, &t->cross_validation, &t->encoding);
@@ -33053,19 +34314,101 @@ NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file) {
             nnti_wire_expect(file, i >= c->finished || c->learners[i].stop, "number of finished nets");
         }
     }
+    if (t->choices.size) nnti_expect_section(file, "PREP");
     nnti_expect_section(file, NULL);
     if (!nnti_group_sync(t->group, 0, err)) return;
     for (nnti_candidate *c = t->candidates; c < end; c++) nnti_test_free_runs(t, c, c->finished, err);
     if (t->stop == NNT_STOP_TIME || t->stop == NNT_STOP_CALLBACK) t->stop = NNT_STOP_RUNNING;
-    const nnti_candidate *partner = nnti_partner(t);
+
     t->round_nets = 0;
     for (nnti_candidate *c = t->candidates; c < end; c++) {
-        if (!c->dropped || c == partner) nnti_candidate_extend(t, c);
+        if (!c->dropped) nnti_candidate_extend(t, c);
         t->round_nets += c->count - c->finished;
         for (size_t i = c->finished; i < c->count; i++)
             if (c->learners[i].epoch > t->epoch) t->epoch = c->learners[i].epoch;
     }
     nnti_list_running(t);
+}
+/* What a search on a table chose and found, in plain words. */
+
+static const char *nnti_family_of(const nnti_candidate *c) {
+    return c->net.hidden[0] < 0                     ? "linear models"
+           : c->train.algorithm == NNT_ALGORITHM_LM ? "small smooth nets"
+           : c->net.bins > 0                        ? "large nets on binned inputs"
+                                                    : "large nets";
+}
+
+static void nnti_tell_stack(const nnt_trainer *t, nnti_buffer *text, nnt_error *err) {
+    const nnti_candidate *const end = t->candidates + t->candidate_count;
+    size_t told = 0;
+    for (const nnti_candidate *c = t->candidates; c < end; c++) {
+        double weight = 0;
+        const nnti_candidate *first = NULL;
+        for (const nnti_candidate *other = end; other-- > t->candidates;)
+            if (strcmp(nnti_family_of(other), nnti_family_of(c)) == 0) weight += other->weight, first = other;
+        if (first != c || weight <= 0) continue;
+        if (!told++) NNTI_WARN(text, err, "a prediction comes");
+        nnti_buffer_print(text, err, "%s %d%% from %s", told > 1 ? "," : "", (int)(100 * weight + 0.5),
+                          nnti_family_of(c));
+    }
+}
+
+/* An input is inert where it has under a thousandth of the predictions' variance, and under a hundredth of what the
+ * model leaves unexplained. Too few probes would not tell. */
+static void nnti_tell_inert_inputs(const nnt_trainer *t, const nnt_model *model, nnti_buffer *text, nnt_error *err) {
+    const nnt_score *score = model->report.validation;
+    const double unexplained = score->class_count              ? 1 - score->accuracy
+                               : nnti_is_finite(score->all.r2) ? 1 - score->all.r2
+                                                               : 0;
+    const double budget = nnti_budget(t) / 60, inputs = (double)model->info.inputs;
+    if (inputs * ((double)model->info.weights + 50 * inputs) * 100 > budget) return;
+    nnt_data *sample = nnti_trainer_sample(t, err);
+    nnti_binding binding;
+    nnti_binding_open(&binding, &t->encoding, t->samples.bindings->data, 1, 0, err);
+    binding.data = sample;
+    nnti_test test = {nnt_runner_create(model, err), &binding, NULL, sample ? sample->info.rows : 0, 0};
+    double *shares = NNTI_NEW(double, model->info.inputs, err);
+    nnti_name_list list = {{NULL, 0, 0}, 0};
+    if (shares)
+        nnti_weigh_inputs(&test, fmin(budget, 1000 * inputs * ((double)model->info.weights + 50 * inputs)), shares,
+                          err);
+    for (size_t i = 0; shares && i < model->info.inputs; i++)
+        if (shares[i] < nnti_clamp(unexplained / 100, 1e-7, 1e-3))
+            nnti_list_name(&list, nnt_model_input(model, i)->name, err);
+    nnti_tell_names(text, "inputs that proved inert", &list, err);
+    nnti_free(shares);
+    nnt_runner_free(test.runner);
+    nnti_binding_free(&binding);
+    nnt_data_free(sample);
+}
+
+static void nnti_tell_linear_score(const nnt_trainer *t, const nnti_candidate *c, nnti_buffer *text, nnt_error *err) {
+    const nnti_selection s = nnti_select_candidate(c, err);
+    nnt_score *score = s.learners ? nnti_score_folds(t, &s, NULL, err) : NULL;
+    if (score && score->class_count)
+        NNTI_WARN(text, err,
+                  "a linear model has an accuracy of %.3g%% and a cross-entropy of %.4g, on %zu held-out rows",
+                  100 * score->accuracy, score->cross_entropy, score->rows);
+    else if (score)
+        NNTI_WARN(text, err, "a linear model has an RMSE of %.4g, on %zu held-out rows", score->all.rmse, score->rows);
+    nnti_free(score);
+    nnti_free(s.learners);
+}
+
+NNTI_FN void nnti_report_choices(const nnt_trainer *t, nnt_model *model, nnt_error *err) {
+    nnti_buffer text = {NULL, 0, 0};
+    nnti_buffer_add(&text, t->choices.bytes, t->choices.size, err);
+    if (nnti_stacks(t) && t->candidate_count > 1 && t->stop != NNT_STOP_DIVERGED && model->report.validation) {
+        nnti_tell_stack(t, &text, err);
+        nnti_tell_inert_inputs(t, model, &text, err);
+        for (const nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++) {
+            if (c->net.hidden[0] > 0 || nnti_candidate_stop(c) == NNT_STOP_DIVERGED) continue;
+            nnti_tell_linear_score(t, c, &text, err);
+            break;
+        }
+    }
+    nnti_free(model->report.choices);
+    model->report.choices = text.bytes;
 }
 /* The public calls that make a trainer, of either kind. */
 /* Training a model for each value of a column.
@@ -33184,7 +34527,7 @@ NNTI_FN nnt_model *nnti_each_result(nnt_trainer *t, nnt_error *err);
 NNTI_FN nnt_trainer *nnti_trainer_create(const nnt_data *data, const nnt_net_options *net,
                                          const nnt_train_options *train, const nnti_wire *checkpoint, nnt_error *err) {
     static const nnti_each_calls calls = {nnti_each_advance, nnti_each_result, nnti_each_write, nnti_each_close};
-    const nnti_origin origin = {checkpoint, NULL};
+    const nnti_origin origin = {checkpoint, NULL, NULL, nnti_run_pilots};
     nnt_trainer *t = nnti_trainer_open(data, net, train, origin, err);
     if (!t || !t->has_each) return t;
     const double start = nnti_seconds();
@@ -33236,7 +34579,7 @@ NNTI_FN nnti_fit_job nnti_final_job(const nnt_trainer *t, size_t subset) {
 NNTI_FN void nnti_fit_slot_open(const nnt_trainer *t, nnti_fit_slot *slot, nnti_fit_job *job, size_t threads) {
     const nnti_subset *subset = &t->each->subsets[job->subset];
     nnt_train_options train = t->train;
-    nnti_origin origin = {NULL, job->recipe};
+    nnti_origin origin = {NULL, job->recipe, NULL, NULL};
     nnti_wire checkpoint;
     slot->job = job;
     for (size_t set = 0; set < 2; set++) slot->data[set] = nnti_subset_data(t, job->subset, set, &slot->err);
@@ -34519,9 +35862,318 @@ NNTI_FN void nnti_wire_learner(nnti_wire *wire, nnti_learner *learner) {
     nnti_free(values);
     if (live && learner->order) nnti_wire_order(wire, learner);
     if (live && learner->epoch && learner->optimiser->keeps_covariance) nnti_wire_covariance(wire, learner);
+    for (size_t u = 0; learner->gains && u < learner->net.ops->units; u++) {
+        NNTI_DOUBLE(learner->gains[u]);
+        nnti_wire_expect(wire, nnti_is_finite(learner->gains[u]) && learner->gains[u] > 1e-9 && learner->gains[u] < 1e9,
+                         "gain");
+    }
     if (wire->out) return;
+    if (learner->gains) learner->ops->set_gains(learner->state, learner->gains, wire->err);
     if (learner->net.max_delay) learner->ops->set_horizon(learner->state, learner->horizon);
     learner->ahead.finite = 1;
+}
+/* What the default fit decides before its search. Small pilot nets are fitted to a sample, under each transform and
+ * loss that the data suggest, and compared by the likelihood of the rows that they held out. */
+
+enum { NNTI_PILOT_ROWS = 750, NNTI_PILOT_FOLDS = 4, NNTI_MOST_PILOTED_TARGETS = 8 };
+
+typedef struct nnti_fit_quality {
+    double likelihood; /* the mean of its logarithm, with the transform's Jacobian */
+    double tails;      /* how much Student's t with two degrees of freedom gains in that over the normal */
+    double rmse;       /* in the data's units */
+    double spread;     /* of the errors, by their median, over the target's scale */
+} nnti_fit_quality;
+
+typedef struct nnti_pilot {
+    nnt_transform *transforms; /* for each column of the data */
+    nnt_loss loss;
+    double *predictions; /* for each row of the sample and each output; NaN where there is none */
+    nnti_fit_quality quality[NNTI_MOST_PILOTED_TARGETS];
+    nnti_unit units[NNTI_MOST_PILOTED_TARGETS];
+    double rows;         /* that were predicted */
+    const double *spans; /* of the inputs and then the targets */
+} nnti_pilot;
+
+/* A fold's rows may lack a class, or have only one; it then gives no predictions. */
+static void nnti_pilot_fold(const nnt_trainer *t, const nnt_data *sample, size_t fold, nnti_pilot *pilot,
+                            nnt_error *err) {
+    const size_t n = sample->info.rows, width = t->encoding.output_units;
+    const size_t most =
+        t->encoding.input_units * width > 100 ? NNTI_PILOT_ROWS / 2 / nnti_min(width, 3) : NNTI_PILOT_ROWS;
+    size_t *rows = NNTI_NEW(size_t, n, err), count = 0, held = n;
+    for (size_t r = 0; rows && r < n; r++) {
+        if (nnti_hash(2, sample->group_ids[r]) % NNTI_PILOT_FOLDS == fold) rows[--held] = r;
+        else if (count < most) rows[count++] = r;
+    }
+    const nnti_origin origin = {NULL, NULL, pilot->transforms, NULL};
+    nnt_net_options net;
+    nnt_train_options train;
+    memset(&net, 0, sizeof net);
+    memset(&train, 0, sizeof train);
+    const int thorough = count * t->encoding.input_units < 3000 && count < 300 &&
+                         t->train.effort != NNT_EFFORT_QUICK; /* a weak pilot would favour whatever is easiest to fit */
+    net.hidden[0] = thorough ? 16 : 8;
+    net.activation = thorough ? NNT_ACTIVATION_SOFTPLUS : NNT_ACTIVATION_TANH;
+    train.algorithm = NNT_ALGORITHM_LM;
+    train.loss = pilot->loss;
+    train.decay = NNT_DECAY_BAYESIAN;
+    train.relevance = !t->encoding.embedded;
+    train.validation = NNT_OFF;
+    train.epochs = thorough ? 150 : 40;
+    train.seed = t->train.seed + fold;
+    train.threads = 1;
+    train.isa = t->train.isa;
+    nnt_error cause = *err;
+    nnt_data *data = count && held < n ? nnti_data_take(sample, rows, NULL, count, &cause) : NULL;
+    nnt_trainer *own = data ? nnti_trainer_open(data, &net, &train, origin, &cause) : NULL;
+    if (own && own->encoding.output_units == width && nnt_trainer_run(own, 0, &cause) != NNT_STOP_ERROR) {
+        nnt_model *model = nnti_model_of_one(own, own->candidates->learners, &cause);
+        nnti_binding binding;
+        nnti_binding_open(&binding, &own->encoding, sample, 1, 0, &cause);
+        const nnti_test test = {nnt_runner_create(model, &cause), &binding, rows + held, n - held, 0};
+        for (size_t first = 0, taken; first < test.count && !cause.status; first += taken)
+            for (size_t r = taken = nnti_runner_take(test.runner, &test, first, &cause); r--; pilot->rows++)
+                memcpy(pilot->predictions + test.rows[first + r] * width, test.runner->results + r * width,
+                       width * sizeof(double));
+        memcpy(pilot->units, own->encoding.units + own->encoding.input_units, width * sizeof(nnti_unit));
+        nnt_runner_free(test.runner);
+        nnti_binding_free(&binding);
+        nnt_model_free(model);
+    }
+    if (cause.status == NNT_ERROR_MEMORY) *err = cause;
+    nnt_trainer_free(own);
+    nnt_data_free(data);
+    nnti_free(rows);
+}
+
+static nnti_fit_quality nnti_judge_pilot(const nnt_data *sample, const nnti_pilot *pilot, size_t k, double *errors) {
+    const nnti_unit *unit = &pilot->units[k];
+    nnti_fit_quality q = {-DBL_MAX, 0, DBL_MAX, 1};
+    double squares = 0, raw = 0, jacobian = 0, student = 0;
+    const nnt_column *column = &sample->columns[sample->targets[k]].view;
+    const double range = column->max / 2 - column->min / 2;
+    size_t n = 0;
+    for (size_t r = 0; r < sample->info.rows; r++) {
+        const double y = nnti_row(sample, r)[sample->targets[k]], p = pilot->predictions[r * sample->info.targets + k];
+        if (nnti_is_nan(y) || nnti_is_nan(p) || range <= 0) continue;
+        errors[n] = fabs(nnti_scaled(unit, y) - nnti_scaled(unit, p));
+        squares += errors[n] * errors[n];
+        raw += pow(fmin(fabs(y - p) / range, 1e6), 2);
+        jacobian += log(nnti_transform_slope(unit, y > 0 || !unit->transform ? y : range / 100)) -
+                    log(unit->scale); /* a root has no slope at 0 */
+        n++;
+    }
+    if (n < 10) return q;
+    q.spread = fmax(1.4826 * nnti_median(errors, n), 1e-9);
+    for (size_t i = 0; i < n; i++) student -= 1.5 * log(2 + pow(errors[i] / (0.8 * q.spread), 2)) + log(0.8 * q.spread);
+    const double normal = -1.419 - log(fmax(squares / (double)n, 1e-18)) / 2;
+    q.tails = student / (double)n - normal;
+    q.likelihood = normal + fmax(q.tails, 0) + jacobian / (double)n;
+    q.rmse = sqrt(raw / (double)n);
+    return q;
+}
+
+/* A trial starts as a copy of the best pilot's settings. */
+static nnti_pilot nnti_pilot_like(const nnt_trainer *t, const nnt_data *sample, const nnti_pilot *best,
+                                  nnt_error *err) {
+    nnti_pilot pilot = *best;
+    pilot.transforms =
+        (nnt_transform *)nnti_duplicate(best->transforms, sample->info.columns, sizeof(nnt_transform), err);
+    pilot.predictions = NNTI_NEW(double, sample->info.rows *(t->encoding.output_units + 1), err);
+    return pilot;
+}
+
+static void nnti_pilot_run(const nnt_trainer *t, const nnt_data *sample, nnti_pilot *pilot, nnt_error *err) {
+    const size_t values = sample->info.rows * t->encoding.output_units;
+    if (err->status) return;
+    pilot->rows = 0;
+    for (size_t i = 0; i < values; i++) pilot->predictions[i] = nnti_nan();
+    for (size_t fold = 0; fold < NNTI_PILOT_FOLDS && pilot->rows < 500; fold++)
+        nnti_pilot_fold(t, sample, fold, pilot, err);
+    for (size_t k = 0; !nnti_classifies(&t->encoding) && k < t->encoding.output_units; k++)
+        pilot->quality[k] = nnti_judge_pilot(sample, pilot, k, pilot->predictions + values);
+}
+
+/* Frees whichever of the two is not to be the best. */
+static void nnti_pilot_keep(nnti_pilot *best, nnti_pilot *trial, int better) {
+    const nnti_pilot loser = better ? *best : *trial;
+    if (better) *best = *trial;
+    nnti_free(loser.transforms);
+    nnti_free(loser.predictions);
+}
+
+/* The likelihood must gain more than chance would give. It cares little for the largest values, so their error may not
+ * suffer much either, unless it is a relative one that counts. */
+static int nnti_fits_better(const nnti_pilot *trial, const nnti_pilot *best, size_t k, int relative) {
+    const nnti_fit_quality *own = &trial->quality[k], *other = &best->quality[k];
+    const double chance = 1 / sqrt(fmax(trial->rows, 1));
+    if (own->likelihood <= -DBL_MAX || other->likelihood <= -DBL_MAX) return 0;
+    if (relative) return own->likelihood > other->likelihood;
+    return own->likelihood > other->likelihood + 0.03 + 2 * chance && own->rmse < 1.03 * other->rmse;
+}
+
+static void nnti_try_huber(const nnt_trainer *t, const nnt_data *sample, nnti_pilot *best, nnt_error *err) {
+    const size_t targets = t->encoding.output_units;
+    int heavy = 0, better = 0;
+    for (size_t k = 0; k < targets; k++) heavy |= best->quality[k].tails > 0.1;
+    if (!heavy || best->loss == NNT_LOSS_HUBER || strstr(t->fingerprint.bytes, " loss=")) return;
+    nnti_pilot trial = nnti_pilot_like(t, sample, best, err);
+    trial.loss = NNT_LOSS_HUBER;
+    nnti_pilot_run(t, sample, &trial, err);
+    for (size_t k = 0; k < targets; k++) better |= nnti_fits_better(&trial, best, k, 0) && trial.quality[k].tails > 0.5;
+    nnti_pilot_keep(best, &trial, better);
+}
+
+/* Each target keeps the transform only where that suits it. One that spans over three decades is judged by its relative
+ * error. */
+static void nnti_try_on_targets(const nnt_trainer *t, const nnt_data *sample, nnt_transform transform, nnti_pilot *best,
+                                nnt_error *err) {
+    const size_t targets = t->encoding.output_units;
+    nnti_pilot trial = nnti_pilot_like(t, sample, best, err);
+    const double *spans = best->spans + sample->info.inputs;
+    size_t tried = 0, kept = 0;
+    for (size_t k = 0; k < targets; k++) {
+
+        const int suits = transform == NNT_TRANSFORM_LOG ? spans[k] > 3 && spans[k] < DBL_MAX : spans[k] > 20;
+        if (suits && !err->status) trial.transforms[sample->targets[k]] = transform, tried++;
+    }
+    if (tried) nnti_pilot_run(t, sample, &trial, err);
+    for (size_t k = 0; tried && !err->status && k < targets; k++) {
+        nnt_transform *own = &trial.transforms[sample->targets[k]];
+        if (*own != transform) continue;
+        if (nnti_fits_better(&trial, best, k, transform == NNT_TRANSFORM_LOG && spans[k] > 2000)) kept++;
+        else *own = best->transforms[sample->targets[k]];
+    }
+    if (kept && kept < tried) nnti_pilot_run(t, sample, &trial, err);
+    nnti_pilot_keep(best, &trial, kept > 0);
+}
+
+/* The positive inputs that span a decade and lean towards their low end, or under a logged target all that span a
+ * factor of 3, as in a power law, are tried together. */
+static void nnti_try_on_inputs(const nnt_trainer *t, const nnt_data *sample, int power_law, nnti_pilot *best,
+                               nnt_error *err) {
+    nnti_pilot trial = nnti_pilot_like(t, sample, best, err);
+    size_t tried = 0, better = 0;
+    for (size_t i = 0; i < sample->info.inputs; i++) {
+        const nnt_column *column = &sample->columns[sample->inputs[i]].view;
+        const double span = best->spans[i];
+        const int skewed = span > 10 && column->mean - column->min < (column->max - column->min) / 3;
+        if (err->status || span >= DBL_MAX || trial.transforms[sample->inputs[i]] || !(power_law ? span > 3 : skewed))
+            continue;
+        trial.transforms[sample->inputs[i]] = NNT_TRANSFORM_LOG;
+        tried++;
+    }
+    if (tried) nnti_pilot_run(t, sample, &trial, err);
+    for (size_t k = 0; tried && k < t->encoding.output_units; k++)
+        better += (size_t)nnti_fits_better(&trial, best, k, 0);
+    nnti_pilot_keep(best, &trial, 2 * better > t->encoding.output_units);
+}
+
+static void nnti_choose_by_pilots(const nnt_trainer *t, const nnt_data *sample, nnti_pilot *best, nnt_error *err) {
+    const int open = !t->train.transform;
+    int logged = 0;
+    if (open) nnti_try_on_inputs(t, sample, 0, best, err);
+    if (open) nnti_try_on_targets(t, sample, NNT_TRANSFORM_SQRT, best, err);
+    if (open) nnti_try_on_targets(t, sample, NNT_TRANSFORM_LOG, best, err);
+    nnti_try_huber(t, sample, best, err);
+    for (size_t k = 0; !err->status && k < sample->info.targets; k++)
+        logged |= best->transforms[sample->targets[k]] != 0;
+    if (open && logged && best->loss != t->train.loss) { /* the wild targets may be all that the transform tamed */
+        nnti_pilot trial = nnti_pilot_like(t, sample, best, err);
+        double gain = 0;
+        for (size_t k = 0; !err->status && k < sample->info.targets; k++)
+            trial.transforms[sample->targets[k]] = NNT_TRANSFORM_AUTO;
+        nnti_pilot_run(t, sample, &trial, err);
+        for (size_t k = 0; k < sample->info.targets; k++)
+            gain += trial.quality[k].likelihood / 16 - best->quality[k].likelihood / 16;
+        logged = gain < -0.01;
+        nnti_pilot_keep(best, &trial, !logged);
+    }
+    if (open && logged) nnti_try_on_inputs(t, sample, 1, best, err);
+}
+
+/* Errors are cut at three times their spread, so that no single row makes a pattern. */
+static void nnti_list_residuals(const nnt_trainer *t, const nnt_data *sample, const nnti_pilot *pilot, nnt_error *err) {
+    const size_t width = t->encoding.output_units;
+    double targets[NNTI_MOST_PILOTED_TARGETS];
+    nnti_binding binding;
+    nnti_binding_open(&binding, &t->encoding, sample, 1, 1, err);
+    for (size_t i = 0; i < sample->info.rows * width && !err->status; i++) {
+        const size_t k = i % width;
+        double *p = &pilot->predictions[i];
+        if (!k) nnti_binding_targets(&binding, i / width, targets);
+        if (nnti_classifies(&t->encoding)) *p = (*targets == (double)k) - *p;
+        else if (nnti_is_nan(*p) || nnti_is_nan(targets[k])) *p = nnti_nan();
+        else
+            *p = nnti_clamp((nnti_scaled(&pilot->units[k], targets[k]) - nnti_scaled(&pilot->units[k], *p)) /
+                                pilot->quality[k].spread,
+                            -3, 3);
+    }
+    nnti_binding_free(&binding);
+}
+
+static void nnti_adopt_pilot(nnt_trainer *t, const nnt_data *sample, const nnti_pilot *best, nnt_error *err) {
+    const size_t inputs = t->encoding.schema.input_count, columns = inputs + t->encoding.schema.target_count;
+    if (best->loss != t->train.loss) {
+        t->train.loss = best->loss;
+        for (size_t k = 0; k < sample->info.targets; k++)
+            t->train.huber = fmax(t->train.huber, nnti_clamp(3 * best->quality[k].spread, 0.03, 1));
+        NNTI_WARN(&t->choices, err, "a few targets are wild, so the loss is Huber's, which gives them little say");
+    }
+    for (int transform = NNT_TRANSFORM_LOG; !t->train.transform && transform <= NNTI_LAST_TRANSFORM; transform++) {
+        nnti_name_list list = {{NULL, 0, 0}, 0};
+        for (size_t i = columns; i--;)
+            if ((int)best->transforms[t->encoding.schema.positions[i]] == transform)
+                nnti_list_name(&list, t->encoding.schema.columns[i].view.name, err);
+        nnti_tell_names(&t->choices, transform == NNT_TRANSFORM_LOG ? "fitted as logarithms" : "fitted as square roots",
+                        &list, err);
+    }
+    nnti_trainer_refit_encoding(t, best->transforms, err);
+}
+
+/* The ratio of a column's largest value to its least, over all ranks and both data sets: DBL_MAX where the least is 0,
+ * and else 0 where it is not positive. */
+static double nnti_span_of_column(const nnt_trainer *t, size_t i, nnt_error *err) {
+    double ends[2] = {-DBL_MAX, -DBL_MAX};
+    for (const nnti_binding *b = t->samples.bindings; b < t->samples.bindings + 2 && b->data; b++) {
+        const nnt_column *column = &b->data->columns[b->columns[i]].view;
+        if (column->kind == NNT_KIND_NUMBER && column->missing < b->data->info.rows)
+            ends[0] = fmax(ends[0], -column->min), ends[1] = fmax(ends[1], column->max);
+    }
+    nnti_group_max(t->samples.bindings->data->group, ends, 2, err);
+    return ends[0] > 0 || ends[1] <= 0 ? 0 : ends[0] == 0 ? DBL_MAX : fmin(ends[1] / -ends[0], DBL_MAX / 2);
+}
+
+/* Rank 0 decides for all. */
+NNTI_FN nnti_pilot_errors nnti_run_pilots(nnt_trainer *t, const nnt_data *sample, nnt_error *err) {
+    const int plain = t->net.output_activation == NNT_ACTIVATION_LINEAR && !nnti_classifies(&t->encoding);
+    nnti_pilot_errors residuals = {NULL, t->encoding.output_units};
+    nnti_pilot best;
+    if (residuals.width > NNTI_MOST_PILOTED_TARGETS || sample->info.rows < 30) return residuals;
+    memset(&best, 0, sizeof best);
+    best.loss = plain ? t->train.loss : NNT_LOSS_AUTO;
+    best.transforms = NNTI_NEW(nnt_transform, sample->info.columns, err);
+    best.predictions = NNTI_NEW(double, sample->info.rows *(residuals.width + 1), err);
+    double *spans = NNTI_NEW(double, sample->info.inputs + sample->info.targets, err);
+    best.spans = spans;
+    for (size_t i = 0; !err->status && i < sample->info.inputs + sample->info.targets; i++) {
+        best.transforms[t->encoding.schema.positions[i]] = t->encoding.schema.columns[i].transform;
+        spans[i] = nnti_span_of_column(t, i, err);
+    }
+    if (!nnti_group_rank(t->group) && !err->status) {
+        nnti_pilot_run(t, sample, &best, err);
+        if (plain && t->train.goal <= 0) nnti_choose_by_pilots(t, sample, &best, err);
+        nnti_list_residuals(t, sample, &best, err);
+    }
+    nnti_group_broadcast(t->group, best.transforms, sample->info.columns * sizeof(nnt_transform), 0, err);
+    nnti_group_broadcast(t->group, &best.loss, sizeof best.loss, 0, err);
+    nnti_group_broadcast(t->group, best.quality, sizeof best.quality, 0, err);
+    nnti_group_broadcast(t->group, best.predictions, sample->info.rows * residuals.width * sizeof(double), 0, err);
+    nnti_free(spans);
+    if (plain && !err->status) nnti_adopt_pilot(t, sample, &best, err);
+    nnti_free(best.transforms);
+    residuals.values = best.predictions;
+    return residuals;
 }
 /* A trainer's result: a model of the best weights so far, with its report. */
 
@@ -34549,12 +36201,37 @@ static void nnti_explain_stop(const nnt_train_options *train, nnt_stop stop, lon
     }
 }
 
-static nnti_selection nnti_select_nets(const nnt_trainer *t, const nnti_candidate *leader, nnt_error *err) {
-    const nnti_candidate *partner = t->candidate_count > 1 ? nnti_partner(t) : leader;
-    nnti_selection s = {leader, NNTI_NEW(nnti_learner *, nnti_candidate_ready(leader), err), 0};
-    for (size_t i = 0; s.learners && i < nnti_candidate_ready(leader); i++) {
-        nnti_learner *learner = &(i / t->bank % 2 ? partner : leader)->learners[i];
-        if (!t->dynamic || nnti_is_fit_member(leader, learner)) s.learners[s.count++] = learner;
+/* A net is stuck in a poor minimum if it fits its own rows far worse than most of its siblings fit those that they held
+ * out, and ten times worse than they fit their own. */
+static int nnti_is_stuck(const nnt_trainer *t, const nnti_candidate *c, const nnti_learner *learner) {
+    const size_t count = nnti_candidate_ready(c);
+    size_t better = 0;
+    for (const nnti_learner *other = c->learners; other < c->learners + count; other++)
+        better += learner->train_loss > 2 * other->best_shown && learner->train_loss > 10 * other->train_loss;
+    return t->bank == 1 && !t->train.members && c->train.keep == NNT_KEEP_LAST && 2 * better > count;
+}
+
+/* The candidates of a stack come in the order of their weights. */
+static nnti_selection nnti_select_nets(nnt_trainer *t, const nnti_candidate *leader, nnt_error *err) {
+    const int stacks = nnti_stacks(t) && t->stop != NNT_STOP_DIVERGED;
+    const size_t each = nnti_candidate_ready(leader);
+    nnti_selection s = {leader, NNTI_NEW(nnti_learner *, each * t->candidate_count, err), 0,
+                        stacks ? nnti_stack_candidates(t, 1, err) : 0, 0};
+    for (size_t i = 0; !stacks && s.learners && i < each; i++)
+        if (!t->dynamic || nnti_is_fit_member(leader, &leader->learners[i]))
+            s.learners[s.count++] = &leader->learners[i];
+    for (unsigned taken = 0; stacks && s.learners;) {
+        const nnti_candidate *c = NULL;
+        for (size_t k = 0; k < t->candidate_count; k++)
+            if (!(taken >> k & 1) && t->candidates[k].weight > (c ? c->weight : 0)) c = &t->candidates[k];
+        if (!c) break;
+        if (!taken) s.leader = c;
+        taken |= 1U << (c - t->candidates);
+        for (size_t i = 0; i < nnti_min(nnti_candidate_ready(c), each); i++) {
+            if (nnti_is_stuck(t, c, &c->learners[i])) continue;
+            s.learners[s.count] = &c->learners[i];
+            s.learners[s.count++]->share = c->weight < 1 ? c->weight : 0;
+        }
     }
     return s;
 }
@@ -34591,20 +36268,22 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_selection *s, 
     nnt_report *report = &model->report;
     nnt_train_options used = c->train;
     const nnti_word algorithm = nnti_choice(NNTI_ALGORITHMS, (int)used.algorithm);
-    const size_t members = model->info.nets / t->bank;
+    size_t own = 0;
+    for (size_t i = 0; i < s->count; i++) own += s->learners[i]->options == &c->train;
     nnti_buffer settings = {NULL, 0, 0}, search = {NULL, 0, 0};
-    for (size_t i = 0; i < model->info.nets; i++) {
+    for (size_t i = 0; i < s->count; i++) {
         const nnti_learner *learner = s->learners[i];
         if (learner->epoch > report->epochs) report->epochs = learner->epoch;
         if (learner->best_epoch > report->best_epoch) report->best_epoch = learner->best_epoch;
         report->resets += learner->resets;
         report->restores += learner->restores;
-        report->effective_weights += learner->best_effective_params / (double)members;
+        if (learner->options == &c->train)
+            report->effective_weights += learner->best_effective_params * (double)t->bank / (double)own;
     }
     used.members = (int)(nnti_candidate_ready(c) / t->bank);
     if (used.members == 1 || t->continued) used.members = 0;
     nnti_options_write(&settings, &c->net, &used, err);
-    nnti_search_describe(t, &search, err);
+    nnti_search_describe(t, c, &search, err);
     report->settings = settings.bytes;
     report->search = search.bytes;
     report->algorithm = nnti_copy_string(algorithm.text, err);
@@ -34620,12 +36299,16 @@ static void nnti_report_curves(const nnti_selection *s, nnt_model *model, nnt_er
 
 /* Each net has beaten its own start, or kept it. But their mean, in the data's units, may still validate worse. Under
  * Huber's loss no score can tell. */
-static int nnti_start_is_better(const nnt_trainer *t, const nnti_selection *s, nnt_error *err) {
-    if (!t->continued || s->leader->train.keep != NNT_KEEP_BEST || t->stop == NNT_STOP_GOAL ||
+static int nnti_start_is_better(const nnt_trainer *t, nnti_selection s, nnt_error *err) {
+    if (!t->continued || s.leader->train.keep != NNT_KEEP_BEST || t->stop == NNT_STOP_GOAL ||
         nnti_loss_kind_of(t->train.loss).robust)
         return 0;
     double losses[2] = {0, 0};
-    for (int at_start = 0; at_start < 2; at_start++) losses[at_start] = nnti_steering_loss(t, s, at_start, err);
+    for (s.at_start = 0; s.at_start < 2; s.at_start++) {
+        nnt_score *score = nnti_score_folds(t, &s, NULL, err);
+        if (score) losses[s.at_start] = score->class_count ? score->cross_entropy : score->all.rmse;
+        nnti_free(score);
+    }
     int back = losses[1] < losses[0];
     nnti_group_reconcile(t->group, &back, sizeof back, err);
     return back;
@@ -34634,24 +36317,25 @@ static int nnti_start_is_better(const nnt_trainer *t, const nnti_selection *s, n
 static nnt_model *nnti_trainer_result(nnt_trainer *t, nnt_error *err) {
     nnti_candidate *leader = nnti_leader(t);
     const uint64_t mode = nnti_flush_denormals();
-    for (size_t i = 0; i < nnti_candidate_ready(leader); i++)
-        if (!leader->learners[i].stop && nnti_trains_here(t, &leader->learners[i]))
-            nnti_learner_settle(&leader->learners[i]);
+    for (const nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+        for (size_t i = 0; i < nnti_candidate_ready(c); i++)
+            if (!c->learners[i].stop && nnti_trains_here(t, &c->learners[i])) nnti_learner_settle(&c->learners[i]);
     nnti_trainer_collect_errors(t, err);
     if (t->group && t->by_nets) t->group->dist->gather_learner_status(t, err);
     nnti_test_free_runs(t, leader, nnti_candidate_ready(leader), err);
     nnti_restore_denormals(mode);
     if (nnti_candidate_stop(leader) == NNT_STOP_DIVERGED) t->stop = NNT_STOP_DIVERGED;
 
-    const nnti_selection s = nnti_select_nets(t, leader, err);
-    const int at_start = s.learners && nnti_start_is_better(t, &s, err);
-    nnt_model *model = s.learners ? nnti_model_of(t, s.learners, s.count, 1, at_start, err) : NULL;
+    nnti_selection s = nnti_select_nets(t, leader, err);
+    s.at_start = !err->status && nnti_start_is_better(t, s, err);
+    nnt_model *model = err->status ? NULL : nnti_model_of(t, &s, NNTI_NONE, err);
     if (model) {
         nnti_report_training(t, &s, model, err);
         nnti_report_curves(&s, model, err);
-        nnti_report_scores(t, &s, at_start, model, err);
-        if (at_start) model->report.best_epoch = 0;
-        if (at_start) model->report.effective_weights = nnti_nan();
+        nnti_report_scores(t, &s, model, err);
+        if (!err->status) nnti_report_choices(t, model, err);
+        if (s.at_start) model->report.best_epoch = 0;
+        if (s.at_start) model->report.effective_weights = nnti_nan();
     }
     nnti_free(s.learners);
     return model;
@@ -34795,6 +36479,9 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *
     t->net.output_delays = nnti_copy_string(t->net.output_delays, err);
     t->train.transform_columns = nnti_copy_string(t->train.transform_columns, err);
     if (nnti_options_check(&t->net, &t->train, err)) return;
+    if (t->train.effort && (t->train.algorithm || from))
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--effort is for a search; with --%s, give --epochs",
+                  from ? "from" : "algorithm");
     if (from && !nnti_has_nets(from, "--from", err)) return;
     nnti_trainer_fingerprint(t, err);
     if (checkpoint && !err->status) data = nnti_checkpoint_columns(t, data, *checkpoint);
@@ -34881,7 +36568,8 @@ static void nnti_trainer_build(nnt_trainer *t, nnti_wire *checkpoint, nnt_error 
         const nnt_train_options *train = &t->candidates[c].train;
         learners = nnti_add(learners, nnti_mul((size_t)train->members, t->bank));
         lists_rows |= train->batch || train->streams;
-        const nnti_access own = t->dynamic ? NNTI_AT_RANDOM : nnti_optimiser_of(train->algorithm)->access;
+        const nnti_access own =
+            t->dynamic || train->relevance > 0 ? NNTI_AT_RANDOM : nnti_optimiser_of(train->algorithm)->access;
         if (own != NNTI_IN_ORDER && access != NNTI_AT_RANDOM) access = own;
     }
     if (!lists_rows) {
@@ -34901,9 +36589,51 @@ static void nnti_trainer_build(nnt_trainer *t, nnti_wire *checkpoint, nnt_error 
     else nnti_next_round(t, err);
 }
 
+/* The bins of all numbers together should cost no more than a hidden layer, and their samples should fit the memory. */
+static size_t nnti_default_bins(const nnt_trainer *t) {
+    double numbers = 0;
+    for (size_t i = 0; i < t->encoding.schema.input_count; i++)
+        numbers += t->encoding.schema.columns[i].view.kind == NNT_KIND_NUMBER;
+    const double bins = fmin(t->rows < 1000 ? 8 : 16, fmin(256, 5e7 / (double)t->rows) / fmax(numbers, 1));
+    return bins < 2 ? 0 : (size_t)bins;
+}
+
+static int nnti_has_every_target(const nnt_trainer *t, nnt_error *err) {
+    size_t missing = 0;
+    for (const nnti_binding *b = t->samples.bindings; b < t->samples.bindings + 2 && b->data; b++)
+        for (size_t k = 0; k < t->encoding.schema.target_count; k++)
+            missing += b->data->columns[b->columns[t->encoding.schema.input_count + k]].view.missing;
+    return !nnti_group_count(t->samples.bindings->data->group, missing, err);
+}
+
+/* What a search on a table does to the columns, beyond scaling them. A shape that the user gave is left as it is. */
+static void nnti_trainer_prepare(nnt_trainer *t, nnti_origin origin, nnt_error *err) {
+    const int chooses = nnti_searches_table(t) && !t->train.scale;
+    const int open =
+        chooses && t->net.type == NNT_NET_MLP && !t->net.hidden[0] && !t->net.bias[0] && t->net.density == 0;
+    const int binned = origin.recipe ? strstr(origin.recipe, "bins=") != NULL : open && !nnti_asks_for_lm(&t->train);
+    const size_t bins = t->net.bins ? (size_t)fmax(t->net.bins, 0) : binned ? nnti_default_bins(t) : 0;
+    if (bins && (t->dynamic || t->net.graph))
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--bins is for static nets that are no graphs");
+    t->bins = (int)bins;
+    if (origin.transforms) nnti_trainer_refit_encoding(t, origin.transforms, err);
+    nnt_data *sample = chooses || bins ? nnti_trainer_sample(t, err) : NULL;
+    nnti_pilot_errors errors = {NULL, 0};
+    if (!sample) return;
+    if (chooses && origin.run_pilots) errors = origin.run_pilots(t, sample, err);
+    if (chooses && !err->status) nnti_encoding_bound(&t->encoding);
+    if (!err->status) nnti_choose_features(t, sample, &errors, bins, err);
+    if (open && origin.run_pilots && !t->train.bank && !t->encoding.embedded && t->train.loss == NNT_LOSS_SQUARED &&
+        t->net.output_activation == NNT_ACTIVATION_LINEAR && !nnti_classifies(&t->encoding) && !t->net.bias[1] &&
+        !t->net.bias[2] && !err->status && nnti_has_every_target(t, err))
+        nnti_choose_components(t, sample, err);
+    nnti_free(errors.values);
+    nnt_data_free(sample);
+}
+
 /* Returns a trainer to free, whatever happens, if there was memory for one. */
 static nnt_trainer *nnti_trainer_plan(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
-                                      nnti_wire *checkpoint, const char *recipe, nnt_error *err) {
+                                      nnti_wire *checkpoint, nnti_origin origin, nnt_error *err) {
     nnt_group *group = nnti_group_of(train);
     nnt_trainer *t = group || nnti_given(data, "data", err) ? NNTI_NEW(nnt_trainer, 1, err) : NULL;
     if (!t) return NULL;
@@ -34912,11 +36642,14 @@ static nnt_trainer *nnti_trainer_plan(const nnt_data *data, const nnt_net_option
     t->train = *train;
     t->group = group;
     nnti_trainer_adopt(t, data, checkpoint, err);
-    if (err->status) return t;
-    t->bank = (from ? from->info.bank : t->train.bank > 0) ? t->encoding.output_units : 1;
     t->continued = from != NULL;
+    if (!err->status && !checkpoint && !t->has_each) nnti_trainer_prepare(t, origin, err);
+    if (!err->status && t->train.class_weight == NNT_CLASS_WEIGHT_BALANCED) nnti_samples_balance(&t->samples, err);
+    if (err->status) return t;
+    t->bank = (from ? from->info.bank : t->train.bank > 0) ? t->encoding.output_units
+                                                           : nnti_max(t->samples.component_count, 1);
     if (checkpoint) nnti_checkpoint_plan(t, checkpoint);
-    else if (!t->has_each) nnti_list_candidates(t, recipe, err);
+    else if (!t->has_each) nnti_list_candidates(t, origin.recipe, err);
     return t;
 }
 
@@ -34938,12 +36671,12 @@ NNTI_FN nnt_trainer *nnti_trainer_open(const nnt_data *data, const nnt_net_optio
     if (checkpoint) copy = *checkpoint;
     nnti_group_sync(group, 0, err); /* the clocks start together */
     const double start = nnti_seconds(), waited = group ? group->seconds : 0;
-    nnt_trainer *t = nnti_trainer_plan(data, net, &options, rest, origin.recipe, err);
+    nnt_trainer *t = nnti_trainer_plan(data, net, &options, rest, origin, err);
     if (t && !err->status && nnti_rows_are_too_few_to_spread(t)) {
         nnt_trainer_free(t);
         options.spread = NNT_SPREAD_NETS;
         if (checkpoint) copy = *checkpoint;
-        t = nnti_trainer_plan(data, net, &options, rest, origin.recipe, err);
+        t = nnti_trainer_plan(data, net, &options, rest, origin, err);
     }
     const uint64_t mode = nnti_flush_denormals();
     if (t && !err->status && !t->has_each) nnti_trainer_build(t, rest, err);
@@ -34982,6 +36715,7 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     nnti_fold_progress_free(&trainer->cross_validation);
     nnti_free(trainer->sketch.entries);
     nnti_free(trainer->warnings.bytes);
+    nnti_free(trainer->choices.bytes);
     nnti_free(trainer->fingerprint.bytes);
     nnti_free(trainer->bounds);
     nnti_free(trainer->deal);

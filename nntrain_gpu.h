@@ -130,6 +130,7 @@ typedef struct nnti_gpu_net {
     int inputs, outputs;
     int inner, last, places;  /* the place of the inputs; of the outputs; their number */
     int links, taps, factors; /* where these lie in the table, in ints. A factor turns a loss into the one shown */
+    int gains, gained;        /* likewise for the gains of the inputs; whether there are any */
 } nnti_gpu_net;
 
 /* A sample is its inputs, all targets, its weight and, for time steps, its age over and modulo NNTI_AGE_BASE. */
@@ -273,6 +274,7 @@ typedef struct nnti_gpu_learner {
     double validation_loss, record, best_loss, best_shown, best_effective_params;
     double train_mass, validation_mass, shown_factor;
     double goal, min_gradient, damping_up, damping_down, damping_max, noise_decay, huber, lbfgs_worth;
+    double caution, fall, ceiling, held; /* of the evidence */
     nnti_gpu_net net;
     nnti_gpu_rows train, validation;
     int best_epoch, best_is_latest;
@@ -1871,6 +1873,7 @@ static const char *const nnti_shared_text[] = {
 "    int inputs, outputs;\n",
 "    int inner, last, places;  /* the place of the inputs; of the outputs; their number */\n",
 "    int links, taps, factors; /* where these lie in the table, in ints. A factor turns a loss into the one shown */\n",
+"    int gains, gained;        /* likewise for the gains of the inputs; whether there are any */\n",
 "} nnti_gpu_net;\n",
 "\n",
 "/* A sample is its inputs, all targets, its weight and, for time steps, its age over and modulo NNTI_AGE_BASE. */\n",
@@ -2014,6 +2017,7 @@ static const char *const nnti_shared_text[] = {
 "    double validation_loss, record, best_loss, best_shown, best_effective_params;\n",
 "    double train_mass, validation_mass, shown_factor;\n",
 "    double goal, min_gradient, damping_up, damping_down, damping_max, noise_decay, huber, lbfgs_worth;\n",
+"    double caution, fall, ceiling, held; /* of the evidence */\n",
 "    nnti_gpu_net net;\n",
 "    nnti_gpu_rows train, validation;\n",
 "    int best_epoch, best_is_latest;\n",
@@ -2305,14 +2309,15 @@ static const char *const nnti_net_text[] = {
 "/* The rate of the step so many after the rule's first. */\n",
 "FUNCTION real rate_of(const nnti_gpu_rule *rule, int step) {\n",
 "    const real number = rule->number + (real)step;\n",
-"    if (rule->method != ADAM) return rule->rate;\n",
+"    if (rule->method < ADAM) return rule->rate;\n",
 "    const real first = rule->momentum > 0 \? -expm1(number * log(rule->momentum)) : 1;\n",
 "    return rule->rate * sqrt(-expm1(number * R(-1.0005003335835335e-3))) / first;\n",
 "}\n",
 "\n",
 "FUNCTION void move(const nnti_gpu_rule *rule, real rate, int flags, real gradient, SPACE real *w, GLOBAL real *m,\n",
 "                   GLOBAL real *v) {\n",
-"    const real g = flags & NNTI_TAP_MASKED \? 0 : rule->gain * gradient + (flags \? 0 : rule->decay * *w);\n",
+"    const real g =\n",
+"        flags & NNTI_TAP_MASKED \? 0 : rule->gain * gradient + (flags || rule->method > ADAM \? 0 : rule->decay * *w);\n",
 "    if (rule->method == DESCENT) {\n",
 "        *w += rule->momentum > 0 \? (*m = rule->momentum * *m - rate * g) : -rate * g;\n",
 "    } else if (rule->method == RPROP) {\n",
@@ -2323,6 +2328,7 @@ static const char *const nnti_net_text[] = {
 "        const real mean = *m + (1 - rule->momentum) * (g - *m), square = *v + R(0.001) * (g * g - *v);\n",
 "        *m = mean;\n",
 "        *v = square;\n",
+"        if (rule->method > ADAM && !flags) *w -= rule->rate * rule->decay * *w;\n",
 "        *w -= rate * mean * rsqrt(square + R(1e-16));\n",
 "    }\n",
 "}\n",
@@ -2422,7 +2428,8 @@ static const char *const nnti_passes_text[] = {
 "        const int p = e % a.n, run = e / a.n, given = p < a.rows.count, scored = given && a.rows.target >= 0;\n",
 "        GLOBAL const real *sample = sample_of(store, list, &a.rows, given \? first + p : first);\n",
 "        for (int i = run * RUN; i < min(run * RUN + RUN, a.net.inputs); i++)\n",
-"            values[(a.net.inner + i) * a.n + p] = sample[i];\n",
+"            values[(a.net.inner + i) * a.n + p] =\n",
+"                sample[i] * (a.net.gained \? ((GLOBAL const real *)(net + a.net.gains))[i] : 1);\n",
 "        if (run < runs) continue;\n",
 "        for (int l = 0; l < a.net.ops; l++) values[(op_of(net, l).place + op_of(net, l).units) * a.n + p] = 1;\n",
 "        for (int k = 0; k < a.net.outputs; k++)\n",
@@ -3118,8 +3125,10 @@ static const char *const nnti_population_text[] = {
 "    if (sound) s->effective_params = fmax(m->n - fmax(s->decay, least) * trace, 0.0);\n",
 "    if (m->own->bayesian && finite_number(s->effective_params)) {\n",
 "        const double noise = m->own->net.loss == CROSS_ENTROPY \? 1 : noise_of(m, s, s->effective_params);\n",
-"        const double wanted = noise * s->effective_params / fmax(squares, TINY), low = fmax(s->decay / 2, 1e-20);\n",
+"        const double wanted = m->own->caution * noise * s->effective_params / fmax(squares, TINY);\n",
+"        const double low = fmax(s->decay / m->own->fall, 1e-20);\n",
 "        s->decay = wanted < low \? low : fmin(wanted, s->decay * 1.5);\n",
+"        if (s->epoch < m->own->held) s->decay = fmin(s->decay, m->own->ceiling);\n",
 "    }\n",
 "    add_decay(m, s, w, vector_of(m, SLOPE));\n",
 "}\n",
@@ -3283,8 +3292,8 @@ static const char *const nnti_population_text[] = {
 "    own->best_effective_params = s->effective_params;\n",
 "}\n",
 "\n",
-"KERNEL TWO_GROUPS_FIT train_population(GLOBAL nnti_gpu_learner *learners, table tables, GLOBAL const real *store, vector vectors,\n",
-"                     vector scratch, WITH(nnti_gpu_population p)) {\n",
+"KERNEL TWO_GROUPS_FIT train_population(GLOBAL nnti_gpu_learner *learners, table tables, GLOBAL const real *store,\n",
+"                                       vector vectors, vector scratch, WITH(nnti_gpu_population p)) {\n",
 "    int index = GROUP; /* there are no more groups than nets */\n",
 "    do {\n",
 "        GLOBAL nnti_gpu_learner *own = learners + index;\n",
@@ -4765,9 +4774,11 @@ static size_t nnti_small_local_bytes(const nnti_gpu_net *net, size_t patterns) {
 }
 
 /* The most patterns, of those wanted, that fit so much local memory: a multiple of 4, and perhaps 0, as for a plan that
- * gathers. */
+ * gathers or has gains. */
 static size_t nnti_small_tile(const nnti_gpu_state *state, size_t wanted, size_t local_bytes) {
-    size_t patterns = nnti_gpu_has(state, NNTI_OP_GATHER, NNTI_OP_GATHER) ? 0 : nnti_round_up(nnti_min(wanted, 256), 4);
+    size_t patterns = state->call.net.gained || nnti_gpu_has(state, NNTI_OP_GATHER, NNTI_OP_GATHER)
+                          ? 0
+                          : nnti_round_up(nnti_min(wanted, 256), 4);
     while (patterns && nnti_small_local_bytes(&state->call.net, patterns) >
                            nnti_min(local_bytes, state->worker->budget->driver->local_bytes))
         patterns -= 4;
@@ -5139,6 +5150,17 @@ static void nnti_gpu_set_horizon(nnti_state *state, size_t horizon) {
     ((nnti_gpu_state *)state)->call.time.horizon = horizon > (size_t)1 << 30 ? -1 : (int)horizon;
 }
 
+static void nnti_gpu_set_gains(nnti_state *base, const double *gains, nnt_error *err) {
+    nnti_gpu_state *state = nnti_gpu_enter(base, err);
+    const size_t count = (size_t)state->call.net.inputs;
+    nnti_real *narrow = (nnti_real *)nnti_worker_stage(state->worker, count, sizeof *narrow);
+    for (size_t u = 0; narrow && u < count; u++) narrow[u] = (nnti_real)gains[u];
+    nnti_worker_upload(state->worker, nnti_buffer_of(state, NNTI_TABLE), (size_t)state->call.net.gains * sizeof(int),
+                       narrow, count * sizeof *narrow);
+    nnti_worker_phase(state->worker, NNTI_UNTIMED);
+    state->call.net.gained = 1;
+}
+
 static void nnti_gpu_hold_loop(nnti_state *state, int on) { ((nnti_gpu_state *)state)->system.held = on; }
 
 static double nnti_gpu_persistence(nnti_state *state) {
@@ -5173,7 +5195,8 @@ NNTI_FN nnti_engine *nnti_gpu_engine(nnti_gpu_device *device, const nnti_workloa
                                         nnti_gpu_filter,
                                         nnti_gpu_window,
                                         nnti_gpu_give_covariance,
-                                        nnti_gpu_take_covariance};
+                                        nnti_gpu_take_covariance,
+                                        nnti_gpu_set_gains};
     const nnt_train_options *options = workload->options;
     const nnti_driver *driver = device->driver;
     const nnti_kernels *kernels = nnti_kernels_for(options->isa, err);
@@ -6518,6 +6541,7 @@ NNTI_FN nnti_gpu_table nnti_gpu_tabulate(const nnti_objective *objective, const 
     shape->links = nnti_carve_ints(&carver, 2 * net->operand_count, sizeof(nnti_gpu_link));
     shape->factors = nnti_carve_ints(&carver, nnti_net_output(net)->view.units, sizeof(nnti_real));
     shape->taps = nnti_carve_ints(&carver, net->weight_count + 1, sizeof(nnti_gpu_tap));
+    shape->gains = nnti_carve_ints(&carver, net->ops->units, sizeof(nnti_real));
     result.count = carver.used / sizeof(int);
     int *table = result.ints = NNTI_NEW(int, result.count, err);
     if (!table) return result;
@@ -7026,7 +7050,9 @@ static size_t nnti_parcel_grow(nnti_buffer *parcel, size_t count, size_t size, n
     return place;
 }
 
-static int nnti_pack_samples(nnti_device_population *p, const nnti_samples *samples, size_t width, nnt_error *err) {
+/* A net with gains gets samples of its own, which have them. */
+static int nnti_pack_samples(nnti_device_population *p, const nnti_learner *learner, size_t width, nnt_error *err) {
+    const nnti_samples *samples = learner->samples;
     const size_t first =
         nnti_parcel_grow(&p->parcels[NNTI_SAMPLES], nnti_mul(samples->count, width), sizeof(nnti_real), err);
     double *scratch = NNTI_NEW(double, nnti_samples_scratch(samples), err);
@@ -7034,6 +7060,8 @@ static int nnti_pack_samples(nnti_device_population *p, const nnti_samples *samp
         nnti_real *sample = (nnti_real *)(void *)p->parcels[NNTI_SAMPLES].bytes + first + i * width;
         sample[width - 1] = 1;
         nnti_samples_encode(samples, i, scratch, sample, 1);
+        for (size_t u = 0; learner->gains && u < learner->net.ops->units; u++)
+            sample[u] *= (nnti_real)learner->gains[u];
     }
     nnti_free(scratch);
     return (int)first;
@@ -7059,7 +7087,8 @@ static void nnti_pack_net(nnti_device_population *p, const nnti_learner *learner
     const size_t width = nnti_samples_width(samples) + !samples->weighted;
     const nnti_member_layout layout = nnti_member_layout_of(p->budget.driver, &learner->net);
     const size_t order = nnti_round_up(learner->net.weight_count, 4);
-    if (!before || before->samples != samples) s->store = nnti_pack_samples(p, samples, width, err);
+    if (!before || before->samples != samples || before->gains || learner->gains)
+        s->store = nnti_pack_samples(p, learner, width, err);
     if (!before || before->options != learner->options || before->first_output != learner->first_output ||
         learner->net.mask || learner->start) {
         const nnti_objective objective = {
@@ -7093,6 +7122,11 @@ static void nnti_pack_settings(const nnti_learner *learner, nnti_gpu_learner *s)
     s->damping_max = options->damping_max;
     s->noise_decay = options->noise_decay;
     s->huber = options->huber;
+    const nnti_annealing annealing = nnti_annealing_of(options);
+    s->caution = annealing.caution;
+    s->fall = annealing.fall;
+    s->ceiling = annealing.ceiling;
+    s->held = (double)annealing.held;
     s->lbfgs_worth = learner->lm.plan.worth;
     s->lbfgs_steps = (int)nnti_min(learner->lm.plan.steps, NNTI_MOST_PAIRS);
     s->epochs = (int)options->epochs;
@@ -7176,7 +7210,12 @@ static long nnti_population_advance(nnti_population *base, nnti_learner *const *
                                     nnt_error *err) {
     nnti_device_population *p = (nnti_device_population *)base;
     nnti_gpu_worker *worker = &p->worker;
-    const size_t epochs = nnti_min((size_t)nnti_affordable_launch(p, learners, count), (size_t)most);
+    size_t epochs = nnti_min((size_t)nnti_affordable_launch(p, learners, count), (size_t)most);
+    for (size_t i = 0; i < count; i++) {
+        if (!learners[i]->gains) continue;
+        nnti_reweigh_inputs(learners[i]);
+        epochs = nnti_min(epochs, (size_t)nnti_epochs_to_reweigh(learners[i]));
+    }
     worker->err = err;
     nnti_pack_population(p, learners, count, epochs, err);
     if (err->status) return 0;

@@ -473,6 +473,7 @@ static void nnti_learner_take_status(nnti_learner *learner, const nnti_learner *
     learner->train_mass = status->train_mass;
     learner->validation_mass = status->validation_mass;
     learner->one_step = status->one_step;
+    learner->train_loss = status->train_loss;
     learner->epoch = status->epoch;
     learner->best_epoch = status->best_epoch;
     learner->best_loss = status->best_loss;

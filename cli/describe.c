@@ -176,8 +176,8 @@ static void print_delays(const nnt_model *model) {
 /* A model from a file has no record of the machine. */
 static int knows_machine(const nnt_report *report) { return report->device && *report->device; }
 
-static void print_search(const char *lines) {
-    for (const char *label = "Search"; *lines; label = "") {
+static void print_lines(const char *label, const char *lines) {
+    for (; *lines; label = "") {
         const size_t length = strcspn(lines, "\n");
         print_field(label, "%.*s", (int)length, lines);
         lines += length + (lines[length] != 0);
@@ -219,7 +219,8 @@ static void print_training(const nnt_model_info *info, int stopped_by_user) {
     if (!isnan(r->effective_weights))
         append(&text, "; %.1f effective weights%s", r->effective_weights, info->nets > 1 ? " per member" : "");
     if (r->resets) append(&text, "; %ld reset%s of the covariance", r->resets, plural((size_t)r->resets));
-    print_search(r->search);
+    print_lines("Search", r->search);
+    print_lines("Findings", r->choices);
     print_field("Training", "%s", text);
     if (r->device_report) print_device(r->device_report);
     if (r->ranks > 1)
@@ -260,6 +261,7 @@ static void json_training(json *j, const nnt_report *r, int stopped_by_user) {
     json_text(j, "algorithm", r->algorithm);
     json_text(j, "settings", r->settings);
     json_text(j, "search", *r->search ? r->search : NULL);
+    json_text(j, "choices", *r->choices ? r->choices : NULL);
     json_number(j, "effective_weights", r->effective_weights);
     json_count(j, "rows", r->rows);
     json_count(j, "skipped", r->skipped);

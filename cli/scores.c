@@ -58,14 +58,17 @@ static void print_errors(const nnt_model *model, const named_score *scores, size
 }
 
 static void print_accuracy(const named_score *scores, size_t count) {
-    static const char *const headings[] = {"", "rows", "accuracy", "cross-entropy", "accuracy of commonest class"};
-    table t = start_table("l", sizeof headings / sizeof *headings, headings);
+    static const char *const headings[] = {"",   "rows", "accuracy", "cross-entropy", "accuracy of commonest class",
+                                           "AUC"};
+    const int two = scores->score->class_count == 2;
+    table t = start_table("l", sizeof headings / sizeof *headings - !two, headings);
     for (size_t i = 0; i < count; i++) {
         table_cell(&t, "%s", scores[i].name);
         table_cell(&t, "%zu", scores[i].score->rows);
         table_percent(&t, scores[i].score->accuracy);
         table_number(&t, scores[i].score->cross_entropy, DIGITS);
         table_percent(&t, scores[i].score->baseline_accuracy);
+        if (two) table_number(&t, scores[i].score->auc, DIGITS);
     }
     table_print(&t);
 }
@@ -174,6 +177,7 @@ static void json_errors(json *j, const nnt_target_score *e) {
 static void json_accuracy(json *j, const nnt_score *score) {
     size_t classes = score->class_count;
     json_number(j, "accuracy", score->accuracy);
+    json_number(j, "auc", score->auc);
     json_number(j, "baseline_accuracy", score->baseline_accuracy);
     json_number(j, "cross_entropy", score->cross_entropy);
     json_count(j, "unknown", score->unknown);

@@ -31,7 +31,7 @@ typedef struct nnt_column {
     double min, max, mean; /* of a number; NaN in an imported net */
     size_t category_count;
     const char *const *categories;
-    const char *transform; /* in a model: "log", "embedding", or NULL for neither */
+    const char *transform; /* in a model: "log", "sqrt", "embedding", or NULL */
 } nnt_column;
 
 /* A column list holds names, column numbers from 1, or ranges A:B, with commas between. */
@@ -57,6 +57,7 @@ typedef struct nnt_load_options {
     int all_rows;     /* 1: closing rows of sums or of bare separators are rows too, unless their text says otherwise.
                          NNT_OFF: they are not. Default: 1 for a file that has a model's inputs and not its targets */
     const char *each; /* the column for each of whose values training makes a model */
+    const char *categorical; /* column list, of those whose numbers are codes of categories */
 } nnt_load_options;
 
 typedef struct nnt_data_info {

@@ -23,6 +23,7 @@ typedef struct nnt_score {
     const size_t *confusion; /* [true class * class_count + predicted class] */
     size_t unknown;          /* rows of a class that the model lacks: wrong, and outside `confusion` */
     size_t seen; /* from nnt_evaluate: rows that are known to repeat the inputs or the group of a training row */
+    double auc;  /* of two classes: the area under the ROC curve; else NaN */
 } nnt_score;
 
 /* ---- Models ---- */
@@ -39,7 +40,7 @@ typedef struct nnt_device_report {
  * that equal models are equal files. */
 typedef struct nnt_report {
     const char *algorithm;
-    const char *settings; /* the values used, as nnt_options_create reads them; of a blend, its leader's */
+    const char *settings; /* the values used, as nnt_options_create reads them; of a stack, its leader's */
     nnt_stop stop;
     const char *stop_name;    /* one word */
     const char *stop_reason;  /* a sentence */
@@ -60,6 +61,7 @@ typedef struct nnt_report {
     nnt_spread spread;                      /* NNT_SPREAD_AUTO for one process */
     long restores;                          /* how often the ranks' weights had come to differ, and all took rank 0's */
     const char *warnings; /* where the scores may not hold for new rows, a line for each cause; mostly "" */
+    const char *choices;  /* what the default fit chose and found, in plain words, a line for each; else "" */
 } nnt_report;
 
 typedef struct nnt_model_info {
@@ -69,7 +71,7 @@ typedef struct nnt_model_info {
     size_t classes;                 /* 0 for regression */
     size_t encoded_inputs, outputs; /* units of the first and last layer */
     size_t weights;                 /* in all nets */
-    size_t members;                 /* of the committee: an output is the mean of so many nets */
+    size_t members;                 /* of the committee: an output is the mean of so many nets, which a stack weights */
     size_t nets;                    /* the members, times the outputs in a bank */
     int bank;                       /* 1 where each net gives one of several outputs: net m gives output m % outputs */
     size_t longest_delay;           /* above 0 for a dynamic model */
@@ -81,6 +83,8 @@ typedef struct nnt_model_info {
     const char *time_column; /* the column of numbers that gave it; NULL where dates did */
     size_t season;           /* the steps after which its training targets repeat; 0 where they do not */
     const char *each;        /* the input for each of whose values it has a submodel, in place of nets; or NULL */
+    int dated; /* 1 where it uses a row's date, if there is one. An array's row may then end in one more input: the days
+                  from the start of 1970, or NaN */
 } nnt_model_info;
 
 typedef enum nnt_layer_type {
@@ -90,7 +94,8 @@ typedef enum nnt_layer_type {
 } nnt_layer_type;
 
 /* A layer is a source once for each delay. Layer 0 has a unit for each number and for each category of a column. An
- * embedded column has just one, which comes after the others and which only its embedding takes. */
+ * embedded column has just one, which comes after the others and which only its embedding takes. Any features come
+ * first. */
 typedef struct nnt_layer {
     size_t units;
     size_t fan_in; /* the units of all its sources */

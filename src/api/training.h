@@ -87,6 +87,7 @@ typedef struct nnt_net_options {
     const nnt_graph *graph;    /* in place of the shape above */
     int embedding; /* the units of the vector that is learnt for each category, in a column of more than 64. NNT_OFF, or
                       a graph, gives each category an input unit instead, as in the other columns */
+    int bins; /* the net also takes each number in up to so many bins, as a piecewise-linear encoding; default: none */
 } nnt_net_options;
 
 /* ---- Training ---- */
@@ -121,7 +122,22 @@ typedef enum nnt_scale {
 } nnt_scale;
 
 /* What is done to a number before it is scaled. A model undoes it in its predictions. */
-typedef enum nnt_transform { NNT_TRANSFORM_AUTO, NNT_TRANSFORM_NONE, NNT_TRANSFORM_LOG } nnt_transform;
+typedef enum nnt_transform {
+    NNT_TRANSFORM_AUTO,
+    NNT_TRANSFORM_NONE,
+    NNT_TRANSFORM_LOG,
+    NNT_TRANSFORM_SQRT
+} nnt_transform;
+
+/* How much work a search spends. The default is normal. */
+typedef enum nnt_effort { NNT_EFFORT_AUTO, NNT_EFFORT_QUICK, NNT_EFFORT_NORMAL, NNT_EFFORT_BEST } nnt_effort;
+
+/* What a classifier's rows count for in training: the same, by default, or so that each class does. */
+typedef enum nnt_class_weight {
+    NNT_CLASS_WEIGHT_AUTO,
+    NNT_CLASS_WEIGHT_NONE,
+    NNT_CLASS_WEIGHT_BALANCED
+} nnt_class_weight;
 
 /* Which rows are held out for validation. */
 typedef enum nnt_split {
@@ -181,7 +197,7 @@ typedef struct nnt_kalman_options {
 } nnt_kalman_options;
 
 /* With no algorithm named, training searches: it tries several nets, algorithms and regularisations, within what
- * the other options allow, and makes a committee of the one that validates best. */
+ * the other options allow, and makes a weighted committee of those that validate best together. */
 typedef struct nnt_train_options {
     nnt_algorithm algorithm;
     nnt_loss loss;         /* default: squared error, or cross-entropy for softmax outputs */
@@ -228,9 +244,13 @@ typedef struct nnt_train_options {
     int work_items;                /* per neuron, in a device's online backpropagation; default: by the fan-in */
     double device_memory;          /* the most to take there, in megabytes; default: most of what is free */
     nnt_spread spread;             /* default: nets, where there are enough of them and one rank has all the rows */
-    nnt_transform transform;       /* default: none */
+    nnt_transform transform;       /* default: none, or a search's choice */
     const char *transform_columns; /* a column list, of the inputs and targets that get it; default: the targets */
     int tf32; /* 1: under CUDA, LM forms J'J on the tensor cores, with 10 bits, for as long as its damping allows */
+    nnt_effort effort;
+    nnt_class_weight class_weight;
+    int relevance;       /* 1: under LM or Adam, each input's weights find a decay of their own */
+    double weight_decay; /* Adam shrinks the weights by this times the rate at each step, which makes it AdamW */
 } nnt_train_options;
 
 #ifndef NNTRAIN_NO_TRAIN

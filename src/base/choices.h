@@ -16,7 +16,9 @@
 #define NNTI_LOSSES "auto|squared|huber|cross-entropy"
 #define NNTI_SCHEDULES "auto|constant|cosine|exponential"
 #define NNTI_SCALES "auto|standard|range|none"
-#define NNTI_TRANSFORMS "auto|none|log"
+#define NNTI_TRANSFORMS "auto|none|log|sqrt"
+#define NNTI_EFFORTS "auto|quick|normal|best"
+#define NNTI_CLASS_WEIGHTS "auto|none|balanced"
 #define NNTI_SPLITS "auto|random|last|rotate"
 #define NNTI_KEEPS "auto|best|last"
 #define NNTI_SPREADS "auto|rows|nets"
@@ -24,7 +26,7 @@
 #define NNTI_STOPS "running|epochs|goal|validation|time|callback|diverged|gradient|damping"
 
 #define NNTI_LAST_ACTIVATION NNT_ACTIVATION_SILU
-#define NNTI_LAST_TRANSFORM NNT_TRANSFORM_LOG
+#define NNTI_LAST_TRANSFORM NNT_TRANSFORM_SQRT
 #define NNTI_LAST_LAYER_TYPE NNT_LAYER_GRU
 
 typedef struct nnti_word {

@@ -1,8 +1,8 @@
 /* Applying, copying and freeing an encoding. */
 #include "data/encoding.h"
 
-NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw, int in_time, nnti_real *out,
-                                size_t stride) {
+NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw, double day, int in_time,
+                                nnti_real *out, size_t stride) {
     for (size_t i = 0; i < encoding->schema.input_count; i++) {
         const nnti_column *column = &encoding->schema.columns[i];
         const nnti_unit *unit = &encoding->units[column->unit];
@@ -10,6 +10,11 @@ NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw
         nnti_real *x = out + column->unit * stride;
         for (size_t k = 0, count = nnti_column_units(column); k < count; k++, unit++)
             x[k * stride] = held ? NNTI_ABSENT : nnti_unit_encode(unit, nnti_unit_raw(column, unit, k, raw[i]));
+    }
+    for (size_t u = 0; u < encoding->feature_count; u++) {
+        const size_t i = encoding->features[u].input;
+        out[u * stride] = (nnti_real)nnti_feature_value(&encoding->features[u], raw[i],
+                                                        (double)out[encoding->schema.columns[i].unit * stride], day);
     }
 }
 
@@ -112,6 +117,44 @@ NNTI_FN void nnti_encoding_lay_out(nnti_encoding *encoding, nnt_error *err) {
     encoding->units = NNTI_NEW(nnti_unit, unit + encoding->output_units, err);
 }
 
+NNTI_FN void nnti_encoding_set_features(nnti_encoding *encoding, const nnti_feature *features, size_t count,
+                                        size_t bins, nnt_error *err) {
+    const size_t before = encoding->feature_count, others = encoding->input_units + encoding->output_units - before;
+    const nnti_unit plain = NNTI_UNIT(0, 1, 0);
+    if (count == 0 && before == 0) return;
+    nnti_feature *own = (nnti_feature *)nnti_duplicate(features, count, sizeof *features, err);
+    nnti_unit *units = NNTI_NEW(nnti_unit, count + others, err);
+    if (!units) {
+        nnti_free(own);
+        return;
+    }
+    memcpy(units + count, encoding->units + before, others * sizeof *units);
+    encoding->dated = 0;
+    for (size_t u = 0; u < count; u++) units[u] = plain, encoding->dated |= own[u].kind == NNTI_OF_DATE;
+    for (size_t i = 0; i < encoding->schema.input_count + encoding->schema.target_count; i++)
+        encoding->schema.columns[i].unit += count - before;
+    nnti_free(encoding->units);
+    nnti_free(encoding->features);
+    encoding->units = units;
+    encoding->features = own;
+    encoding->input_units += count - before;
+    encoding->feature_count = count;
+    encoding->bins = bins;
+}
+
+NNTI_FN void nnti_encoding_bound(nnti_encoding *encoding) {
+    encoding->bounded = 1;
+    for (const nnti_column *column = encoding->schema.columns;
+         column < encoding->schema.columns + encoding->schema.input_count; column++) {
+        nnti_unit *unit = &encoding->units[column->unit];
+        if (column->view.kind != NNT_KIND_NUMBER || !nnti_has_figures(&column->view)) continue;
+        unit->low = unit->high = 0;
+        const double low = nnti_scaled(unit, column->view.min), high = nnti_scaled(unit, column->view.max);
+        unit->low = low - (high - low) / 2;
+        unit->high = high + (high - low) / 2;
+    }
+}
+
 NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encoding *original, nnt_error *err) {
     const nnti_schema *from = &original->schema;
     nnti_schema *schema = &encoding->schema;
@@ -135,7 +178,11 @@ NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encodi
     for (size_t i = 0; i < columns; i++) nnti_column_copy(&schema->columns[i], &from->columns[i], err);
     if (nnti_classifies(original)) nnti_column_copy(&encoding->classes, &original->classes, err);
     nnti_encoding_lay_out(encoding, err);
-    if (encoding->units)
+    if (!err->status)
+        nnti_encoding_set_features(encoding, original->features, original->feature_count, original->bins, err);
+    encoding->bounded = original->bounded;
+    if (encoding->units && !err->status)
+
         memcpy(encoding->units, original->units, (original->input_units + original->output_units) * sizeof(nnti_unit));
     if (original->codes)
         encoding->codes = (double *)nnti_duplicate(original->codes, original->output_units, sizeof(double), err);
@@ -156,5 +203,6 @@ NNTI_FN void nnti_encoding_free(nnti_encoding *encoding) {
     nnti_free(encoding->units);
     nnti_free(encoding->categories);
     nnti_free(encoding->codes);
+    nnti_free(encoding->features);
     memset(encoding, 0, sizeof *encoding);
 }

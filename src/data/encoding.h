@@ -2,7 +2,7 @@
 #ifndef NNTI_ENCODING_H
 #define NNTI_ENCODING_H
 
-#include "data/data.h"
+#include "data/features.h"
 #include "data/transforms.h"
 #include "kernels/kernels.h"
 
@@ -28,8 +28,12 @@ typedef struct nnti_unit {
     double offset, scale;
     double mean; /* raw. An input's stands in for a missing value, and is averaged through any transform */
     nnt_transform transform;
-    double least; /* of the training rows, which stands in for a value that the transform cannot take */
+    double least;     /* of the training rows, which stands in for a value that the transform cannot take */
+    double low, high; /* that a scaled value is held between, unless both are 0 */
 } nnti_unit;
+
+#define NNTI_UNIT(offset, scale, mean)                                                                                 \
+    { offset, scale, mean, NNT_TRANSFORM_AUTO, 0, 0, 0 }
 
 typedef struct nnti_encoding {
     nnti_schema schema;
@@ -38,6 +42,12 @@ typedef struct nnti_encoding {
     nnti_unit *units;             /* the inputs', then the outputs' */
     nnti_column classes;          /* a classifier's one target, whatever form it had in the data */
     double *codes;                /* each class's number, ascending, where the target was a column of numbers */
+
+    /* The first input units are features. Of those the first are bins, which a net may pass over. */
+    nnti_feature *features;
+    size_t feature_count, bins;
+    int dated;   /* a feature takes the date */
+    int bounded; /* a number is held within half its range of that range */
 } nnti_encoding;
 
 /* What the net asks of the scaling. Centring needs a bias to fold into. */
@@ -63,6 +73,12 @@ NNTI_FN void nnti_encoding_free(nnti_encoding *encoding);
 
 /* Completes the columns' views, gives each column its place among the units, and allocates those. */
 NNTI_FN void nnti_encoding_lay_out(nnti_encoding *encoding, nnt_error *err);
+
+/* The first copies features in place of those that there are, and moves the other units. The second makes the encoding
+ * bounded, by the columns' present ranges. */
+NNTI_FN void nnti_encoding_set_features(nnti_encoding *encoding, const nnti_feature *features, size_t count,
+                                        size_t bins, nnt_error *err);
+NNTI_FN void nnti_encoding_bound(nnti_encoding *encoding);
 
 NNTI_INLINE int nnti_classifies(const nnti_encoding *encoding) { return encoding->schema.task == NNT_TASK_CLASSIFY; }
 
@@ -96,7 +112,12 @@ NNTI_INLINE double nnti_raw_scale(const nnti_unit *unit) {
 }
 
 NNTI_INLINE double nnti_scaled(const nnti_unit *unit, double raw) {
-    return nnti_clamp((nnti_transformed(unit, raw) - unit->offset) / unit->scale, -NNTI_FARTHEST, NNTI_FARTHEST);
+    const double x = (nnti_transformed(unit, raw) - unit->offset) / unit->scale;
+    return unit->high > unit->low ? nnti_clamp(x, unit->low, unit->high) : nnti_clamp(x, -NNTI_FARTHEST, NNTI_FARTHEST);
+}
+
+NNTI_INLINE int nnti_is_held(const nnti_unit *unit, double scaled) {
+    return unit->high > unit->low && (scaled <= unit->low || scaled >= unit->high);
 }
 
 /* For errors in the data's units: a raw value in steps of the raw scale, with no transform. */
@@ -122,8 +143,8 @@ NNTI_INLINE double nnti_unit_raw(const nnti_column *column, const nnti_unit *uni
 
 /* These write units, `stride` apart. A missing target is NNTI_ABSENT, and so is a missing input `in_time`, where it
  * keeps its last value. A classifier has one raw target: the index of its class. */
-NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw, int in_time, nnti_real *out,
-                                size_t stride);
+NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw, double day, int in_time,
+                                nnti_real *out, size_t stride);
 NNTI_FN void nnti_encode_targets(const nnti_encoding *encoding, const double *raw, nnti_real *out, size_t stride);
 
 /* The index of a class that is given as predictions give it: NaN if it is missing, or NNTI_UNSEEN. */

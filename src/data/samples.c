@@ -85,9 +85,41 @@ NNTI_FN void nnti_samples_weigh(nnti_samples *samples) {
     }
 }
 
-static double nnti_sample_weight(const nnti_samples *samples, size_t index) {
+NNTI_FN void nnti_samples_balance(nnti_samples *samples, nnt_error *err) {
+    const nnti_encoding *encoding = samples->bindings[0].encoding;
+    if (!nnti_classifies(encoding))
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--class-weight is for a classifier; give row weights with --weight");
+    samples->class_weights = NNTI_NEW(double, encoding->output_units, err);
+    for (size_t k = 0; samples->class_weights && k < encoding->output_units; k++)
+        samples->class_weights[k] =
+            1 / fmax(encoding->units[encoding->input_units + k].mean * (double)encoding->output_units, 1e-6);
+    samples->weighted = 1;
+}
+
+/* Takes the sample's raw targets. */
+static double nnti_sample_weight(const nnti_samples *samples, size_t index, const double *targets) {
     const int set = index >= samples->own;
-    return nnti_row_weight(samples->bindings[set].data, samples->rows[index]) * samples->weight_scales[set];
+    const double weight =
+        nnti_row_weight(samples->bindings[set].data, samples->rows[index]) * samples->weight_scales[set];
+    return samples->class_weights && !nnti_is_nan(*targets) && *targets >= 0
+               ? weight * samples->class_weights[(size_t)*targets]
+               : weight;
+}
+
+/* A score has a variance of 1, so it is a product with the loadings over their squares. */
+static void nnti_encode_scores(const nnti_samples *samples, double *targets, nnti_real *out, size_t stride) {
+    const nnti_encoding *encoding = samples->bindings[0].encoding;
+    const size_t width = encoding->output_units;
+    for (size_t k = 0; k < width; k++) targets[k] = (double)out[k * stride];
+    for (size_t c = 0; c < samples->component_count; c++) {
+        double product = 0, squares = DBL_MIN;
+        for (size_t k = 0; k < width; k++) {
+            const double loading = samples->components[c * width + k];
+            product += loading * targets[k];
+            squares += loading * loading;
+        }
+        out[c * stride] = (nnti_real)(product / squares);
+    }
 }
 
 NNTI_FN void nnti_samples_encode(const nnti_samples *samples, size_t index, double *scratch, nnti_real *out,
@@ -100,11 +132,16 @@ NNTI_FN void nnti_samples_encode(const nnti_samples *samples, size_t index, doub
         const double constant = encoding->schema.columns[k].view.min;
         if (!nnti_is_nan(scratch[k]) && nnti_nearly(scratch[k], constant)) scratch[k] = constant;
     }
-    nnti_encode_inputs(encoding, scratch, samples->ages != NULL, out, stride);
+    double day = encoding->dated ? nnti_row_day(binding->data, samples->rows[index]) : 0;
+    if (encoding->dated && nnti_hash(0, nnti_bits(day)) % 10 == 0)
+        day = nnti_nan(); /* so that the nets learn to do without */
+    nnti_encode_inputs(encoding, scratch, day, samples->ages != NULL, out, stride);
     nnti_binding_targets(binding, samples->rows[index], scratch);
     nnti_encode_targets(encoding, scratch, out + encoding->input_units * stride, stride);
     if (samples->weighted)
-        out[(encoding->input_units + encoding->output_units) * stride] = (nnti_real)nnti_sample_weight(samples, index);
+        out[(encoding->input_units + encoding->output_units) * stride] =
+            (nnti_real)nnti_sample_weight(samples, index, scratch);
+    if (samples->components) nnti_encode_scores(samples, scratch, out + encoding->input_units * stride, stride);
 }
 
 NNTI_FN double nnti_samples_mass(const nnti_samples *samples, nnti_span span, size_t first, size_t outputs,
@@ -118,7 +155,7 @@ NNTI_FN double nnti_samples_mass(const nnti_samples *samples, nnti_span span, si
             nnti_binding_targets(&samples->bindings[index >= samples->own], samples->rows[index], scratch);
         size_t present = !classes || !given || scratch[0] < 0 ? 0 : nnti_loss_kind_of(loss).probabilities ? 1 : outputs;
         for (size_t k = first; !classes && k < first + outputs; k++) present += !nnti_is_nan(scratch[k]);
-        mass += (double)present * nnti_sample_weight(samples, index);
+        mass += (double)present * nnti_sample_weight(samples, index, scratch);
     }
     return mass;
 }
@@ -128,6 +165,8 @@ NNTI_FN void nnti_samples_free(nnti_samples *samples) {
     nnti_binding_free(&samples->bindings[1]);
     nnti_free(samples->rows);
     nnti_free(samples->ages);
+    nnti_free(samples->class_weights);
+    nnti_free(samples->components);
     nnti_free(samples->constants);
     memset(samples, 0, sizeof *samples);
 }

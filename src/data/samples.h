@@ -13,6 +13,9 @@ typedef struct nnti_samples {
     size_t own;              /* the first so many come from the first data set */
     double weight_scales[2]; /* make the mean weight 1 */
     int weighted;
+    double *class_weights; /* that rows of each class count by, or NULL */
+    double *components; /* or NULL: a row of loadings for each principal component, whose scores replace the targets */
+    size_t component_count;
 
     size_t *ages;                      /* where the samples are time steps: how far each is into its record */
     size_t *constants, constant_count; /* the inputs that never vary */
@@ -60,6 +63,7 @@ NNTI_FN void nnti_samples_find_constants(nnti_samples *samples, nnt_error *err);
 
 /* Sets `weighted` and the scales, once the rest is in place. */
 NNTI_FN void nnti_samples_weigh(nnti_samples *samples);
+NNTI_FN void nnti_samples_balance(nnti_samples *samples, nnt_error *err); /* so that each class weighs the same */
 
 NNTI_INLINE size_t nnti_samples_width(const nnti_samples *samples) {
     const nnti_encoding *encoding = samples->bindings[0].encoding;

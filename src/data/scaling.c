@@ -161,7 +161,7 @@ static double nnti_stats_mean(const nnti_stats *t) {
  * other values would come out huge. The automatic scale keeps them within 8. The standard one keeps them within
  * twice the root of the rows, which only row weights could make them pass. */
 static nnti_unit nnti_scale_number(const nnti_stats *t, nnt_scale scale, int centre) {
-    nnti_unit unit = {0, 1, nnti_stats_mean(t), NNT_TRANSFORM_AUTO, 0};
+    nnti_unit unit = NNTI_UNIT(0, 1, nnti_stats_mean(t));
     if (scale == NNT_SCALE_NONE) return unit;
     if (centre) unit.offset = scale == NNT_SCALE_RANGE ? t->middle : unit.mean;
     const double farthest = fmax(t->max / 2 - unit.offset / 2, unit.offset / 2 - t->min / 2); /* halved */
@@ -276,7 +276,7 @@ static void nnti_scale_classes(nnti_encoding *encoding, const nnti_scan *s, cons
 
 static void nnti_scale_inputs(nnti_encoding *encoding, const nnti_scan *s) {
     const int centre = s->scaling->centre_inputs && s->scaling->scale != NNT_SCALE_NONE;
-    const nnti_unit index = {-1, 1, -1, NNT_TRANSFORM_AUTO, 0};
+    const nnti_unit index = NNTI_UNIT(-1, 1, -1);
     for (size_t i = 0; i < encoding->schema.input_count; i++) {
         const nnti_column *column = &encoding->schema.columns[i];
         const nnti_stats *t = &s->stats[i];
@@ -444,6 +444,7 @@ NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_bindi
             nnti_widen_column(&column->view, &s.stats[i], &encoding->units[column->unit]);
     }
     nnti_free(s.stats);
+    if (encoding->bounded) nnti_encoding_bound(encoding);
     if (nnti_classifies(encoding)) nnti_share_classes(encoding, binding, rows, count, err);
     return err->status;
 }

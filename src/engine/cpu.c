@@ -26,6 +26,7 @@ static void nnti_cpu_remove(nnti_state *base) {
     nnti_free(state->wide);
     nnti_free(state->streams);
     nnti_free(state->mask);
+    nnti_free(state->gains);
     nnti_free(state->blocks);
     nnti_free(state->places);
     nnti_free(state);
@@ -107,6 +108,12 @@ static double nnti_cpu_norm(nnti_state *base, nnti_slot slot, nnt_error *err) {
     if (!err->status)
         state->cpu->kernels->dots(1, 1, state->size, state->slots[slot], 0, state->slots[slot], 0, &sum, 0);
     return (double)sum;
+}
+
+static void nnti_cpu_set_gains(nnti_state *base, const double *gains, nnt_error *err) {
+    nnti_cpu_state *state = (nnti_cpu_state *)base;
+    if (!state->gains) state->gains = NNTI_NEW(nnti_real, state->cpu->inputs, err);
+    for (size_t u = 0; state->gains && u < state->cpu->inputs; u++) state->gains[u] = (nnti_real)gains[u];
 }
 
 static void nnti_cpu_add_mask(nnti_cpu_state *state, nnt_error *err) {
@@ -229,7 +236,8 @@ NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err) 
                                         nnti_cpu_filter,
                                         nnti_cpu_window,
                                         nnti_cpu_give_covariance,
-                                        nnti_cpu_take_covariance};
+                                        nnti_cpu_take_covariance,
+                                        nnti_cpu_set_gains};
     const nnti_kernels *kernels = nnti_kernels_for(isa, err);
     nnti_cpu *cpu = NNTI_NEW(nnti_cpu, 1, err);
     if (!cpu) return NULL;

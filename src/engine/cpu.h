@@ -83,6 +83,7 @@ typedef struct nnti_cpu_state {
     int tiled;               /* it takes the fast path */
     size_t tile, ld;         /* the most patterns in a tile, and the distance between its rows */
     nnti_real *slots[NNTI_SLOTS], *mask;
+    nnti_real *gains;             /* of the input units, or NULL */
     double *wide;                 /* the other slots, one after another and in the net's order */
     struct nnti_system *system;   /* for Gauss-Newton steps, or NULL */
     struct nnti_streams *streams; /* where the interpreter has work, or NULL */

@@ -84,9 +84,9 @@ static void nnti_dual_collect(nnti_cpu_state *state, nnti_rows rows) {
             for (size_t p = 0; p < pass.count; p++) system->residuals[column + p] = (double)residuals[p];
             nnti_dual_keep(&pass, state->cpu->ones, 0, 1, nnti_dual_values(state, NNTI_NONE, 0, column));
             for (size_t l = 0, ld; l < net->op_count; l++) {
-                const size_t units = net->ops[l].units;
+                const size_t first = l ? 0 : net->skipped, units = net->ops[l].units - first;
                 const nnti_real *values = nnti_pass_source(&pass, l, &ld);
-                nnti_dual_keep(&pass, values, ld, units, nnti_dual_values(state, l, 0, column));
+                nnti_dual_keep(&pass, values + first * ld, ld, units, nnti_dual_values(state, l, first, column));
                 if (l)
                     nnti_dual_keep(&pass, nnti_pass_deltas(&pass, l), ld, units, nnti_dual_deltas(state, l, 0, column));
             }

@@ -54,14 +54,22 @@ typedef struct nnti_gather {
     const void *rows[NNTI_TILE];
 } nnti_gather;
 
+static void nnti_apply_gains(const nnti_pass *pass, nnti_real *inputs) {
+    const nnti_cpu_state *state = pass->state;
+    for (size_t u = state->net->skipped; state->gains && u < state->cpu->inputs; u++)
+        state->cpu->kernels->combine(pass->n, state->gains[u], inputs + u * state->ld, 0, state->cpu->zeros);
+}
+
 /* Reading the store again costs a thread less than reading what another has just written. */
 static void nnti_gather_part(void *context, size_t part, size_t parts) {
     const nnti_gather *gather = (const nnti_gather *)context;
     const nnti_pass *pass = gather->pass;
     const nnti_cpu *cpu = pass->state->cpu;
+    const size_t first = pass->state->net->skipped / cpu->kernels->lanes * cpu->kernels->lanes;
     (void)parts;
-    cpu->kernels->transpose(gather->rows, pass->n, 0, nnti_cpu_pad(cpu, cpu->width), nnti_pass_gathered(pass, part),
-                            pass->state->ld);
+    cpu->kernels->transpose(gather->rows, pass->n, first, nnti_cpu_pad(cpu, cpu->width) - first,
+                            nnti_pass_gathered(pass, part) + first * pass->state->ld, pass->state->ld);
+    nnti_apply_gains(pass, nnti_pass_gathered(pass, part));
 }
 
 NNTI_FN void nnti_pass_fetch(nnti_pass *pass, const size_t *list, size_t first, size_t count, nnti_pool *pool) {
@@ -79,6 +87,8 @@ NNTI_FN void nnti_pass_fetch(nnti_pass *pass, const size_t *list, size_t first, 
             nnti_samples_encode(cpu->samples, list ? list[place] : place, cpu->workspaces[pass->home].raw,
                                 pass->gathered + i, pass->ld_inputs);
         }
+        nnti_apply_gains(pass, pass->gathered);
+
     } else {
         nnti_gather gather;
         gather.pass = pass;

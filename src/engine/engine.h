@@ -163,6 +163,9 @@ typedef struct nnti_engine_ops {
     /* The filter's P, after an epoch. `c` comes with its weights and side; the first call opens it. */
     void (*give_covariance)(nnti_state *state, nnti_covariance *c, nnt_error *err);
     void (*take_covariance)(nnti_state *state, nnti_covariance *c, nnt_error *err);
+
+    /* From now on a static net takes each input unit times its gain. LM's nets with embeddings do not. */
+    void (*set_gains)(nnti_state *state, const double *gains, nnt_error *err);
 } nnti_engine_ops;
 
 /* What a device may offer beside an engine: whole epochs of many nets at once, with each one's damping, tests and
@@ -208,8 +211,10 @@ NNTI_INLINE double nnti_longest_gradient(const nnti_rule *rule) { return 5 / rul
 /* The rule of step `number`: Adam's moments start at zero, and its rate makes up for that. */
 NNTI_INLINE nnti_rule nnti_rule_at(const nnti_rule *rule, uint64_t number) {
     nnti_rule at = *rule;
-    if (rule->method == NNTI_ADAM)
-        at.rate *= sqrt(1 - pow(NNTI_ADAM_BETA2, (double)number)) / (1 - pow(rule->momentum, (double)number));
+    if (rule->method < NNTI_ADAM) return at;
+    const double factor = sqrt(1 - pow(NNTI_ADAM_BETA2, (double)number)) / (1 - pow(rule->momentum, (double)number));
+    at.rate *= factor;
+    if (rule->method == NNTI_ADAMW) at.decay /= factor;
     return at;
 }
 

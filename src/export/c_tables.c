@@ -53,7 +53,8 @@ static void nnti_c_describe(nnti_export *e, const char *array, size_t index, con
 static void nnti_c_head(nnti_export *e, nnti_c_sizes sizes) {
     const nnt_model_info *info = &e->model->info;
     const size_t real = e->floats ? 4 : 8, units = info->encoded_inputs + info->outputs;
-    const size_t fields = 3 + (size_t)e->floats + 2 * (size_t)e->model->transformed; /* of a unit */
+    const size_t fields =
+        3 + (size_t)e->floats + 2 * (size_t)(e->model->transformed + e->model->encoding.bounded); /* of a unit */
     nnti_write_template(e,
                         "/* @: a model exported by nntrain " NNT_VERSION ". It is C99 or C++, and needs only math.h.\n"
                         "H| * For the declarations alone, define @_INTERFACE_ONLY and include this file.\n"
@@ -61,6 +62,7 @@ static void nnti_c_head(nnti_export *e, nnti_c_sizes sizes) {
                         " * Values are in the data's own units. The ranges are those of the training rows.\n"
                         " * NaN is a missing value, so do not compile with -ffast-math if there can be any.\n");
     for (size_t i = 0; i < info->inputs; i++) nnti_c_describe(e, "in", i, nnt_model_input(e->model, i));
+    nnti_write(e, "a| *   in[%zu]  the date, in days from the start of 1970, or NaN\n", info->inputs);
     for (size_t k = 0; !info->classes && k < info->outputs; k++)
         nnti_c_describe(e, "out", k, nnt_model_target(e->model, k));
     for (size_t k = 0; k < info->classes; k++) {
@@ -76,7 +78,8 @@ static void nnti_c_head(nnti_export *e, nnti_c_sizes sizes) {
         " * Memory, in bytes. Nothing is allocated, and threads may call at once.\n"
         " *   constant  %zu of weights and %zu of scaling, beside the names and the tables of operations\n"
         "D| *   stack     arrays of %zu in @_predict, and of %zu in @_jacobian */\n",
-        sizes.weights * (sizes.narrow ? 4 : 8), (units * fields + info->outputs) * real,
+        sizes.weights * (sizes.narrow ? 4 : 8),
+        (units * fields + info->outputs + 6 * e->model->encoding.feature_count) * real,
         (sizes.values + info->outputs) * real,
         (3 * sizes.values - info->encoded_inputs + (info->classes || e->model->transformed ? info->outputs : 0)) *
             real);
@@ -86,12 +89,13 @@ static void nnti_c_head(nnti_export *e, nnti_c_sizes sizes) {
                "#ifndef @_INPUTS\n"
                "#include <stddef.h>\n\n"
                "#define @_INPUTS %zu\n"
+               "a|#define @_DATE (@_INPUTS - 1)\n"
                "#define @_OUTPUTS %zu\n"
                "d|#define @_STATE_SIZE %zu\n"
                "h|#define @_API static inline\n"
                "H|#define @_API\n",
-               (sizes.values + info->outputs) * real, info->state_size * real, info->inputs, info->outputs,
-               info->state_size);
+               (sizes.values + info->outputs) * real, info->state_size * real, info->inputs + (size_t)info->dated,
+               info->outputs, info->state_size);
 }
 
 /* The outputs' names, then the inputs', then those of the inputs' categories. NULL past the last. */
@@ -143,6 +147,9 @@ static void nnti_c_units(nnti_export *e, const char *side, const nnti_unit *unit
             nnti_c_constant(e, units[u].transform ? nnti_transform_of(units[u].transform)->name : "none");
             nnti_c_number(e, ", ", units[u].least, e->floats);
         }
+        const int held = units[u].high > units[u].low;
+        if (e->model->encoding.bounded) nnti_c_number(e, ", ", held ? units[u].low : -NNTI_FARTHEST, e->floats);
+        if (e->model->encoding.bounded) nnti_c_number(e, ", ", held ? units[u].high : NNTI_FARTHEST, e->floats);
         nnti_write_template(e, u + 1 < count ? "}," : "}};\n");
     }
 }
@@ -159,12 +166,21 @@ static void nnti_c_columns(nnti_export *e) {
         nnti_write(e, "{%zu, %zu, %zu}%s", column->view.category_count, nnti_column_units(column), column->unit,
                    i + 1 < model->info.inputs ? "" : "};\n");
     }
+    for (size_t u = 0; u < encoding->feature_count; u++) {
+        const nnti_feature *f = &encoding->features[u];
+        const double numbers[] = {f->period, f->start, f->gain, f->mean};
+        nnti_write(e, "%s\n    {%d, %zu", u ? "," : "\nstatic const @_feature @_features[] = {", (int)f->kind,
+                   f->input);
+        for (size_t i = 0; i < NNTI_COUNT(numbers); i++) nnti_c_number(e, ", ", numbers[i], e->floats);
+        nnti_write_template(e, u + 1 < encoding->feature_count ? "}" : "}};\n");
+    }
     nnti_c_units(e, "input", encoding->units, encoding->input_units);
     nnti_c_units(e, "output", encoding->units + encoding->input_units, encoding->output_units);
-    nnti_write_template(e, "\n/* How many nets give each output. */\nstatic const $ @_servers[] = {");
+    nnti_write_template(e, "\nS|/* How many nets give each output. */\ns|/* The shares of the nets that give each "
+                           "output. */\nstatic const $ @_servers[] = {");
     for (size_t k = 0; k < encoding->output_units; k++) {
         nnti_write_comma(e, k, "    ");
-        nnti_write(e, "%zu", nnti_nets_for_output(model, k));
+        nnti_c_number(e, "", nnti_shares_of_output(model, k), e->floats);
     }
     for (size_t k = 0; model->info.feedback && k < model->info.classes; k++) {
         nnti_write_comma(e, k, "    ");
@@ -224,9 +240,12 @@ static void nnti_c_nets(nnti_export *e, nnti_c_sizes sizes) {
         nnti_write_template(e, "};\n");
     }
     nnti_write_template(e, "\nstatic const @_net @_nets[] = {");
-    for (size_t m = 0; m < model->info.nets; m++)
-        nnti_write(e, "%s\n    {@_ops_%zu, %zu, %zu}", m ? "," : "", m, model->members[m].net.op_count - 1,
+    for (size_t m = 0; m < model->info.nets; m++) {
+        nnti_write(e, "%s\n    {@_ops_%zu, %zu, %zu", m ? "," : "", m, model->members[m].net.op_count - 1,
                    model->members[m].first_output);
+        nnti_write(e, "s|, ($)%.17g", model->members[m].share);
+        nnti_write_template(e, "}");
+    }
     nnti_write(e, "};\n\nenum { @_NETS = %zu, @_INPUT_UNITS = %zu, @_VALUES = %zu };\n", model->info.nets,
                model->info.encoded_inputs, sizes.values);
 }

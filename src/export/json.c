@@ -33,9 +33,15 @@ static const char nnti_json_formula[] =
     "t|    \"A unit with a transform has that applied to raw first; where raw is not above `above`, to least "
     "instead.\",\n"
     "    \"Layer 0 of each net is (raw - offset) / scale, by input_units, held between -1e15 and 1e15.\",\n"
+    "b|    \"A unit that has a low and a high is held between those instead.\",\n"
+    "u|    \"The first units of layer 0 are the features, and those of the inputs follow them, in input_units too.\",\n"
+    "u|    \"A feature is min(max((v - start) * gain, 0), 1) - mean. Of a value, v is its input's unit in layer 0.\",\n"
+    "u|    \"Of missing, v is 1 where its input is missing, and else 0.\",\n"
+    "a|    \"Of the date, v is the fraction of days / period, in days from the start of 1970. Without a date the "
+    "feature is 0.\",\n"
     "d|    \"Rows are time steps. The units of a missing input keep the values that they had in layer 0.\",\n"
     "    \"Each later layer is activation(x), where x = weights * s + biases and s is its sources, joined.\",\n"
-    "g|    \"A source is its layer's units from first on, as many as units says.\",\n"
+    "p|    \"A source is its layer's units from first on, as many as units says.\",\n"
     "g|    \"A layer whose operation is gather is row k - 1 of its table, where its source is k, or zeros where that "
     "is 0.\",\n"
     "w|    \"A layer with another operation has no weights. It is that operation of its sources a and b, unit by "
@@ -44,6 +50,7 @@ static const char nnti_json_formula[] =
     "d|    \"The last layer is held between -1e6 and 1e6.\",\n"
     "    \"Unit j of a net's last layer gives output first_output + j.\",\n"
     "    \"An output is offset + scale * the mean of the units that give it, by output_units.\",\n"
+    "s|    \"That mean is weighted by the nets' shares.\",\n"
     "t|    \"Where its unit has a transform, the inverse of that is applied last.\",\n"
     "c|    \"Each category of the target has an output. Its probability is p / sum(p), with p = max(output, 0).\",\n"
     "c|    \"Where that sum is 0, the largest output has all of the probability.\",\n"
@@ -93,6 +100,8 @@ static void nnti_json_units(nnti_export *e, const char *key, const nnti_unit *un
         if (transform)
             nnti_write(e, ", \"transform\": \"%s\", \"above\": %.17g, \"least\": %.17g", transform->name,
                        transform->above, units[i].least);
+        if (units[i].high > units[i].low)
+            nnti_write(e, ", \"low\": %.17g, \"high\": %.17g", units[i].low, units[i].high);
         nnti_write_template(e, "}");
     }
     nnti_write_template(e, "]");
@@ -139,7 +148,7 @@ static void nnti_json_layer(nnti_export *e, const nnti_member *member, const nnt
     for (const nnti_operand *x = op->operands; x < op->operands + op->operand_count; x++) {
         nnti_write_comma(e, x != op->operands, "         ");
         nnti_write(e, "{\"layer\": %zu, \"delay\": %zu", nnti_json_layer_number(&member->net, x->op), x->delay);
-        nnti_write(e, "g|, \"first\": %zu, \"units\": %zu", x->first, x->units);
+        nnti_write(e, "p|, \"first\": %zu, \"units\": %zu", x->first, x->units);
         nnti_write_template(e, "}");
     }
     if (op->kind == NNTI_OP_DENSE) nnti_json_matrix(e, member, op);
@@ -176,13 +185,22 @@ NNTI_FN void nnti_export_json(nnti_export *e) {
     nnti_json_columns(e, 0);
     nnti_write_template(e, ",\n  \"targets\": ");
     nnti_json_columns(e, 1);
+    for (size_t u = 0; u < encoding->feature_count; u++) {
+        const nnti_feature *f = &encoding->features[u];
+        const nnti_word kind = nnti_choice("value|missing|date", (int)f->kind);
+        nnti_write(e, "%s\n    {\"of\": \"%s\", \"input\": %zu, \"period\": %.17g, ", u ? "," : ",\n  \"features\": [",
+                   kind.text, f->input, f->period);
+        nnti_write(e, "\"start\": %.17g, \"gain\": %.17g, \"mean\": %.17g}%s", f->start, f->gain, f->mean,
+                   u + 1 < encoding->feature_count ? "" : "]");
+    }
     nnti_json_units(e, "input_units", encoding->units, encoding->input_units);
     nnti_json_units(e, "output_units", encoding->units + encoding->input_units, encoding->output_units);
     nnti_write_template(e, ",\n  \"nets\": [");
     for (size_t m = 0; m < model->info.nets; m++) {
         const nnti_member *member = &model->members[m];
-        nnti_write(e, "%s\n    {\"first_output\": %zu, \"layers\": [\n      {\"units\": %zu}", m ? "," : "",
-                   member->first_output, encoding->input_units);
+        nnti_write(e, "%s\n    {\"first_output\": %zu, ", m ? "," : "", member->first_output);
+        nnti_write(e, "s|\"share\": %.17g, ", member->share);
+        nnti_write(e, "\"layers\": [\n      {\"units\": %zu}", encoding->input_units);
         for (size_t o = 1; o < member->net.op_count; o++)
             if (member->net.ops[o].kind != NNTI_OP_ACTIVATE) nnti_json_layer(e, member, &member->net.ops[o]);
         nnti_write_template(e, "]}");

@@ -46,7 +46,9 @@ static double nnti_onnx_fact(const nnti_onnx *o, char letter, const nnti_column 
     case 'v': return nnti_scaled(unit, 1);
     case 'g': return (double)(column - model->encoding.schema.columns);
     case 'l': return (double)column->view.category_count - 1;
-    case 'h': return unit->scale / (double)nnti_nets_for_output(model, k);
+    case 'h': return unit->scale / nnti_shares_of_output(model, k);
+    case 'b': return unit->high > unit->low ? unit->low : -NNTI_FARTHEST;
+    case 'd': return unit->high > unit->low ? unit->high : NNTI_FARTHEST;
     case 'c': return model->encoding.codes ? model->encoding.codes[k] : (double)k;
     case 'j': return transform ? unit->transform == transform : column->embedded;
     case 'a': return nnti_transform_of(transform)->above;
@@ -59,6 +61,7 @@ static double nnti_onnx_fact(const nnti_onnx *o, char letter, const nnti_column 
  *   o offset      r what a float loses of it      s scale      h scale, over the nets that give the output
  *   f, u, v       the scaled values of the mean, of 0 and of 1
  *   g its column  k its category or class         l its column's last category, or -1      c its class's code
+ *   b, d its bounds
  *   j whether it has the transform, or without one is embedded      a, w what that takes numbers above; their stand-in
  */
 static void nnti_onnx_facts(nnti_onnx *o, const char *letters, int outputs, nnt_transform transform) {
@@ -69,8 +72,8 @@ static void nnti_onnx_facts(nnti_onnx *o, const char *letters, int outputs, nnt_
         const nnti_onnx_type type = *letters == 'g'              ? NNTI_ONNX_INT64
                                     : strchr("oshcaw", *letters) ? o->wide
                                                                  : NNTI_ONNX_FLOAT;
-        const nnti_onnx_constant constant =
-            nnti_onnx_open(o, type, 0, outputs ? encoding->output_units : encoding->input_units);
+        const nnti_onnx_constant constant = nnti_onnx_open(
+            o, type, 0, outputs ? encoding->output_units : encoding->input_units - encoding->feature_count);
         for (size_t k = 0; outputs && k < encoding->output_units; k++)
             nnti_onnx_value(o, constant, nnti_onnx_fact(o, *letters, targets, k, transform));
         for (int embedded = 0; !outputs && embedded < 2; embedded++)
@@ -100,7 +103,8 @@ static void nnti_onnx_scale(nnti_onnx *o, int outputs) {
     nnti_onnx_transform(o, outputs, 0);
     nnti_onnx_facts(o, "ors", outputs, NNT_TRANSFORM_AUTO);
     nnti_onnx_formula(o, o->e->floats ? "z o Sub r Sub s Div =z" : "z o Sub s Div Narrow =z");
-    nnti_onnx_formula(o, "z -1e15 1e15 Clip =z");
+    if (o->e->model->encoding.bounded) nnti_onnx_facts(o, "bd", outputs, NNT_TRANSFORM_AUTO);
+    nnti_onnx_formula(o, o->e->model->encoding.bounded ? "z b Max d Min =z" : "z -1e15 1e15 Clip =z");
 }
 
 /* Leaves the inputs' units in i, and in m whether each is missing. A category is known if it is the nearest index to
@@ -110,8 +114,13 @@ static void nnti_onnx_inputs(nnti_onnx *o) {
     int categories = 0;
     for (size_t i = 0; i < model->info.inputs; i++) categories |= nnt_model_input(model, i)->kind == NNT_KIND_CATEGORY;
     nnti_onnx_let(o, 'x', NNTI_PORT_INPUT);
-    nnti_onnx_facts(o, categories ? "fgkluv" : model->info.longest_delay ? "" : "f", 0, NNT_TRANSFORM_AUTO);
-    if (categories) nnti_onnx_formula(o, "x g Gather =x");
+    nnti_onnx_facts(o,
+                    categories                  ? "fgkluv"
+                    : model->info.dated         ? "fg"
+                    : model->info.longest_delay ? ""
+                                                : "f",
+                    0, NNT_TRANSFORM_AUTO);
+    if (categories || model->info.dated) nnti_onnx_formula(o, "x g Gather =x");
     nnti_onnx_scale(o, 0);
     nnti_onnx_formula(o, "x Narrow =x x IsNaN =m z =i");
     if (categories) nnti_onnx_formula(o, "x k Equal v u Where =u");
@@ -139,6 +148,34 @@ static size_t nnti_onnx_slice(nnti_onnx *o, size_t tensor, size_t first, size_t 
     size_t inputs[] = {tensor, first, first + count, 1}; /* the last is the axis */
     for (size_t i = 1; i < NNTI_COUNT(inputs); i++) inputs[i] = nnti_onnx_indices(o, &inputs[i], 1);
     return nnti_onnx_node(o, "Slice", inputs, NNTI_COUNT(inputs), NNTI_NONE);
+}
+
+/* Puts the features before the units in i. Each gathers from those, from m, or from the phases of the date, and has a
+ *   g place there      k start      u gain      v mean      l period */
+static void nnti_onnx_features(nnti_onnx *o) {
+    const nnti_encoding *encoding = &o->e->model->encoding;
+    const size_t count = encoding->feature_count, units = encoding->input_units - count;
+    for (size_t field = 0; field < 5; field++) {
+        const nnti_onnx_constant constant = nnti_onnx_open(o,
+                                                           !field       ? NNTI_ONNX_INT64
+                                                           : field == 4 ? o->wide
+                                                                        : NNTI_ONNX_FLOAT,
+                                                           0, count);
+        for (size_t u = 0; u < count; u++) {
+            const nnti_feature *f = &encoding->features[u];
+            const size_t place = (size_t)f->kind * units +
+                                 (f->kind == NNTI_OF_DATE ? u : encoding->schema.columns[f->input].unit - count);
+            const double fields[] = {(double)place, f->start, f->gain, f->mean, f->period};
+            nnti_onnx_value(o, constant, fields[field]);
+        }
+        nnti_onnx_let(o, "gkuvl"[field], nnti_onnx_close(o, constant));
+    }
+    nnti_onnx_formula(o, "i m Narrow Concat =z");
+    if (encoding->dated) {
+        nnti_onnx_let(o, 'x', nnti_onnx_slice(o, NNTI_PORT_INPUT, o->e->model->info.inputs, 1));
+        nnti_onnx_formula(o, "x l Div =x z x x Narrow Floor Widen Sub Narrow =x x x Floor Sub Concat =z");
+    }
+    nnti_onnx_formula(o, "z g Gather =z z IsNaN 0 z k Sub u Mul 0 1 Clip v Sub Where i Concat =i");
 }
 
 static size_t nnti_onnx_past(nnti_onnx *o, size_t first, size_t count) {
@@ -226,7 +263,7 @@ static void nnti_onnx_give(nnti_onnx *o, const char *formula, size_t port, size_
 /* From the sum y of the nets' outputs. e is NaN for a row with no input at all, and else 0. */
 static void nnti_onnx_outputs(nnti_onnx *o) {
     const nnt_model_info *info = &o->e->model->info;
-    nnti_onnx_let(o, 'x', NNTI_PORT_INPUT);
+    nnti_onnx_let(o, 'x', info->dated ? nnti_onnx_slice(o, NNTI_PORT_INPUT, 0, info->inputs) : (size_t)NNTI_PORT_INPUT);
     nnti_onnx_formula(o, info->longest_delay ? "0 =e" : "x Narrow IsNaN Not Narrow ReduceSum 1 Less nan 0 Where =e");
     nnti_onnx_facts(o, "hor", 1, NNT_TRANSFORM_AUTO);
     nnti_onnx_formula(o, o->e->floats ? "y h Mul r Add o Add =y" : "y Widen h Mul o Add =y");
@@ -247,8 +284,9 @@ static void nnti_onnx_graph(nnti_export *e) {
     const nnt_model_info *info = &e->model->info;
     nnti_onnx graph = {e, e->floats ? NNTI_ONNX_FLOAT : NNTI_ONNX_DOUBLE, NNTI_PORTS, {0}}, *o = &graph;
     nnti_proto_text(e, 2, e->name);
-    if (info->inputs) nnti_onnx_port(o, NNTI_PORT_INPUT, info->inputs);
+    if (info->inputs) nnti_onnx_port(o, NNTI_PORT_INPUT, info->inputs + (size_t)info->dated);
     if (info->encoded_inputs) nnti_onnx_inputs(o);
+    if (e->model->encoding.feature_count) nnti_onnx_features(o);
     if (info->longest_delay) {
         nnti_onnx_port(o, NNTI_PORT_STATE, info->state_size);
         nnti_onnx_let(o, 'p', NNTI_PORT_STATE);
@@ -263,6 +301,12 @@ static void nnti_onnx_graph(nnti_export *e) {
         const size_t units = nnti_net_output(&member->net)->view.units;
         const size_t pads[] = {0, member->first_output, 0, info->outputs - member->first_output - units};
         nnti_onnx_let(o, 'x', nnti_onnx_member(o, member, &past));
+        if (member->share != 1) {
+            const nnti_onnx_constant share = nnti_onnx_open(o, NNTI_ONNX_FLOAT, 0, 0);
+            nnti_onnx_value(o, share, member->share);
+            nnti_onnx_let(o, 'a', nnti_onnx_close(o, share));
+            nnti_onnx_formula(o, "x a Mul =x");
+        }
         if (units < info->outputs) {
             nnti_onnx_let(o, 'a', nnti_onnx_indices(o, pads, NNTI_COUNT(pads)));
             nnti_onnx_formula(o, "x a Pad =x");
@@ -281,6 +325,7 @@ NNTI_FN void nnti_export_onnx(nnti_export *e) {
     size_t start = e->out.size;
     nnti_write_template(e, "Values are in the data's own units. A category is its index, and NaN is a missing value.\n"
                            "The metadata list the columns and their categories, as JSON.\n"
+                           "a|The last input is the date, in days from the start of 1970, or NaN.\n"
                            "c|output has each class's probability. class has the likeliest one's code, or else index.\n"
                            "d|A run is one time step. state starts as zeros, and is then the last run's next_state.\n"
                            "m|measured has this step's true targets, to be fed back, or NaN for a free run.\n");

@@ -1,12 +1,12 @@
 /* Writes an export's text: templates and the facts about a model that they depend on, lists, and the user's names. */
 #include "export/writing.h"
 
-NNTI_FN size_t nnti_nets_for_output(const nnt_model *model, size_t output) {
-    size_t count = 0;
+NNTI_FN double nnti_shares_of_output(const nnt_model *model, size_t output) {
+    double sum = 0;
     for (const nnti_member *member = model->members; member < model->members + model->info.nets; member++)
-        count +=
-            output >= member->first_output && output - member->first_output < nnti_net_output(&member->net)->view.units;
-    return count;
+        if (output >= member->first_output && output - member->first_output < nnti_net_output(&member->net)->view.units)
+            sum += member->share;
+    return sum;
 }
 
 NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f) {
@@ -33,6 +33,14 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
     const nnt_model_info *info = &e->model->info;
     size_t categories = 0;
     switch (letter) {
+    case 'a': return info->dated;
+    case 'b': return e->model->encoding.bounded;
+    case 'u': return e->model->encoding.feature_count != 0;
+    case 's':
+        for (size_t m = 0; m < info->nets; m++)
+            if (e->model->members[m].share != 1) return 1;
+        return 0;
+    case 'p': return e->model->encoding.embedded || e->model->encoding.bins;
     case 'c': return info->classes != 0;
     case 'd': return info->longest_delay != 0;
     case 'e': return info->encoded_inputs || info->feedback;
@@ -55,7 +63,7 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
 
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text) {
     while (*text) {
-        const size_t letters = strspn(text, "cdefghikmtwxCDEFGHIKMTWX"),
+        const size_t letters = strspn(text, "abcdefghikmpstuwxABCDEFGHIKMPSTUWX"),
                      conditions = text[letters] == '|' ? letters : 0;
         const char *end = strchr(text, '\n') ? strchr(text, '\n') + 1 : text + strlen(text);
         int wanted = 1;

@@ -25,7 +25,7 @@ NNTI_INLINE double nnti_weight_at(const nnti_member *member, const nnti_op *op, 
 /* What rounding an offset to float loses. Subtracted apart, it keeps a column that lies far from zero accurate. */
 NNTI_INLINE double nnti_float_rest(double x) { return x - (double)(float)x; }
 
-NNTI_FN size_t nnti_nets_for_output(const nnt_model *model, size_t output); /* how many give it */
+NNTI_FN double nnti_shares_of_output(const nnt_model *model, size_t output); /* of the nets that give it */
 NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f);
 NNTI_FN int nnti_uses_op(const nnt_model *model, nnti_op_kind kind);
 NNTI_FN int nnti_uses_transform(const nnt_model *model, nnt_transform transform);
@@ -37,7 +37,8 @@ NNTI_INLINE const char *nnti_op_name(nnti_op_kind kind) {
 /* In a template, @ is the name, $ the type of a number, and ~ the suffix of its constants and functions. A
  * line that starts as "dC|" is written only if each lower-case letter holds, and no capital does:
  *   c classes   d dynamic   f floats   h static inline   i input units   k category inputs   m feedback
- *   x softmax   e input units or feedback   g gathers   w elementwise operations   t transforms */
+ *   x softmax   e input units or feedback   g gathers   w elementwise operations   t transforms
+ *   a the date   b bounds   p operands in part   s a stack's shares   u features */
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text);
 NNTI_FN void nnti_write(nnti_export *e, const char *format, ...) NNTI_PRINTF(2); /* a short template; no user's text */
 

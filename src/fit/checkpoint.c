@@ -105,12 +105,36 @@ static void nnti_wire_folds(nnti_wire *wire, nnti_fold_progress *p, const nnti_e
         if (!wire->out) p->done++;
         nnti_wire_score(wire, (const nnt_score **)(void *)&p->scores[k], &own);
         nnti_wire_naive_errors(wire, p->scores[k]);
+        nnti_wire_auc(wire, p->scores[k]);
         nnti_wire_expect(wire, p->scores[k] && (nnti_classifies(&own) || own.output_units == encoding->output_units),
                          "score of a fold");
     }
     const size_t size = nnti_wire_count(wire, p->stopped.size, 1, "length of a fold's checkpoint");
     if (wire->out) nnti_buffer_add(wire->out, p->stopped.bytes, size, wire->err);
     else if (size) nnti_buffer_add(&p->stopped, wire->at, size, wire->err);
+}
+
+static void nnti_wire_choices(nnti_wire *wire, nnt_trainer *t) {
+    nnti_samples *s = &t->samples;
+    const size_t width = t->encoding.output_units;
+    const char *text = t->choices.bytes;
+    nnti_wire_text(wire, &text);
+    if (!wire->out && text) nnti_buffer_add(&t->choices, text, strlen(text), wire->err);
+    if (!wire->out) nnti_free(text);
+    const size_t count = nnti_wire_count(wire, s->component_count, 8 * width, "number of components");
+    if (!count ||
+        !nnti_wire_expect(wire,
+                          count > 1 && count <= width && nnti_searches_table(t) && t->net.type == NNT_NET_MLP &&
+                              !t->encoding.embedded && t->net.output_activation == NNT_ACTIVATION_LINEAR &&
+                              !nnti_classifies(&t->encoding),
+                          "number of components"))
+        return;
+    if (!wire->out) s->components = NNTI_NEW(double, count *width, wire->err);
+    if (!wire->out) t->bank = s->component_count = count;
+    for (size_t i = 0; i < count * width && !wire->err->status; i++) {
+        NNTI_DOUBLE(s->components[i]);
+        nnti_wire_expect(wire, nnti_is_finite(s->components[i]) && fabs(s->components[i]) < 1e9, "loading");
+    }
 }
 
 NNTI_FN void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error *err) {
@@ -140,6 +164,11 @@ NNTI_FN void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error
     }
     for (nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
         for (size_t i = 0; i < c->count && !err->status; i++) nnti_write_learner(t, &c->learners[i], &file);
+    if (t->choices.size) {
+        start = nnti_section_open(&file, "PREP");
+        nnti_wire_choices(&file, t);
+        nnti_section_close(&file, start);
+    }
     if (t->each) t->each_calls->write(t, &file);
     if (t->cross_validation.folds) {
         start = nnti_section_open(&file, "fold");
@@ -217,8 +246,9 @@ static void nnti_compare_columns(const nnti_encoding *own, const nnti_encoding *
         if (strcmp(x->name, y->name) != 0)
             nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "it has the %s '%s', where these data have '%s'",
                       i < a->input_count ? "input" : "target", x->name, y->name);
-        if (a->columns[i].transform != b->columns[i].transform || a->columns[i].embedded != b->columns[i].embedded)
-            nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "its '%s' has another transform or embedding", x->name);
+        if (x->kind != y->kind || a->columns[i].embedded != b->columns[i].embedded)
+            nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "its '%s' is of another kind, or has another embedding",
+                      x->name);
         for (size_t k = 0; k < nnti_min(x->category_count, y->category_count); k++)
             if (strcmp(x->categories[k], y->categories[k]) != 0)
                 nnti_fail(err, NNT_ERROR_DATA,
@@ -318,6 +348,14 @@ NNTI_FN void nnti_checkpoint_split(nnt_trainer *t, nnti_wire *file) {
     if (nnti_wire_size(&wire, 0, !t->dynamic, "flag")) nnti_read_deal(t, &wire);
 }
 
+/* As the nets of principal components must be, to be joined. */
+static int nnti_is_plain_chain(const nnti_net *net) {
+    int plain = net->link_count + 1 == net->layer_count;
+    for (size_t l = 1; plain && l < net->layer_count; l++)
+        plain = net->links[l - 1].from == l - 1 && net->layers[l].view.bias && !net->layers[l].view.type;
+    return plain;
+}
+
 static void nnti_read_nets(const nnt_trainer *t, nnti_candidate *c, nnti_wire wire) {
     const nnti_net *net = &c->shape;
     nnti_wire_net(&wire, &c->shape);
@@ -325,8 +363,10 @@ static void nnti_read_nets(const nnt_trainer *t, nnti_candidate *c, nnti_wire wi
     const nnt_layer *output = &nnti_net_output(net)->view;
     const size_t count = nnti_mul(c->due, net->weight_count);
     nnti_wire_expect(&wire,
-                     nnti_net_takes(net, &t->encoding) && output->units == t->encoding.output_units / t->bank &&
-                         output->activation == t->net.output_activation && (net->max_delay > 0) == t->dynamic,
+                     nnti_net_takes(net, &t->encoding) &&
+                         output->units == (t->bank > 1 ? 1 : t->encoding.output_units) &&
+                         output->activation == t->net.output_activation && (net->max_delay > 0) == t->dynamic &&
+                         (!t->samples.components || nnti_is_plain_chain(net)),
                      "net");
     if (nnti_wire_size(&wire, 0, 1, "flag") && nnti_wire_expect(&wire, count <= (size_t)(wire.end - wire.at), "mask"))
         c->masks = NNTI_NEW(unsigned char, count, wire.err);
@@ -371,6 +411,21 @@ static void nnti_read_candidate(nnt_trainer *t, nnti_wire *file) {
                      "number of nets");
 }
 
+/* Other ranks would have rounded the scaling differently, and another release might choose other transforms and
+ * features. */
+static void nnti_adopt_encoding(nnti_encoding *own, const nnti_encoding *stored, nnti_wire *file) {
+    nnti_encoding_set_features(own, stored->features, stored->feature_count, stored->bins, file->err);
+    if (!nnti_wire_expect(file, stored->input_units == own->input_units && stored->output_units == own->output_units,
+                          "number of categories"))
+        return;
+    memcpy(own->units, stored->units, (own->input_units + own->output_units) * sizeof *own->units);
+    own->bounded = stored->bounded;
+    for (size_t i = 0; i < own->schema.input_count + own->schema.target_count; i++) {
+        own->schema.columns[i].transform = stored->schema.columns[i].transform;
+        own->schema.columns[i].view.transform = stored->schema.columns[i].view.transform;
+    }
+}
+
 NNTI_FN void nnti_checkpoint_plan(nnt_trainer *t, nnti_wire *file) {
     nnt_error *err = file->err;
     nnti_wire run = nnti_expect_section(file, "TRNR"), columns = nnti_expect_section(file, "COLS");
@@ -384,12 +439,9 @@ NNTI_FN void nnti_checkpoint_plan(nnt_trainer *t, nnti_wire *file) {
     if (!err->status) nnti_compare_each(t, *file);
     if (!err->status) nnti_compare_stamps(nnti_stamp_of(t, err), stamp, err);
 
-    /* Other ranks would have rounded the scaling differently. */
-    if (nnti_wire_expect(
-            file, encoding.input_units == t->encoding.input_units && encoding.output_units == t->encoding.output_units,
-            "number of categories"))
-        memcpy(t->encoding.units, encoding.units,
-               (encoding.input_units + encoding.output_units) * sizeof *encoding.units);
+    if (!err->status) nnti_adopt_encoding(&t->encoding, &encoding, file);
+    nnti_wire chosen = nnti_find_section(*file, "PREP");
+    if (chosen.at && !err->status) nnti_wire_choices(&chosen, t);
     nnti_encoding_free(&encoding);
     nnti_wire folds = nnti_find_section(*file, "fold");
     if (folds.at) nnti_wire_folds(&folds, &t->cross_validation, &t->encoding);
@@ -427,14 +479,15 @@ NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file) {
             nnti_wire_expect(file, i >= c->finished || c->learners[i].stop, "number of finished nets");
         }
     }
+    if (t->choices.size) nnti_expect_section(file, "PREP");
     nnti_expect_section(file, NULL);
     if (!nnti_group_sync(t->group, 0, err)) return;
     for (nnti_candidate *c = t->candidates; c < end; c++) nnti_test_free_runs(t, c, c->finished, err);
     if (t->stop == NNT_STOP_TIME || t->stop == NNT_STOP_CALLBACK) t->stop = NNT_STOP_RUNNING;
-    const nnti_candidate *partner = nnti_partner(t);
+
     t->round_nets = 0;
     for (nnti_candidate *c = t->candidates; c < end; c++) {
-        if (!c->dropped || c == partner) nnti_candidate_extend(t, c);
+        if (!c->dropped) nnti_candidate_extend(t, c);
         t->round_nets += c->count - c->finished;
         for (size_t i = c->finished; i < c->count; i++)
             if (c->learners[i].epoch > t->epoch) t->epoch = c->learners[i].epoch;

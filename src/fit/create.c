@@ -4,7 +4,7 @@
 NNTI_FN nnt_trainer *nnti_trainer_create(const nnt_data *data, const nnt_net_options *net,
                                          const nnt_train_options *train, const nnti_wire *checkpoint, nnt_error *err) {
     static const nnti_each_calls calls = {nnti_each_advance, nnti_each_result, nnti_each_write, nnti_each_close};
-    const nnti_origin origin = {checkpoint, NULL};
+    const nnti_origin origin = {checkpoint, NULL, NULL, nnti_run_pilots};
     nnt_trainer *t = nnti_trainer_open(data, net, train, origin, err);
     if (!t || !t->has_each) return t;
     const double start = nnti_seconds();

@@ -21,7 +21,7 @@ NNTI_FN nnti_fit_job nnti_final_job(const nnt_trainer *t, size_t subset) {
 NNTI_FN void nnti_fit_slot_open(const nnt_trainer *t, nnti_fit_slot *slot, nnti_fit_job *job, size_t threads) {
     const nnti_subset *subset = &t->each->subsets[job->subset];
     nnt_train_options train = t->train;
-    nnti_origin origin = {NULL, job->recipe};
+    nnti_origin origin = {NULL, job->recipe, NULL, NULL};
     nnti_wire checkpoint;
     slot->job = job;
     for (size_t set = 0; set < 2; set++) slot->data[set] = nnti_subset_data(t, job->subset, set, &slot->err);

@@ -8,6 +8,9 @@
 typedef struct nnti_origin {
     const nnti_wire *checkpoint; /* over its sections */
     const char *recipe;
+    const nnt_transform *transforms; /* for each column of the data */
+    nnti_pilot_errors (*run_pilots)(nnt_trainer *t, const nnt_data *sample, nnt_error *err);
+
 } nnti_origin;
 
 /* setup.c. Where the data ask for a model for each value, the first goes only as far as the rows. create.c does all. */
@@ -18,6 +21,12 @@ NNTI_FN nnt_trainer *nnti_trainer_create(const nnt_data *data, const nnt_net_opt
 NNTI_FN nnti_workload nnti_trainer_workload(const nnt_trainer *t);
 NNTI_FN nnti_engine *nnti_open_engine(const nnti_workload *work, nnt_error *err);
 NNTI_FN void nnti_fold_progress_free(nnti_fold_progress *progress);
+
+/* pilot.c. It may change the trainer's loss and transforms. */
+NNTI_FN nnti_pilot_errors nnti_run_pilots(nnt_trainer *t, const nnt_data *sample, nnt_error *err);
+
+/* choices.c. The report's lines in plain words. */
+NNTI_FN void nnti_report_choices(const nnt_trainer *t, nnt_model *model, nnt_error *err);
 
 /* result.c. Gives a report what depends on the machine, and the trainer's reason to stop. */
 NNTI_FN void nnti_report_run(const nnt_trainer *t, const nnt_train_options *used, nnt_model *model, nnt_error *err);

@@ -141,7 +141,13 @@ NNTI_FN void nnti_wire_learner(nnti_wire *wire, nnti_learner *learner) {
     nnti_free(values);
     if (live && learner->order) nnti_wire_order(wire, learner);
     if (live && learner->epoch && learner->optimiser->keeps_covariance) nnti_wire_covariance(wire, learner);
+    for (size_t u = 0; learner->gains && u < learner->net.ops->units; u++) {
+        NNTI_DOUBLE(learner->gains[u]);
+        nnti_wire_expect(wire, nnti_is_finite(learner->gains[u]) && learner->gains[u] > 1e-9 && learner->gains[u] < 1e9,
+                         "gain");
+    }
     if (wire->out) return;
+    if (learner->gains) learner->ops->set_gains(learner->state, learner->gains, wire->err);
     if (learner->net.max_delay) learner->ops->set_horizon(learner->state, learner->horizon);
     learner->ahead.finite = 1;
 }

@@ -27,12 +27,37 @@ static void nnti_explain_stop(const nnt_train_options *train, nnt_stop stop, lon
     }
 }
 
-static nnti_selection nnti_select_nets(const nnt_trainer *t, const nnti_candidate *leader, nnt_error *err) {
-    const nnti_candidate *partner = t->candidate_count > 1 ? nnti_partner(t) : leader;
-    nnti_selection s = {leader, NNTI_NEW(nnti_learner *, nnti_candidate_ready(leader), err), 0};
-    for (size_t i = 0; s.learners && i < nnti_candidate_ready(leader); i++) {
-        nnti_learner *learner = &(i / t->bank % 2 ? partner : leader)->learners[i];
-        if (!t->dynamic || nnti_is_fit_member(leader, learner)) s.learners[s.count++] = learner;
+/* A net is stuck in a poor minimum if it fits its own rows far worse than most of its siblings fit those that they held
+ * out, and ten times worse than they fit their own. */
+static int nnti_is_stuck(const nnt_trainer *t, const nnti_candidate *c, const nnti_learner *learner) {
+    const size_t count = nnti_candidate_ready(c);
+    size_t better = 0;
+    for (const nnti_learner *other = c->learners; other < c->learners + count; other++)
+        better += learner->train_loss > 2 * other->best_shown && learner->train_loss > 10 * other->train_loss;
+    return t->bank == 1 && !t->train.members && c->train.keep == NNT_KEEP_LAST && 2 * better > count;
+}
+
+/* The candidates of a stack come in the order of their weights. */
+static nnti_selection nnti_select_nets(nnt_trainer *t, const nnti_candidate *leader, nnt_error *err) {
+    const int stacks = nnti_stacks(t) && t->stop != NNT_STOP_DIVERGED;
+    const size_t each = nnti_candidate_ready(leader);
+    nnti_selection s = {leader, NNTI_NEW(nnti_learner *, each * t->candidate_count, err), 0,
+                        stacks ? nnti_stack_candidates(t, 1, err) : 0, 0};
+    for (size_t i = 0; !stacks && s.learners && i < each; i++)
+        if (!t->dynamic || nnti_is_fit_member(leader, &leader->learners[i]))
+            s.learners[s.count++] = &leader->learners[i];
+    for (unsigned taken = 0; stacks && s.learners;) {
+        const nnti_candidate *c = NULL;
+        for (size_t k = 0; k < t->candidate_count; k++)
+            if (!(taken >> k & 1) && t->candidates[k].weight > (c ? c->weight : 0)) c = &t->candidates[k];
+        if (!c) break;
+        if (!taken) s.leader = c;
+        taken |= 1U << (c - t->candidates);
+        for (size_t i = 0; i < nnti_min(nnti_candidate_ready(c), each); i++) {
+            if (nnti_is_stuck(t, c, &c->learners[i])) continue;
+            s.learners[s.count] = &c->learners[i];
+            s.learners[s.count++]->share = c->weight < 1 ? c->weight : 0;
+        }
     }
     return s;
 }
@@ -69,20 +94,22 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_selection *s, 
     nnt_report *report = &model->report;
     nnt_train_options used = c->train;
     const nnti_word algorithm = nnti_choice(NNTI_ALGORITHMS, (int)used.algorithm);
-    const size_t members = model->info.nets / t->bank;
+    size_t own = 0;
+    for (size_t i = 0; i < s->count; i++) own += s->learners[i]->options == &c->train;
     nnti_buffer settings = {NULL, 0, 0}, search = {NULL, 0, 0};
-    for (size_t i = 0; i < model->info.nets; i++) {
+    for (size_t i = 0; i < s->count; i++) {
         const nnti_learner *learner = s->learners[i];
         if (learner->epoch > report->epochs) report->epochs = learner->epoch;
         if (learner->best_epoch > report->best_epoch) report->best_epoch = learner->best_epoch;
         report->resets += learner->resets;
         report->restores += learner->restores;
-        report->effective_weights += learner->best_effective_params / (double)members;
+        if (learner->options == &c->train)
+            report->effective_weights += learner->best_effective_params * (double)t->bank / (double)own;
     }
     used.members = (int)(nnti_candidate_ready(c) / t->bank);
     if (used.members == 1 || t->continued) used.members = 0;
     nnti_options_write(&settings, &c->net, &used, err);
-    nnti_search_describe(t, &search, err);
+    nnti_search_describe(t, c, &search, err);
     report->settings = settings.bytes;
     report->search = search.bytes;
     report->algorithm = nnti_copy_string(algorithm.text, err);
@@ -98,12 +125,16 @@ static void nnti_report_curves(const nnti_selection *s, nnt_model *model, nnt_er
 
 /* Each net has beaten its own start, or kept it. But their mean, in the data's units, may still validate worse. Under
  * Huber's loss no score can tell. */
-static int nnti_start_is_better(const nnt_trainer *t, const nnti_selection *s, nnt_error *err) {
-    if (!t->continued || s->leader->train.keep != NNT_KEEP_BEST || t->stop == NNT_STOP_GOAL ||
+static int nnti_start_is_better(const nnt_trainer *t, nnti_selection s, nnt_error *err) {
+    if (!t->continued || s.leader->train.keep != NNT_KEEP_BEST || t->stop == NNT_STOP_GOAL ||
         nnti_loss_kind_of(t->train.loss).robust)
         return 0;
     double losses[2] = {0, 0};
-    for (int at_start = 0; at_start < 2; at_start++) losses[at_start] = nnti_steering_loss(t, s, at_start, err);
+    for (s.at_start = 0; s.at_start < 2; s.at_start++) {
+        nnt_score *score = nnti_score_folds(t, &s, NULL, err);
+        if (score) losses[s.at_start] = score->class_count ? score->cross_entropy : score->all.rmse;
+        nnti_free(score);
+    }
     int back = losses[1] < losses[0];
     nnti_group_reconcile(t->group, &back, sizeof back, err);
     return back;
@@ -112,24 +143,25 @@ static int nnti_start_is_better(const nnt_trainer *t, const nnti_selection *s, n
 static nnt_model *nnti_trainer_result(nnt_trainer *t, nnt_error *err) {
     nnti_candidate *leader = nnti_leader(t);
     const uint64_t mode = nnti_flush_denormals();
-    for (size_t i = 0; i < nnti_candidate_ready(leader); i++)
-        if (!leader->learners[i].stop && nnti_trains_here(t, &leader->learners[i]))
-            nnti_learner_settle(&leader->learners[i]);
+    for (const nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+        for (size_t i = 0; i < nnti_candidate_ready(c); i++)
+            if (!c->learners[i].stop && nnti_trains_here(t, &c->learners[i])) nnti_learner_settle(&c->learners[i]);
     nnti_trainer_collect_errors(t, err);
     if (t->group && t->by_nets) t->group->dist->gather_learner_status(t, err);
     nnti_test_free_runs(t, leader, nnti_candidate_ready(leader), err);
     nnti_restore_denormals(mode);
     if (nnti_candidate_stop(leader) == NNT_STOP_DIVERGED) t->stop = NNT_STOP_DIVERGED;
 
-    const nnti_selection s = nnti_select_nets(t, leader, err);
-    const int at_start = s.learners && nnti_start_is_better(t, &s, err);
-    nnt_model *model = s.learners ? nnti_model_of(t, s.learners, s.count, 1, at_start, err) : NULL;
+    nnti_selection s = nnti_select_nets(t, leader, err);
+    s.at_start = !err->status && nnti_start_is_better(t, s, err);
+    nnt_model *model = err->status ? NULL : nnti_model_of(t, &s, NNTI_NONE, err);
     if (model) {
         nnti_report_training(t, &s, model, err);
         nnti_report_curves(&s, model, err);
-        nnti_report_scores(t, &s, at_start, model, err);
-        if (at_start) model->report.best_epoch = 0;
-        if (at_start) model->report.effective_weights = nnti_nan();
+        nnti_report_scores(t, &s, model, err);
+        if (!err->status) nnti_report_choices(t, model, err);
+        if (s.at_start) model->report.best_epoch = 0;
+        if (s.at_start) model->report.effective_weights = nnti_nan();
     }
     nnti_free(s.learners);
     return model;

@@ -51,6 +51,9 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *
     t->net.output_delays = nnti_copy_string(t->net.output_delays, err);
     t->train.transform_columns = nnti_copy_string(t->train.transform_columns, err);
     if (nnti_options_check(&t->net, &t->train, err)) return;
+    if (t->train.effort && (t->train.algorithm || from))
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--effort is for a search; with --%s, give --epochs",
+                  from ? "from" : "algorithm");
     if (from && !nnti_has_nets(from, "--from", err)) return;
     nnti_trainer_fingerprint(t, err);
     if (checkpoint && !err->status) data = nnti_checkpoint_columns(t, data, *checkpoint);
@@ -137,7 +140,8 @@ static void nnti_trainer_build(nnt_trainer *t, nnti_wire *checkpoint, nnt_error 
         const nnt_train_options *train = &t->candidates[c].train;
         learners = nnti_add(learners, nnti_mul((size_t)train->members, t->bank));
         lists_rows |= train->batch || train->streams;
-        const nnti_access own = t->dynamic ? NNTI_AT_RANDOM : nnti_optimiser_of(train->algorithm)->access;
+        const nnti_access own =
+            t->dynamic || train->relevance > 0 ? NNTI_AT_RANDOM : nnti_optimiser_of(train->algorithm)->access;
         if (own != NNTI_IN_ORDER && access != NNTI_AT_RANDOM) access = own;
     }
     if (!lists_rows) {
@@ -157,9 +161,51 @@ static void nnti_trainer_build(nnt_trainer *t, nnti_wire *checkpoint, nnt_error 
     else nnti_next_round(t, err);
 }
 
+/* The bins of all numbers together should cost no more than a hidden layer, and their samples should fit the memory. */
+static size_t nnti_default_bins(const nnt_trainer *t) {
+    double numbers = 0;
+    for (size_t i = 0; i < t->encoding.schema.input_count; i++)
+        numbers += t->encoding.schema.columns[i].view.kind == NNT_KIND_NUMBER;
+    const double bins = fmin(t->rows < 1000 ? 8 : 16, fmin(256, 5e7 / (double)t->rows) / fmax(numbers, 1));
+    return bins < 2 ? 0 : (size_t)bins;
+}
+
+static int nnti_has_every_target(const nnt_trainer *t, nnt_error *err) {
+    size_t missing = 0;
+    for (const nnti_binding *b = t->samples.bindings; b < t->samples.bindings + 2 && b->data; b++)
+        for (size_t k = 0; k < t->encoding.schema.target_count; k++)
+            missing += b->data->columns[b->columns[t->encoding.schema.input_count + k]].view.missing;
+    return !nnti_group_count(t->samples.bindings->data->group, missing, err);
+}
+
+/* What a search on a table does to the columns, beyond scaling them. A shape that the user gave is left as it is. */
+static void nnti_trainer_prepare(nnt_trainer *t, nnti_origin origin, nnt_error *err) {
+    const int chooses = nnti_searches_table(t) && !t->train.scale;
+    const int open =
+        chooses && t->net.type == NNT_NET_MLP && !t->net.hidden[0] && !t->net.bias[0] && t->net.density == 0;
+    const int binned = origin.recipe ? strstr(origin.recipe, "bins=") != NULL : open && !nnti_asks_for_lm(&t->train);
+    const size_t bins = t->net.bins ? (size_t)fmax(t->net.bins, 0) : binned ? nnti_default_bins(t) : 0;
+    if (bins && (t->dynamic || t->net.graph))
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--bins is for static nets that are no graphs");
+    t->bins = (int)bins;
+    if (origin.transforms) nnti_trainer_refit_encoding(t, origin.transforms, err);
+    nnt_data *sample = chooses || bins ? nnti_trainer_sample(t, err) : NULL;
+    nnti_pilot_errors errors = {NULL, 0};
+    if (!sample) return;
+    if (chooses && origin.run_pilots) errors = origin.run_pilots(t, sample, err);
+    if (chooses && !err->status) nnti_encoding_bound(&t->encoding);
+    if (!err->status) nnti_choose_features(t, sample, &errors, bins, err);
+    if (open && origin.run_pilots && !t->train.bank && !t->encoding.embedded && t->train.loss == NNT_LOSS_SQUARED &&
+        t->net.output_activation == NNT_ACTIVATION_LINEAR && !nnti_classifies(&t->encoding) && !t->net.bias[1] &&
+        !t->net.bias[2] && !err->status && nnti_has_every_target(t, err))
+        nnti_choose_components(t, sample, err);
+    nnti_free(errors.values);
+    nnt_data_free(sample);
+}
+
 /* Returns a trainer to free, whatever happens, if there was memory for one. */
 static nnt_trainer *nnti_trainer_plan(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
-                                      nnti_wire *checkpoint, const char *recipe, nnt_error *err) {
+                                      nnti_wire *checkpoint, nnti_origin origin, nnt_error *err) {
     nnt_group *group = nnti_group_of(train);
     nnt_trainer *t = group || nnti_given(data, "data", err) ? NNTI_NEW(nnt_trainer, 1, err) : NULL;
     if (!t) return NULL;
@@ -168,11 +214,14 @@ static nnt_trainer *nnti_trainer_plan(const nnt_data *data, const nnt_net_option
     t->train = *train;
     t->group = group;
     nnti_trainer_adopt(t, data, checkpoint, err);
-    if (err->status) return t;
-    t->bank = (from ? from->info.bank : t->train.bank > 0) ? t->encoding.output_units : 1;
     t->continued = from != NULL;
+    if (!err->status && !checkpoint && !t->has_each) nnti_trainer_prepare(t, origin, err);
+    if (!err->status && t->train.class_weight == NNT_CLASS_WEIGHT_BALANCED) nnti_samples_balance(&t->samples, err);
+    if (err->status) return t;
+    t->bank = (from ? from->info.bank : t->train.bank > 0) ? t->encoding.output_units
+                                                           : nnti_max(t->samples.component_count, 1);
     if (checkpoint) nnti_checkpoint_plan(t, checkpoint);
-    else if (!t->has_each) nnti_list_candidates(t, recipe, err);
+    else if (!t->has_each) nnti_list_candidates(t, origin.recipe, err);
     return t;
 }
 
@@ -194,12 +243,12 @@ NNTI_FN nnt_trainer *nnti_trainer_open(const nnt_data *data, const nnt_net_optio
     if (checkpoint) copy = *checkpoint;
     nnti_group_sync(group, 0, err); /* the clocks start together */
     const double start = nnti_seconds(), waited = group ? group->seconds : 0;
-    nnt_trainer *t = nnti_trainer_plan(data, net, &options, rest, origin.recipe, err);
+    nnt_trainer *t = nnti_trainer_plan(data, net, &options, rest, origin, err);
     if (t && !err->status && nnti_rows_are_too_few_to_spread(t)) {
         nnt_trainer_free(t);
         options.spread = NNT_SPREAD_NETS;
         if (checkpoint) copy = *checkpoint;
-        t = nnti_trainer_plan(data, net, &options, rest, origin.recipe, err);
+        t = nnti_trainer_plan(data, net, &options, rest, origin, err);
     }
     const uint64_t mode = nnti_flush_denormals();
     if (t && !err->status && !t->has_each) nnti_trainer_build(t, rest, err);
@@ -238,6 +287,7 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     nnti_fold_progress_free(&trainer->cross_validation);
     nnti_free(trainer->sketch.entries);
     nnti_free(trainer->warnings.bytes);
+    nnti_free(trainer->choices.bytes);
     nnti_free(trainer->fingerprint.bytes);
     nnti_free(trainer->bounds);
     nnti_free(trainer->deal);

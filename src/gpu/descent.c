@@ -10,9 +10,11 @@ static size_t nnti_small_local_bytes(const nnti_gpu_net *net, size_t patterns) {
 }
 
 /* The most patterns, of those wanted, that fit so much local memory: a multiple of 4, and perhaps 0, as for a plan that
- * gathers. */
+ * gathers or has gains. */
 static size_t nnti_small_tile(const nnti_gpu_state *state, size_t wanted, size_t local_bytes) {
-    size_t patterns = nnti_gpu_has(state, NNTI_OP_GATHER, NNTI_OP_GATHER) ? 0 : nnti_round_up(nnti_min(wanted, 256), 4);
+    size_t patterns = state->call.net.gained || nnti_gpu_has(state, NNTI_OP_GATHER, NNTI_OP_GATHER)
+                          ? 0
+                          : nnti_round_up(nnti_min(wanted, 256), 4);
     while (patterns && nnti_small_local_bytes(&state->call.net, patterns) >
                            nnti_min(local_bytes, state->worker->budget->driver->local_bytes))
         patterns -= 4;

@@ -180,6 +180,17 @@ static void nnti_gpu_set_horizon(nnti_state *state, size_t horizon) {
     ((nnti_gpu_state *)state)->call.time.horizon = horizon > (size_t)1 << 30 ? -1 : (int)horizon;
 }
 
+static void nnti_gpu_set_gains(nnti_state *base, const double *gains, nnt_error *err) {
+    nnti_gpu_state *state = nnti_gpu_enter(base, err);
+    const size_t count = (size_t)state->call.net.inputs;
+    nnti_real *narrow = (nnti_real *)nnti_worker_stage(state->worker, count, sizeof *narrow);
+    for (size_t u = 0; narrow && u < count; u++) narrow[u] = (nnti_real)gains[u];
+    nnti_worker_upload(state->worker, nnti_buffer_of(state, NNTI_TABLE), (size_t)state->call.net.gains * sizeof(int),
+                       narrow, count * sizeof *narrow);
+    nnti_worker_phase(state->worker, NNTI_UNTIMED);
+    state->call.net.gained = 1;
+}
+
 static void nnti_gpu_hold_loop(nnti_state *state, int on) { ((nnti_gpu_state *)state)->system.held = on; }
 
 static double nnti_gpu_persistence(nnti_state *state) {
@@ -214,7 +225,8 @@ NNTI_FN nnti_engine *nnti_gpu_engine(nnti_gpu_device *device, const nnti_workloa
                                         nnti_gpu_filter,
                                         nnti_gpu_window,
                                         nnti_gpu_give_covariance,
-                                        nnti_gpu_take_covariance};
+                                        nnti_gpu_take_covariance,
+                                        nnti_gpu_set_gains};
     const nnt_train_options *options = workload->options;
     const nnti_driver *driver = device->driver;
     const nnti_kernels *kernels = nnti_kernels_for(options->isa, err);

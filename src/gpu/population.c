@@ -73,7 +73,9 @@ static size_t nnti_parcel_grow(nnti_buffer *parcel, size_t count, size_t size, n
     return place;
 }
 
-static int nnti_pack_samples(nnti_device_population *p, const nnti_samples *samples, size_t width, nnt_error *err) {
+/* A net with gains gets samples of its own, which have them. */
+static int nnti_pack_samples(nnti_device_population *p, const nnti_learner *learner, size_t width, nnt_error *err) {
+    const nnti_samples *samples = learner->samples;
     const size_t first =
         nnti_parcel_grow(&p->parcels[NNTI_SAMPLES], nnti_mul(samples->count, width), sizeof(nnti_real), err);
     double *scratch = NNTI_NEW(double, nnti_samples_scratch(samples), err);
@@ -81,6 +83,8 @@ static int nnti_pack_samples(nnti_device_population *p, const nnti_samples *samp
         nnti_real *sample = (nnti_real *)(void *)p->parcels[NNTI_SAMPLES].bytes + first + i * width;
         sample[width - 1] = 1;
         nnti_samples_encode(samples, i, scratch, sample, 1);
+        for (size_t u = 0; learner->gains && u < learner->net.ops->units; u++)
+            sample[u] *= (nnti_real)learner->gains[u];
     }
     nnti_free(scratch);
     return (int)first;
@@ -106,7 +110,8 @@ static void nnti_pack_net(nnti_device_population *p, const nnti_learner *learner
     const size_t width = nnti_samples_width(samples) + !samples->weighted;
     const nnti_member_layout layout = nnti_member_layout_of(p->budget.driver, &learner->net);
     const size_t order = nnti_round_up(learner->net.weight_count, 4);
-    if (!before || before->samples != samples) s->store = nnti_pack_samples(p, samples, width, err);
+    if (!before || before->samples != samples || before->gains || learner->gains)
+        s->store = nnti_pack_samples(p, learner, width, err);
     if (!before || before->options != learner->options || before->first_output != learner->first_output ||
         learner->net.mask || learner->start) {
         const nnti_objective objective = {
@@ -140,6 +145,11 @@ static void nnti_pack_settings(const nnti_learner *learner, nnti_gpu_learner *s)
     s->damping_max = options->damping_max;
     s->noise_decay = options->noise_decay;
     s->huber = options->huber;
+    const nnti_annealing annealing = nnti_annealing_of(options);
+    s->caution = annealing.caution;
+    s->fall = annealing.fall;
+    s->ceiling = annealing.ceiling;
+    s->held = (double)annealing.held;
     s->lbfgs_worth = learner->lm.plan.worth;
     s->lbfgs_steps = (int)nnti_min(learner->lm.plan.steps, NNTI_MOST_PAIRS);
     s->epochs = (int)options->epochs;
@@ -223,7 +233,12 @@ static long nnti_population_advance(nnti_population *base, nnti_learner *const *
                                     nnt_error *err) {
     nnti_device_population *p = (nnti_device_population *)base;
     nnti_gpu_worker *worker = &p->worker;
-    const size_t epochs = nnti_min((size_t)nnti_affordable_launch(p, learners, count), (size_t)most);
+    size_t epochs = nnti_min((size_t)nnti_affordable_launch(p, learners, count), (size_t)most);
+    for (size_t i = 0; i < count; i++) {
+        if (!learners[i]->gains) continue;
+        nnti_reweigh_inputs(learners[i]);
+        epochs = nnti_min(epochs, (size_t)nnti_epochs_to_reweigh(learners[i]));
+    }
     worker->err = err;
     nnti_pack_population(p, learners, count, epochs, err);
     if (err->status) return 0;

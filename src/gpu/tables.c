@@ -114,6 +114,7 @@ NNTI_FN nnti_gpu_table nnti_gpu_tabulate(const nnti_objective *objective, const 
     shape->links = nnti_carve_ints(&carver, 2 * net->operand_count, sizeof(nnti_gpu_link));
     shape->factors = nnti_carve_ints(&carver, nnti_net_output(net)->view.units, sizeof(nnti_real));
     shape->taps = nnti_carve_ints(&carver, net->weight_count + 1, sizeof(nnti_gpu_tap));
+    shape->gains = nnti_carve_ints(&carver, net->ops->units, sizeof(nnti_real));
     result.count = carver.used / sizeof(int);
     int *table = result.ints = NNTI_NEW(int, result.count, err);
     if (!table) return result;

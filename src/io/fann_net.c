@@ -157,7 +157,7 @@ static void nnti_fann_place_neurons(nnti_fann_plan *plan) {
  * taken as 1, which is what later versions store for it. */
 static nnti_unit nnti_fann_input_unit(const nnti_fann_scale *s, nnti_fann_place *place) {
     const double gain = s->factor / (s->deviation != 0 ? s->deviation : 1);
-    nnti_unit unit = {s->mean, 1, s->mean, NNT_TRANSFORM_AUTO, 0};
+    nnti_unit unit = NNTI_UNIT(s->mean, 1, s->mean);
     place->gain = (gain > 0) - (gain < 0);
     if (gain == 0) place->shift = s->low;
     else unit.offset -= (s->factor + s->low) / gain;
@@ -168,8 +168,8 @@ static nnti_unit nnti_fann_input_unit(const nnti_fann_scale *s, nnti_fann_place 
 /* Leaves as the gain what the gathering layer must apply: 1, -1 or 0. */
 static nnti_unit nnti_fann_output_unit(const nnti_fann_scale *s, nnti_fann_place *place) {
     const double spread = s->deviation != 0 ? s->deviation / s->factor : 0, scale = spread * place->gain;
-    const nnti_unit unit = {s->mean - s->deviation + spread * (place->shift - s->low), scale != 0 ? fabs(scale) : 1,
-                            s->mean, NNT_TRANSFORM_AUTO, 0};
+    const nnti_unit unit =
+        NNTI_UNIT(s->mean - s->deviation + spread * (place->shift - s->low), scale != 0 ? fabs(scale) : 1, s->mean);
     place->gain = (scale > 0) - (scale < 0);
     return unit;
 }

@@ -89,13 +89,17 @@ static void nnti_refuse_other_formats(const nnti_source *source, char separator,
 
 static void nnti_read_any(nnti_reading *reading, nnt_error *err) {
     nnti_source *source = &reading->source;
+    int table = 0;
     if (!nnti_source_fill(source, 1, err)) nnti_fail_rowless(reading, "is empty", err);
     if (!err->status && !nnti_read_idx(reading, err) && !nnti_read_npy(reading, err)) {
         nnti_source_start_text(source, err);
         nnti_skip_lines(source, reading->options.skip, err);
         if (nnti_source_fill(source, 1, err)) nnti_refuse_other_formats(source, reading->separator, err);
-        if (!err->status && !nnti_read_fann_data(reading, err)) nnti_read_table(reading, err);
+        table = !err->status && !nnti_read_fann_data(reading, err);
+        if (table) nnti_read_table(reading, err);
     }
+    if (!err->status && reading->options.categorical && !reading->schema && !table)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--categorical is for delimited text, which %s is not", source->name);
     if (!err->status) nnti_blank_markers(reading);
 }
 

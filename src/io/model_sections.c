@@ -90,6 +90,33 @@ static void nnti_wire_transform(nnti_wire *wire, const nnti_column *column, nnti
                      "transform");
 }
 
+static void nnti_wire_features(nnti_wire *wire, nnti_encoding *encoding) {
+    NNTI_SMALL(encoding->bounded, int, 1, "flag");
+    const size_t count = nnti_wire_count(wire, encoding->feature_count, 48, "number of features"),
+                 bins = nnti_wire_size(wire, encoding->bins, count, "number of bins");
+    nnti_feature *features = wire->out ? encoding->features : NNTI_NEW(nnti_feature, count, wire->err);
+    for (size_t u = 0; u < count && !wire->err->status; u++) {
+        nnti_feature *f = &features[u];
+        NNTI_SMALL(f->kind, nnti_feature_kind, NNTI_OF_DATE, "kind of feature");
+        NNTI_SIZE(f->input, NNTI_NONE, "input");
+        NNTI_DOUBLE(f->period);
+        NNTI_DOUBLE(f->start);
+        NNTI_DOUBLE(f->gain);
+        NNTI_DOUBLE(f->mean);
+        const double size = f->period + fabs(f->start) + f->gain + fabs(f->mean);
+        nnti_wire_expect(
+            wire,
+            nnti_is_finite(size) && size < NNTI_FARTHEST && f->period >= 1 && f->gain > 0 &&
+                f->input < encoding->schema.input_count &&
+                (f->kind == NNTI_OF_DATE || encoding->schema.columns[f->input].view.kind == NNT_KIND_NUMBER),
+            "feature");
+    }
+    if (wire->out) return;
+    if (!wire->err->status) nnti_encoding_set_features(encoding, features, count, bins, wire->err);
+    if (!wire->err->status && encoding->bounded) nnti_encoding_bound(encoding);
+    nnti_free(features);
+}
+
 NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding) {
     nnti_wire_schema(wire, &encoding->schema);
     if (!wire->err->status && nnti_classifies(encoding)) nnti_wire_classes(wire, encoding);
@@ -97,7 +124,7 @@ NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding) {
     if (!wire->out) nnti_encoding_lay_out(encoding, wire->err);
     const size_t count = encoding->input_units + encoding->output_units;
 
-    for (size_t i = 0; i < count && !wire->err->status; i++) {
+    for (size_t i = encoding->feature_count; i < count && !wire->err->status; i++) {
         nnti_unit *unit = &encoding->units[i];
         NNTI_DOUBLE(unit->offset);
         NNTI_DOUBLE(unit->scale);
@@ -121,6 +148,8 @@ NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding) {
     for (size_t i = 0; i < encoding->schema.input_count + encoding->schema.target_count && nnti_wire_has_more(wire);
          i++)
         nnti_wire_notation(wire, &encoding->schema.columns[i].notation);
+    if (wire->out ? encoding->bounded || encoding->feature_count : wire->at < wire->end)
+        nnti_wire_features(wire, encoding);
 }
 
 NNTI_FN void nnti_wire_net(nnti_wire *wire, nnti_net *net) {
@@ -133,7 +162,8 @@ NNTI_FN void nnti_wire_net(nnti_wire *wire, nnti_net *net) {
         NNTI_HALF(layer->activation, nnt_activation, NNTI_LAST_ACTIVATION, "activation");
         NNTI_HALF(layer->type, nnt_layer_type, NNTI_LAST_LAYER_TYPE, "type of layer");
         NNTI_HALF(layer->bias, int, 1, "flag");
-        NNTI_HALF(layer->categories, size_t, NNTI_MAX_UNITS, "number of categories");
+        size_t *last = l ? &layer->categories : &net->skipped;
+        NNTI_HALF(*last, size_t, NNTI_MAX_UNITS, "number of categories");
         nnti_wire_expect(wire, layer->activation != NNT_ACTIVATION_AUTO, "activation");
     }
     for (size_t k = 0; k < links; k++) {
@@ -165,6 +195,11 @@ NNTI_FN void nnti_wire_member(nnti_wire *wire, nnti_member *member) {
     }
     for (size_t i = 0; net->mask && i < count; i++)
         NNTI_FIELD(net->mask[i], (unsigned char)nnti_wire_bits(wire, net->mask[i], 1));
+    if (wire->out ? member->fold == NNTI_NONE : wire->at == wire->end) return;
+    NNTI_DOUBLE(member->share);
+    NNTI_SIZE(member->fold, 100000, "fold");
+    nnti_wire_expect(wire, nnti_is_finite(member->share) && member->share > 1e-6 && member->share < 1e6,
+                     "share of a net");
 }
 
 static void nnti_wire_errors(nnti_wire *wire, nnt_target_score *errors) {
@@ -213,6 +248,12 @@ NNTI_FN void nnti_wire_naive_errors(nnti_wire *wire, const nnt_score *stored) {
     }
 }
 
+NNTI_FN void nnti_wire_auc(nnti_wire *wire, const nnt_score *stored) {
+    nnt_score *score;
+    memcpy(&score, &stored, sizeof(nnt_score *));
+    if (score && score->class_count == 2) NNTI_DOUBLE(score->auc);
+}
+
 NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_encoding *encoding) {
     nnti_wire_text(wire, &report->algorithm);
     nnti_wire_text(wire, &report->settings);
@@ -231,6 +272,9 @@ NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_en
         nnti_wire_text(wire, &report->warnings);
         nnti_wire_naive_errors(wire, report->train);
         nnti_wire_naive_errors(wire, report->validation);
+        nnti_wire_text(wire, &report->choices);
+        nnti_wire_auc(wire, report->train);
+        nnti_wire_auc(wire, report->validation);
     } else {
         report->warnings = nnti_copy_string("", wire->err);
     }

@@ -15,6 +15,7 @@ NNTI_FN void nnti_wire_sketch(nnti_wire *wire, nnti_sketch *sketch);
 
 /* The parts of a score, which may be NULL. */
 NNTI_FN void nnti_wire_score(nnti_wire *wire, const nnt_score **score, const nnti_encoding *encoding);
+NNTI_FN void nnti_wire_auc(nnti_wire *wire, const nnt_score *stored);
 NNTI_FN void nnti_wire_naive_errors(nnti_wire *wire, const nnt_score *score);
 
 /* For a model that is finished. */

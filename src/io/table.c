@@ -142,12 +142,13 @@ static void nnti_expect_labels(nnti_table *table, const char *text, const char *
     nnti_free(list.items);
 }
 
-/* The values of --each are names, even where all are numbers. */
-static void nnti_expect_names(nnti_table *table, nnt_error *err) {
-    nnti_column_list list = nnti_parse_columns(table->reading->data, table->reading->options.each, "each", err);
-    if (list.count && list.items[0] < table->width) {
-        table->columns[list.items[0]].labels = 1;
-        table->columns[list.items[0]].expected = NNT_KIND_CATEGORY;
+/* The values of these columns are names, even where all are numbers. */
+static void nnti_expect_names(nnti_table *table, const char *text, const char *option, nnt_error *err) {
+    nnti_column_list list = nnti_parse_columns(table->reading->data, text, option, err);
+    for (size_t i = 0; i < list.count; i++) {
+        if (list.items[i] >= table->width) continue;
+        table->columns[list.items[i]].labels = 1;
+        table->columns[list.items[i]].expected = NNT_KIND_CATEGORY;
     }
     nnti_free(list.items);
 }
@@ -207,9 +208,12 @@ static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnti_buffer 
     if (nnti_reading_bind(reading, err)) return;
     nnti_mark_listed(table, reading->options.inputs, "inputs", err);
     nnti_mark_listed(table, reading->options.targets, "target", err);
+    const char *categorical = reading->schema ? NULL : reading->options.categorical; /* a model knows its own */
     nnti_mark_listed(table, reading->options.each, "each", err);
+    nnti_mark_listed(table, categorical, "categorical", err);
     nnti_expect_columns(table, sample, layout.body, err);
-    nnti_expect_names(table, err);
+    nnti_expect_names(table, reading->options.each, "each", err);
+    nnti_expect_names(table, categorical, "categorical", err);
     nnti_expect_labels(table, reading->options.sequence, "sequence", data->sequence, err);
     nnti_expect_labels(table, reading->options.group, "group", data->group_column, err);
     nnti_buffer_add(&table->header_line, layout.header.count ? layout.header.raw.text : "", layout.header.raw.length,

@@ -102,8 +102,9 @@ typedef struct nnti_loss {
  *   descent  m = momentum m - rate g;  w += m
  *   Rprop    v, which starts at the rate, grows by 1.2 or halves as g keeps or changes its sign m;
  *            w -= v sign(g), except just after a change
- *   Adam     m += (1 - momentum)(g - m);  v += (1 - beta2)(g^2 - v);  w -= rate m / sqrt(v + epsilon^2) */
-typedef enum nnti_method { NNTI_DESCENT, NNTI_RPROP, NNTI_ADAM } nnti_method;
+ *   Adam     m += (1 - momentum)(g - m);  v += (1 - beta2)(g^2 - v);  w -= rate m / sqrt(v + epsilon^2)
+ *   AdamW    the same, with no decay in g, after w -= rate decay w */
+typedef enum nnti_method { NNTI_DESCENT, NNTI_RPROP, NNTI_ADAM, NNTI_ADAMW } nnti_method;
 
 #define NNTI_ADAM_BETA2 0.999
 #define NNTI_ADAM_EPSILON 1e-8

@@ -24,8 +24,10 @@ NNTI_PIECE NNTI_V NNTI_K(descent_step)(NNTI_V downhill, nnti_real momentum, nnti
 
 NNTI_PIECE void NNTI_K(update_by)(const nnti_method method, const nnti_rule *rule, size_t n, const nnti_real *gradient,
                                   nnti_parameters p) {
-    const NNTI_V gain = NNTI_SET(rule->gain), decay = NNTI_SET(rule->decay), minus_rate = NNTI_SET(-rule->rate);
-    const NNTI_V fresh = NNTI_SET(1 - rule->momentum);
+    const NNTI_V gain = NNTI_SET(rule->gain), decay = NNTI_SET(rule->method == NNTI_ADAMW ? 0 : rule->decay),
+                 minus_rate = NNTI_SET(-rule->rate);
+    const NNTI_V fresh = NNTI_SET(1 - rule->momentum),
+                 shrink = NNTI_SET(rule->method == NNTI_ADAMW ? -rule->rate * rule->decay : 0);
     const nnti_real momentum = (nnti_real)rule->momentum;
     for (size_t i = 0; i < n; i += NNTI_LANES) {
         NNTI_V w = NNTI_LOAD(p.w + i), g = NNTI_FMA(decay, w, NNTI_MUL(gain, NNTI_LOAD(gradient + i)));
@@ -40,6 +42,8 @@ NNTI_PIECE void NNTI_K(update_by)(const nnti_method method, const nnti_rule *rul
             v = NNTI_FMA(NNTI_SET(1 - NNTI_ADAM_BETA2), NNTI_SUB(NNTI_MUL(g, g), v), v);
             NNTI_STORE(p.m + i, m);
             NNTI_STORE(p.v + i, v);
+            w = NNTI_FMA(shrink, p.mask ? NNTI_MUL(w, NNTI_LOAD(p.mask + i)) : w, w);
+
             w = NNTI_FMA(minus_rate, NNTI_OVER_ROOT(m, NNTI_ADD(v, NNTI_SET(NNTI_ADAM_EPSILON * NNTI_ADAM_EPSILON))),
                          w);
         }

@@ -9,6 +9,9 @@ typedef struct nnti_tape {
     const nnti_member *member;
     size_t steps, units; /* of all operations */
     const double *inputs;
+    size_t width; /* of a step's inputs, which may end in its day */
+    double day;   /* where they do not */
+
     size_t *places; /* of each operation in a frame */
     double *frames; /* of step 0 */
 } nnti_tape;
@@ -32,16 +35,25 @@ static void nnti_tape_take_inputs(const nnti_tape *t, size_t step) {
     const nnti_encoding *encoding = &t->model->encoding;
     const double *before = t->member->net.max_delay ? nnti_tape_frame(t, step, 1) : NULL;
     double *y = nnti_tape_frame(t, step, 0);
+    const double *row = t->inputs + step * t->width;
     for (size_t i = 0; i < t->model->info.inputs; i++) {
         const nnti_column *column = &encoding->schema.columns[i];
-        const double raw = t->inputs[step * t->model->info.inputs + i];
+        const double raw = row[i];
         for (size_t k = 0, u = column->unit; k < nnti_column_units(column); k++, u++) {
             const nnti_unit *unit = &encoding->units[u];
             y[u] = nnti_is_nan(raw) && before ? before[u] : nnti_scaled(unit, nnti_unit_raw(column, unit, k, raw));
-            y[t->units + u] = column->view.kind == NNT_KIND_NUMBER && !nnti_is_nan(raw)
+            y[t->units + u] = column->view.kind == NNT_KIND_NUMBER && !nnti_is_nan(raw) && !nnti_is_held(unit, y[u])
                                   ? nnti_transform_slope(unit, raw) / unit->scale
                                   : 0;
         }
+    }
+    for (size_t u = 0; u < encoding->feature_count; u++) {
+        const nnti_feature *feature = &encoding->features[u];
+        const double scaled = y[encoding->schema.columns[feature->input].unit],
+                     along = (scaled - feature->start) * feature->gain;
+        y[u] = nnti_feature_value(feature, row[feature->input], scaled,
+                                  t->width > t->model->info.inputs ? row[t->width - 1] : t->day);
+        y[t->units + u] = feature->kind == NNTI_OF_VALUE && along >= 0 && along < 1 ? feature->gain : 0;
     }
 }
 
@@ -104,6 +116,11 @@ static void nnti_tape_backward(const nnti_tape *t, size_t step) {
 static void nnti_tape_give(const nnti_tape *t, size_t step, double *row) {
     const size_t inputs = t->model->info.inputs;
     const double *slopes = nnti_tape_frame(t, step, 0) + t->units, *dx = slopes + t->units;
+    for (size_t u = 0; u < t->model->encoding.feature_count; u++) {
+        const size_t i = t->model->encoding.features[u].input;
+        row[step * inputs + i] += slopes[t->model->encoding.schema.columns[i].unit] * slopes[u] * dx[u];
+    }
+
     for (size_t i = 0; i < inputs; i++) {
         const size_t u = t->model->encoding.schema.columns[i].unit;
         if (nnt_model_input(t->model, i)->kind != NNT_KIND_NUMBER) continue;
@@ -134,10 +151,10 @@ static void nnti_member_derive(const nnt_runner *runner, size_t m, const nnti_ta
         for (size_t k = 0, output = t->member->first_output; k < net->ops[last].units; k++, output++) {
             double *frame = nnti_tape_frame(t, step, 0);
             double *value = &values[step * outputs + output];
-            *value = nnti_saturate(*value + model->shares[output] * frame[places[last] + k]);
+            *value = nnti_saturate(*value + model->shares[output] * t->member->share * frame[places[last] + k]);
             for (double *f = nnti_tape_frame(t, oldest, net->max_delay); f <= frame; f += 3 * t->units)
                 memset(f + 2 * t->units, 0, t->units * sizeof *f);
-            frame[2 * t->units + places[last] + k] = model->shares[output];
+            frame[2 * t->units + places[last] + k] = model->shares[output] * t->member->share;
             for (size_t s = step + 1; s-- > oldest;) {
                 nnti_tape_backward(t, s);
                 nnti_tape_give(t, s, jacobian + (step * outputs + output) * columns);
@@ -177,7 +194,7 @@ static void nnti_check_derivatives(const nnt_model *model, const double *jacobia
 }
 
 /* The runner's tape starts with the outputs, and then the places of a net's operations. Returns the outputs. */
-static const double *nnti_derive(nnt_runner *runner, size_t steps, const double *inputs, double *jacobian,
+static const double *nnti_derive(nnt_runner *runner, size_t steps, const double *inputs, size_t width, double *jacobian,
                                  nnt_error *err) {
     const nnt_model *model = runner->model;
     const size_t outputs = model->info.outputs, columns = steps * model->info.inputs, head = nnti_mul(steps, outputs);
@@ -186,10 +203,10 @@ static const double *nnti_derive(nnt_runner *runner, size_t steps, const double 
         ops = nnti_max(ops, m->net.op_count);
         frames = nnti_max(frames, nnti_mul(nnti_add(m->net.max_delay, steps), 3 * nnti_plan_units(&m->net)));
     }
-    for (size_t i = 0; i < columns; i++)
+    for (size_t i = 0; i < steps * width; i++)
         if (!nnti_is_nan(inputs[i]) && !nnti_is_finite(inputs[i]))
             nnti_fail(err, NNT_ERROR_DATA, "row %zu, column %zu is infinite; use NaN for a missing value",
-                      i / model->info.inputs + 1, i % model->info.inputs + 1);
+                      i / width + 1, i % width + 1);
     double *values = (double *)nnti_grow(runner->tape, &runner->tape_size, nnti_add(nnti_add(head, ops), frames),
                                          sizeof(double), err);
     if (values) runner->tape = values;
@@ -198,8 +215,11 @@ static const double *nnti_derive(nnt_runner *runner, size_t steps, const double 
     for (size_t step = 0; step < steps; step++) nnti_start_result(model, values + step * outputs);
     for (size_t m = 0; m < model->info.nets; m++) {
         const nnti_net *net = &model->members[m].net;
-        nnti_tape t = {
-            model, &model->members[m], steps, nnti_plan_units(net), inputs, (size_t *)(void *)(values + head), NULL};
+        nnti_tape t = {model,       &model->members[m],
+                       steps,       nnti_plan_units(net),
+                       inputs,      width,
+                       runner->day, (size_t *)(void *)(values + head),
+                       NULL};
         t.frames = values + head + ops + net->max_delay * 3 * t.units;
         nnti_member_derive(runner, m, &t, values, jacobian);
     }
@@ -213,11 +233,11 @@ static const double *nnti_derive(nnt_runner *runner, size_t steps, const double 
 }
 
 /* The tape has the outputs of all steps, and then a submodel's Jacobian. */
-static const double *nnti_derive_any(nnt_runner *runner, size_t steps, const double *inputs, double *jacobian,
-                                     nnt_error *err) {
-    if (!runner->inner) return nnti_derive(runner, steps, inputs, jacobian, err);
+static const double *nnti_derive_any(nnt_runner *runner, size_t steps, const double *inputs, size_t width,
+                                     double *jacobian, nnt_error *err) {
+    if (!runner->inner) return nnti_derive(runner, steps, inputs, width, jacobian, err);
     const nnt_model *model = runner->model;
-    const size_t outputs = model->info.outputs, width = model->info.inputs, columns = steps * width;
+    const size_t outputs = model->info.outputs, columns = steps * width;
     double *values =
         (double *)nnti_grow(runner->tape, &runner->tape_size, outputs * (steps + width), sizeof(double), err);
     if (!values) return NULL;
@@ -227,7 +247,7 @@ static const double *nnti_derive_any(nnt_runner *runner, size_t steps, const dou
         nnti_runner_route(runner, inputs + step * width);
         const nnt_model *submodel = runner->inner->model;
         double *slopes = values + steps * outputs;
-        const double *own = nnti_derive(runner->inner, 1, runner->inner->raw, slopes, err);
+        const double *own = nnti_derive(runner->inner, 1, runner->inner->raw, width - 1, slopes, err);
         if (!own) return NULL;
         const double factor = nnti_adopt_result(runner, own, values + step * outputs);
         for (size_t k = 0; k < submodel->info.outputs; k++) {
@@ -258,7 +278,8 @@ NNT_API nnt_status nnt_jacobian(nnt_runner *runner, size_t steps, const double *
     if (!nnti_jacobian_fits(model, steps, count, err) ||
         !nnti_arrays_fit(model, inputs, input_width, jacobian, outputs ? output_width : model->info.targets, err))
         return err->status;
-    const double *values = nnti_derive_any(runner, steps, inputs, jacobian, err);
+    runner->day = nnti_nan();
+    const double *values = nnti_derive_any(runner, steps, inputs, input_width, jacobian, err);
     for (size_t step = 0; values && outputs && step < steps; step++)
         nnti_emit(model, values + step * model->info.outputs, outputs + step * output_width, output_width);
     return err->status;
@@ -278,7 +299,9 @@ NNT_API nnt_status nnt_jacobian_data(nnt_runner *runner, const nnt_data *data, d
         nnti_runner_begin(&test, r);
         size_t present = nnti_binding_inputs(&binding, r, runner->raw);
         if (runner->inner) present -= !nnti_is_nan(runner->raw[runner->model->submodels.input]);
-        if (row != NNTI_NONE) nnti_derive_any(runner, 1, runner->raw, jacobians + row * width, err);
+        runner->day = nnti_row_day(binding.data, r);
+        if (row != NNTI_NONE)
+            nnti_derive_any(runner, 1, runner->raw, runner->model->info.inputs, jacobians + row * width, err);
         if (runner->streams) nnti_runner_take(runner, &test, r, err);
         for (size_t i = 0; !present && !runner->streams && i < width; i++) jacobians[row * width + i] = nnti_nan();
     }

@@ -42,11 +42,10 @@ static double nnti_share_of_variance(const nnt_model *model, const double *befor
     return counted > 0 ? shares / counted : 0;
 }
 
-static void nnti_weigh_inputs(nnti_test *test, double *importance, nnt_error *err) {
+NNTI_FN void nnti_weigh_inputs(nnti_test *test, double budget, double *importance, nnt_error *err) {
     const nnt_model *model = test->runner->model;
     const size_t inputs = model->info.inputs, all = test->count, dynamic = model->info.longest_delay != 0;
-    const double affordable =
-        NNTI_IMPORTANCE_BUDGET / ((double)inputs * ((double)model->info.weights + 50.0 * (double)inputs));
+    const double affordable = budget / ((double)inputs * ((double)model->info.weights + 50.0 * (double)inputs));
     const size_t wanted =
         (size_t)nnti_clamp(affordable, dynamic ? 16 * NNTI_FEWEST_PROBES : NNTI_FEWEST_PROBES, NNTI_MOST_PROBES);
     const size_t n = dynamic ? nnti_min(nnti_add(wanted, test->runner->warmup), all) : nnti_min(wanted, 16 * all);
@@ -95,7 +94,7 @@ NNT_API nnt_status nnt_importance(const nnt_runner *runner, const nnt_data *data
     if (!test.runner) return err->status;
     if (test.runner->streams) test.runner->one_step = 0; /* measured targets would hide what the inputs do */
     test.count = nnti_runner_bind(test.runner, &binding, data, err);
-    if (!err->status) nnti_weigh_inputs(&test, importance, err);
+    if (!err->status) nnti_weigh_inputs(&test, NNTI_IMPORTANCE_BUDGET, importance, err);
     nnti_binding_free(&binding);
     nnt_runner_free(test.runner);
     return err->status;

@@ -10,13 +10,17 @@ NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err) {
     model->info.report = &model->report;
     model->report.device = model->device.text;
     model->report.isa = model->isa.text;
+    for (size_t m = 0; model->members && m < members; m++)
+        model->members[m].share = 1, model->members[m].fold = NNTI_NONE;
     if (model->members) return model;
     nnti_free(model);
     return NULL;
 }
 
 NNTI_FN int nnti_net_takes(const nnti_net *net, const nnti_encoding *encoding) {
-    int fits = net->layers->view.units == encoding->input_units && net->embeddings == encoding->embedded;
+    int fits = net->layers->view.units == encoding->input_units && net->embeddings == encoding->embedded &&
+               (!net->skipped || net->skipped == encoding->bins) &&
+               !(net->max_delay && (encoding->feature_count || encoding->bounded));
     for (size_t e = 0; fits && e < net->embeddings; e++)
         fits = net->layers[e + 1].view.categories == encoding->categories[e];
     return fits;
@@ -41,15 +45,16 @@ static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error 
     const nnti_net *net = &member->net;
     const nnt_layer *output = &nnti_net_output(net)->view;
     const size_t outputs = model->encoding.output_units;
-    if (!net->max_delay != !model->members[0].net.max_delay || (net->max_delay && output->units != outputs) ||
-        !nnti_net_takes(net, &model->encoding) || output->units > outputs ||
-        member->first_output > outputs - output->units ||
+    if (!net->max_delay != !model->members[0].net.max_delay || (net->max_delay && member->share != 1) ||
+        (net->max_delay && output->units != outputs) || !nnti_net_takes(net, &model->encoding) ||
+        output->units > outputs || member->first_output > outputs - output->units ||
         (output->activation == NNT_ACTIVATION_SOFTMAX &&
          (!nnti_classifies(&model->encoding) || output->units < outputs)))
         nnti_fail(err, NNT_ERROR_FORMAT, "a net of the model does not fit its columns");
     if (err->status) return;
     nnti_member_prepare(model, member, err);
-    for (size_t k = 0; k < output->units; k++) model->shares[member->first_output + k]++;
+    for (size_t k = 0; k < output->units; k++) model->shares[member->first_output + k] += member->share;
+    model->info.members += !member->first_output;
     model->info.bank |= output->units < outputs;
     model->info.weights += nnti_net_free_weights(net);
 }
@@ -64,7 +69,7 @@ static void nnti_model_input_bounds(nnt_model *model, nnt_error *err) {
     if (!bounds->offsets || !bounds->reaches) return;
     bounds->gains = bounds->offsets + inputs;
     bounds->middles = bounds->gains + inputs;
-    model->bounds_suffice = 1;
+    model->bounds_suffice = !model->encoding.feature_count;
     for (size_t i = 0; i < inputs; i++) {
         const nnt_column *column = &model->encoding.schema.columns[i].view;
         const nnti_unit *unit = &model->encoding.units[model->encoding.schema.columns[i].unit];
@@ -139,8 +144,10 @@ NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *e
     info->time_step = encoding->schema.clock.step;
     info->time_column = encoding->schema.clock.column;
     info->season = encoding->schema.clock.season;
+    info->dated = encoding->dated;
     for (size_t u = 0; u < encoding->input_units + encoding->output_units; u++)
         model->transformed |= encoding->units[u].transform != 0;
+    if (!model->report.choices) model->report.choices = nnti_copy_string("", err);
     model->kernels = nnti_kernels_for(isa, err);
     nnti_model_input_bounds(model, err);
     model->shares = NNTI_NEW(double, info->outputs, err);
@@ -149,9 +156,9 @@ NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *e
     for (size_t m = 0; m < info->nets && !err->status; m++) nnti_member_finish(model, &model->members[m], err);
     for (size_t m = 0; m < info->nets && !info->longest_delay; m++)
         model->members[m].interpreter.frame = model->row_size;
-    info->members = info->outputs ? (size_t)model->shares[0] : 0;
+
     for (size_t k = 0; k < info->outputs && !err->status; k++) {
-        if (model->shares[k] < 1)
+        if (model->shares[k] <= 0)
             return nnti_fail(err, NNT_ERROR_FORMAT, "no net of the model gives output %zu", k + 1);
         model->shares[k] = encoding->units[encoding->input_units + k].scale / model->shares[k];
     }
@@ -161,8 +168,8 @@ NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *e
 NNTI_FN int nnti_model_is_plain(const nnt_model *model) {
     for (const nnti_member *m = model->members; m < model->members + model->info.nets; m++)
         for (const nnti_layer *layer = m->net.layers; layer < m->net.layers + m->net.layer_count; layer++)
-            if (layer->view.type || layer->view.activation > NNT_ACTIVATION_SINE) return 0;
-    return !model->transformed && !model->submodels.count;
+            if (layer->view.type || layer->view.activation > NNT_ACTIVATION_SINE || m->fold != NNTI_NONE) return 0;
+    return !model->transformed && !model->encoding.feature_count && !model->encoding.bounded && !model->submodels.count;
 }
 
 NNT_API const nnt_model_info *nnt_model_describe(const nnt_model *model) { return model ? &model->info : NULL; }
@@ -224,6 +231,7 @@ NNT_API void nnt_model_free(nnt_model *model) {
     nnti_free(model->report.settings);
     nnti_free(model->report.search);
     nnti_free(model->report.warnings);
+    nnti_free(model->report.choices);
     nnti_free(model->sketch.entries);
     nnti_free(model->report.stop_name);
     nnti_free(model->report.stop_reason);

@@ -10,6 +10,8 @@
 typedef struct nnti_member {
     nnti_net net;
     size_t first_output; /* a member may give only some of the output units */
+    double share;        /* its weight in the mean, which is 1 outside a stack */
+    size_t fold;         /* that it held out, in a stack or where its place does not tell; else NNTI_NONE */
     double *weights;     /* what the model file holds; they act on scaled values */
     nnti_interpreter interpreter;
     char *memory; /* the interpreter's */
@@ -42,7 +44,7 @@ struct nnt_model {
     nnti_input_bounds input_bounds;
     int bounds_suffice;              /* all inputs are numbers, and none within its bounds scales to a huge value */
     int transformed;                 /* some column has a transform */
-    double *shares;                  /* per output unit: its scale, over the number of members that give it */
+    double *shares;                  /* per output unit: its scale, over the shares of the members that give it */
     size_t row_size;                 /* of a runner's row: for a static model, the frame that its members share */
     nnti_error_quantiles *quantiles; /* for each target, and then again for one step ahead; or NULL */
     nnti_sketch sketch;
@@ -150,6 +152,9 @@ typedef struct nnti_free_runs {
 NNTI_FN nnti_free_runs nnti_run_free(const nnti_test *test, nnt_error *err);
 NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double factor, nnt_model *calibrated,
                                nnt_error *err);
+
+/* importance.c. Of the first rows of a test without a list, for about so many multiply-adds. */
+NNTI_FN void nnti_weigh_inputs(nnti_test *test, double budget, double *importance, nnt_error *err);
 
 /* intervals.c. The first changes the runners' feedback. The second takes a list of errors, and leaves it empty. */
 NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err);

@@ -6,7 +6,8 @@ NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_
     const nnti_real *y = frame + nnti_last_stage(interpreter)->values;
     const size_t first = model->members[member].first_output;
     for (size_t k = 0; k < nnti_net_output(interpreter->net)->view.units; k++)
-        result[first + k] = nnti_saturate(result[first + k] + model->shares[first + k] * (double)y[k]);
+        result[first + k] =
+            nnti_saturate(result[first + k] + model->shares[first + k] * model->members[member].share * (double)y[k]);
 }
 
 NNTI_FN void nnti_make_probabilities(double *p, size_t count) {

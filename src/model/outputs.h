@@ -28,7 +28,7 @@ NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_err
 
 NNTI_INLINE int nnti_arrays_fit(const nnt_model *model, const void *inputs, size_t input_width, const void *outputs,
                                 size_t output_width, nnt_error *err) {
-    if (input_width != model->info.inputs)
+    if (input_width != model->info.inputs && input_width != model->info.inputs + (size_t)model->info.dated)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the input width is %zu, but the model has %zu inputs", input_width,
                   model->info.inputs);
     return (output_width == model->info.targets || nnti_output_width_fits(model, output_width, err)) &&

@@ -22,14 +22,19 @@ NNTI_FN void nnti_emit(const nnt_model *model, const double *result, double *out
     nnti_emit_row(model, result, outputs, 0, 0, width);
 }
 
-static NNTI_FORCE void nnti_predict_rows(nnt_runner *runner, const size_t rows, const void *inputs, void *outputs,
-                                         const int floats, size_t width, nnt_error *err) {
-    const size_t row_size = runner->model->info.inputs * (floats ? sizeof(float) : sizeof(double));
+static NNTI_FORCE void nnti_predict_rows(nnt_runner *runner, const size_t rows, const void *inputs, size_t input_width,
+                                         void *outputs, const int floats, size_t width, nnt_error *err) {
+    const size_t row_size = input_width * (floats ? sizeof(float) : sizeof(double));
     for (size_t first = 0, n; first < rows; first += n) {
         n = rows == 1 ? 1 : nnti_min(runner->capacity, rows - first);
-        for (size_t r = 0; r < n; r++)
-            nnti_runner_admit(runner, r, row_size ? (const char *)inputs + (first + r) * row_size : NULL, floats,
-                              first + r + 1, err);
+        for (size_t r = 0; r < n; r++) {
+            const char *row = row_size ? (const char *)inputs + (first + r) * row_size : NULL;
+            if (runner->model->info.dated)
+                runner->day = row && input_width > runner->model->info.inputs
+                                  ? nnti_number_at(row, floats, input_width - 1)
+                                  : nnti_nan();
+            nnti_runner_admit(runner, r, row, floats, first + r + 1, err);
+        }
         if (err->status) return;
         nnti_runner_run(runner, n);
         for (size_t r = 0; r < n; r++)
@@ -44,7 +49,7 @@ NNTI_INLINE nnt_status nnti_step_array(nnt_runner *runner, const void *inputs, s
     err = nnti_enter(err, &spare);
     if (nnti_given(runner, "runner", err) &&
         nnti_arrays_fit(runner->model, inputs, input_width, outputs, output_width, err))
-        nnti_predict_rows(runner, 1, inputs, outputs, floats, output_width, err);
+        nnti_predict_rows(runner, 1, inputs, input_width, outputs, floats, output_width, err);
     return err->status;
 }
 
@@ -64,7 +69,7 @@ NNTI_INLINE nnt_status nnti_predict_array(const nnt_model *model, size_t rows, c
     err = nnti_enter(err, &spare);
     nnt_runner *runner = nnti_runner_open(model, rows, err);
     if (runner && rows && nnti_arrays_fit(model, inputs, input_width, outputs, output_width, err))
-        nnti_predict_rows(runner, rows, inputs, outputs, floats, output_width, err);
+        nnti_predict_rows(runner, rows, inputs, input_width, outputs, floats, output_width, err);
     nnt_runner_free(runner);
     return err->status;
 }
@@ -140,7 +145,7 @@ NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, con
         (runner->model->info.feedback ? runner->measured : runner->age) < runner->model->info.longest_delay;
     if (err->status) return err->status;
     if (!runner->model->info.inputs) {
-        nnti_predict_rows(runner, steps, NULL, outputs, 0, output_width, err);
+        nnti_predict_rows(runner, steps, NULL, 0, outputs, 0, output_width, err);
         return err->status;
     }
     const nnti_test coming = {runner, &binding, NULL, nnti_model_bind(runner->model, &binding, future, 0, err), 1};

@@ -20,6 +20,7 @@ static nnt_runner *nnti_runner_new(const nnt_model *model, size_t rows, nnt_erro
     nnt_runner *runner = NNTI_NEW(nnt_runner, 1, err);
     if (!runner) return NULL;
     runner->model = model;
+    runner->day = nnti_nan();
     nnti_runner_make_room(runner, model->info.longest_delay ? 1 : nnti_max(1, nnti_min(rows, NNTI_RUNNER_ROWS)), err);
     runner->raw = NNTI_NEW(double, nnti_max(model->info.inputs, model->info.outputs + 1), err);
     runner->monitors = NNTI_NEW(nnti_input_monitor, model->info.inputs, err);
@@ -166,7 +167,7 @@ NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *
         return;
     }
     runner->present[slot] = (unsigned char)nnti_runner_monitor(runner, runner->raw, number, err);
-    nnti_encode_inputs(&model->encoding, runner->raw, model->info.longest_delay != 0,
+    nnti_encode_inputs(&model->encoding, runner->raw, runner->day, model->info.longest_delay != 0,
                        runner->values + slot * model->row_size, 1);
 }
 
@@ -183,6 +184,7 @@ static void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_te
         nnti_format(monitor->unseen, sizeof monitor->unseen, "%s",
                     data->columns[column].categories.items[(size_t)nnti_row(data, row)[column]]);
     }
+    runner->day = nnti_row_day(data, row);
     if (runner->replacements) runner->raw[runner->replaced] = runner->replacements[place];
     for (size_t i = 0; runner->jitter && runner->age >= runner->warmup && i < runner->model->info.inputs; i++) {
         nnti_random random = nnti_random_stream(i, runner->age);
@@ -202,11 +204,11 @@ NNTI_INLINE const nnti_real *nnti_member_run(const nnt_runner *runner, size_t m,
     return outputs;
 }
 
-static void nnti_add_softmax(const nnti_real *sums, size_t count, double *scratch, double *result) {
+static void nnti_add_softmax(const nnti_real *sums, size_t count, double share, double *scratch, double *result) {
     double top = (double)sums[0], total = 0;
     for (size_t k = 1; k < count; k++) top = fmax(top, (double)sums[k]);
     for (size_t k = 0; k < count; k++) total += scratch[k] = exp((double)sums[k] - top);
-    for (size_t k = 0; k < count; k++) result[k] += scratch[k] / total;
+    for (size_t k = 0; k < count; k++) result[k] += share * scratch[k] / total;
 }
 
 /* log(exp(a) + exp(b)) */
@@ -239,7 +241,8 @@ NNTI_FN double nnti_log_probability(nnt_runner *runner, size_t slot, size_t k) {
         double total = -DBL_MAX;
         for (size_t j = 0; j < units; j++) total = nnti_log_sum(total, (double)z[j]);
         for (size_t j = 0; j < units; j++) {
-            const double y = f == NNT_ACTIVATION_SOFTMAX ? (double)z[j] - total : -nnti_log_sum(0, -(double)z[j]);
+            const double y = log(model->members[m].share) +
+                             (f == NNT_ACTIVATION_SOFTMAX ? (double)z[j] - total : -nnti_log_sum(0, -(double)z[j]));
             if (model->members[m].first_output + j == k) own = nnti_log_sum(own, y);
             all = nnti_log_sum(all, y);
         }
@@ -259,10 +262,11 @@ static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows, nnt_
         const double *shares = model->shares + member->first_output;
         for (size_t r = 0; r < rows; r++, y += model->row_size) {
             double *result = results + r * outputs + member->first_output;
-            if (output->activation == NNT_ACTIVATION_SOFTMAX) nnti_add_softmax(y, outputs, runner->raw, result);
+            if (output->activation == NNT_ACTIVATION_SOFTMAX)
+                nnti_add_softmax(y, outputs, member->share, runner->raw, result);
             else
                 for (size_t k = 0; k < output->units; k++)
-                    result[k] = nnti_saturate(result[k] + shares[k] * (double)y[k]);
+                    result[k] = nnti_saturate(result[k] + shares[k] * member->share * (double)y[k]);
         }
     }
     for (size_t r = 0; r < rows; r++, results += outputs) {

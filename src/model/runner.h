@@ -27,7 +27,9 @@ struct nnt_runner {
     nnti_real *values; /* per row: the units of every layer */
     double *results;   /* per row: each output in the data's units, or each class's probability; NaN without input */
     double *raw;       /* one row of inputs or of targets */
+    double day;        /* of the row that is admitted next, or NaN */
     nnti_input_monitor *monitors;
+
     size_t empty_rows;
 
     /* For a dynamic model, whose capacity is one row. */

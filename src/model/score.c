@@ -1,6 +1,8 @@
 /* Scoring a model against known targets. */
 #include "model/runner.h"
 
+#include <stdlib.h>
+
 NNTI_FN nnt_score *nnti_score_create(size_t targets, size_t classes, nnt_error *err) {
     const size_t arrays =
         nnti_add(nnti_mul(targets, sizeof(nnt_target_score)), nnti_mul(nnti_mul(classes, classes), sizeof(size_t)));
@@ -8,6 +10,7 @@ NNTI_FN nnt_score *nnti_score_create(size_t targets, size_t classes, nnt_error *
     if (!score) return NULL;
     score->target_count = targets;
     score->class_count = classes;
+    score->auc = nnti_nan();
     for (size_t k = 0; k <= targets; k++) {
         nnt_target_score *errors = k < targets ? &nnti_score_targets(score)[k] : &score->all;
         errors->last_value_rmse = errors->last_season_rmse = nnti_nan();
@@ -96,6 +99,8 @@ typedef struct nnti_scoring {
     nnti_sums *sums;
     size_t commonest;
     double weight, known_weight; /* of all rows, and of those whose class the model has */
+    nnti_buffer ranked;          /* of two classes: each row's odds of the second, its weight, and its class */
+    nnt_error *err;
 } nnti_scoring;
 
 static void nnti_score_row(void *context, double weight, const double *targets, const double *result) {
@@ -117,6 +122,8 @@ static void nnti_score_row(void *context, double weight, const double *targets, 
     const size_t truth = (size_t)targets[0], answer = nnti_largest(result, score->class_count);
     nnti_score_confusion(score)[truth * score->class_count + answer]++;
     s->known_weight += weight;
+    const double ranked[3] = {result[1] / fmax(result[0], DBL_MIN), weight, (double)truth};
+    if (score->class_count == 2) nnti_buffer_add(&s->ranked, ranked, sizeof ranked, s->err);
     score->accuracy += truth == answer ? weight : 0;
     score->baseline_accuracy += truth == s->commonest ? weight : 0;
     score->cross_entropy -=
@@ -184,13 +191,31 @@ static void nnti_join_scores(nnt_group *group, nnti_scoring *s, nnt_error *err) 
         nnti_join_sums(group, &s->sums[k], &nnti_score_targets(score)[k].count, err);
 }
 
+/* The chance that a row of the second class has the higher odds than one of the first, with half for a tie. */
+static double nnti_area_under_roc(const nnti_scoring *s, nnt_group *group, nnt_error *err) {
+    size_t count = s->ranked.size / (3 * sizeof(double));
+    double *rows = (double *)nnti_group_collect(group, s->ranked.bytes, &count, 3 * sizeof(double), err),
+           below[2] = {0, 0}, area = 0;
+    if (rows) qsort(rows, count, 3 * sizeof(double), nnti_compare_doubles);
+    for (size_t first = 0, end = 0; rows && first < count; first = end) {
+        double tied[2] = {0, 0};
+        for (; end < count && (end == first || rows[3 * end] == rows[3 * first]); end++)
+            tied[rows[3 * end + 2] > 0] += rows[3 * end + 1];
+        area += tied[1] * (below[0] + tied[0] / 2);
+        below[0] += tied[0];
+        below[1] += tied[1];
+    }
+    nnti_free(rows);
+    return below[0] > 0 && below[1] > 0 ? area / below[0] / below[1] : nnti_nan();
+}
+
 static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_error *err) {
     if (err->status || !tests->runner) return NULL;
     const nnt_model *model = tests->runner->model;
     const nnti_unit *units = model->encoding.units + model->encoding.input_units;
     const size_t classes = model->info.classes, targets = classes ? 0 : model->info.targets;
     nnt_score *score = nnti_score_create(targets, classes, err);
-    nnti_scoring s = {model, NULL, score, NNTI_NEW(nnti_sums, targets, err), 0, 0, 0};
+    nnti_scoring s = {model, NULL, score, NNTI_NEW(nnti_sums, targets, err), 0, 0, 0, {NULL, 0, 0}, err};
     if (score && s.sums) {
         for (size_t k = 0; k < classes; k++)
             if (units[k].mean > units[s.commonest].mean) s.commonest = k;
@@ -207,6 +232,7 @@ static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_erro
             if (!nnti_has_figures(nnt_model_target(model, k)))
                 s.sums[k].baseline_squares = s.sums[k].baseline_sizes = nnti_nan();
         nnti_score_errors(score, s.sums);
+        if (classes == 2) score->auc = nnti_area_under_roc(&s, tests->binding->data->group, err);
         score->accuracy = classes && s.weight > 0 ? score->accuracy / s.weight : nnti_nan();
         score->baseline_accuracy = classes && s.weight > 0 ? score->baseline_accuracy / s.weight : nnti_nan();
         score->cross_entropy = s.known_weight > 0 ? score->cross_entropy / s.known_weight : nnti_nan();
@@ -217,6 +243,7 @@ static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_erro
             nnti_fail(err, NNT_ERROR_DATA, "no row has both an input and a target, so none can be scored");
     }
     nnti_free(s.sums);
+    nnti_free(s.ranked.bytes);
     if (!err->status) return score;
     nnti_free(score);
     return NULL;

@@ -40,9 +40,9 @@ static void nnti_write_warning(nnt_runner *runner, size_t input, nnti_anomaly an
                     name, monitor->unseen[0] ? " ('" : "", monitor->unseen, monitor->unseen[0] ? "')" : "", count,
                     nnti_rows_word(count));
     else if (anomaly == NNTI_INPUT_UNFIT)
-        nnti_format(
-            out, size, "'%s' is %g or less in %zu %s, and so has no %s; its least training value of %g stood in", name,
-            nnti_transform_of(unit->transform)->above, count, nnti_rows_word(count), column->transform, unit->least);
+        nnti_format(out, size, "'%s' is %s in %zu %s, and so has no %s; its least training value of %g stood in", name,
+                    nnti_transform_of(unit->transform)->above < 0 ? "negative" : "0 or less", count,
+                    nnti_rows_word(count), column->transform, unit->least);
     else if (runner->streams)
         nnti_format(out, size, "'%s' is missing in %zu %s; it kept its last value", name, count, nnti_rows_word(count));
     else if (column->kind == NNT_KIND_NUMBER && !nnti_has_figures(column))

@@ -12,16 +12,15 @@ static const nnti_layer *nnti_weights_layer(const nnt_model *model, size_t membe
                   l, member);
         return NULL;
     }
-    if (model->transformed || model->encoding.embedded || layer->type) {
-        nnti_fail(
-            err, NNT_ERROR_UNSUPPORTED,
-            "the weights of a net with %s are no matrix on raw values; export the model as JSON, or train with %s",
-            model->transformed         ? "a transform"
-            : model->encoding.embedded ? "an embedding"
-                                       : "gates",
-            model->transformed         ? "--transform none"
-            : model->encoding.embedded ? "--embedding 0"
-                                       : "another --net");
+    const char *why =
+        model->encoding.feature_count ? "features; export the model as JSON, or train with an --algorithm and no --bins"
+        : model->transformed          ? "a transform; export the model as JSON, or train with --transform none"
+        : model->encoding.embedded    ? "an embedding; export the model as JSON, or train with --embedding 0"
+        : layer->type                 ? "gates; export the model as JSON, or train with another --net"
+        : model->members[member].share != 1 ? "a share in a stack; export the model as JSON, or train with --members"
+                                            : NULL;
+    if (why) {
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "the weights are no plain matrix on raw values in a net with %s", why);
         return NULL;
     }
     if (count == layer->units * (layer->fan_in + 1)) return &model->members[member].net.layers[l];
@@ -33,7 +32,7 @@ static const nnti_layer *nnti_weights_layer(const nnt_model *model, size_t membe
 /* The scaling that unit j's weights can take in. */
 static nnti_unit nnti_folded_output(const nnt_model *model, const nnti_member *member, const nnti_layer *layer,
                                     size_t j) {
-    const nnti_unit none = {0, 1, 0, NNT_TRANSFORM_AUTO, 0};
+    const nnti_unit none = NNTI_UNIT(0, 1, 0);
     if (layer != nnti_net_output(&member->net) || layer->view.activation != NNT_ACTIVATION_LINEAR) return none;
     return model->encoding.units[model->encoding.input_units + member->first_output + j];
 }

@@ -23,7 +23,8 @@ static void nnti_take(nnti_lowering *b, size_t op, size_t delay) {
 
 static void nnti_take_links(nnti_lowering *b, const nnti_layer *layer, size_t count) {
     for (const nnti_link *link = &b->net->links[layer->first_link]; count; count--, link++)
-        nnti_take_units(b, b->net->layers[link->from].op, 0, nnti_link_units(b->net, link), link->delay);
+        nnti_take_units(b, b->net->layers[link->from].op, link->from ? 0 : b->net->skipped,
+                        nnti_link_units(b->net, link), link->delay);
 }
 
 /* Ends an operation on the operands that were taken, and returns its number. */

@@ -38,7 +38,7 @@ static nnt_status nnti_check_layer(const nnti_net *net, size_t l, nnt_error *err
 
 NNTI_FN nnt_status nnti_net_finish(nnti_net *net, nnt_error *err) {
     for (size_t l = 0; l < net->layer_count; l++) net->embeddings += net->layers[l].view.type == NNT_LAYER_EMBEDDING;
-    if (!err->status && net->embeddings > net->layers->view.units)
+    if (!err->status && nnti_add(net->embeddings, net->skipped) > net->layers->view.units)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the net has more embeddings than inputs");
     for (size_t k = 0; k < net->link_count && !err->status; k++) {
         nnti_link *link = &net->links[k];
@@ -78,6 +78,7 @@ NNTI_FN nnt_status nnti_net_copy(nnti_net *net, const nnti_net *original, nnt_er
         net->layers[l].view.fan_in = net->layers[l].view.source_count = 0;
     }
     for (size_t k = 0; k < net->link_count; k++) net->links[k] = original->links[k];
+    net->skipped = original->skipped;
     if (original->mask) net->mask = (unsigned char *)nnti_duplicate(original->mask, original->weight_count, 1, err);
     return nnti_net_finish(net, err);
 }

@@ -35,6 +35,7 @@ typedef struct nnti_net {
     unsigned char *mask; /* per weight, 0 where training must leave it as it is, mostly at zero; NULL for a dense net */
     size_t max_delay;    /* the longest delay */
     size_t embeddings;
+    size_t skipped; /* the first so many input units, which no link takes */
 
     nnti_op *ops; /* the plan */
     nnti_operand *operands;
@@ -51,10 +52,12 @@ NNTI_FN void nnti_net_free(nnti_net *net);
 /* lower.c. Writes the plan of checked layers, and lays out the weights. */
 NNTI_FN void nnti_net_lower(nnti_net *net, nnt_error *err);
 
-/* What a net must fit. The last `embedded` input units are the indices of so many categories each. */
+/* What a net must fit. The last `embedded` input units are the indices of so many categories each, and the first are
+ * bins. */
 typedef struct nnti_ports {
     size_t inputs, outputs, embedded;
     const size_t *categories;
+    size_t bins;
 } nnti_ports;
 
 /* presets.c. A net of one of the named types, from options in which nothing is left to choose. */
@@ -92,7 +95,7 @@ NNTI_INLINE const nnti_op *nnti_last_op(const nnti_net *net) { return &net->ops[
 /* The units that a link takes. */
 NNTI_INLINE size_t nnti_link_units(const nnti_net *net, const nnti_link *link) {
     if (net->layers[link->to].view.type == NNT_LAYER_EMBEDDING) return 1;
-    return net->layers[link->from].view.units - (link->from ? 0 : net->embeddings);
+    return net->layers[link->from].view.units - (link->from ? 0 : net->embeddings + net->skipped);
 }
 
 NNTI_INLINE size_t nnti_warmup(long option, size_t max_delay) {

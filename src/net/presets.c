@@ -97,6 +97,7 @@ NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options
         layer->activation = k < hidden ? options->activation : options->output_activation;
         layer->bias = options->bias[k] != NNT_OFF;
     }
+    net->skipped = options->bins > 0 ? 0 : ports.bins;
     wiring.links = net->links;
     wiring.count = 0;
     nnti_wire_preset(&wiring, options, ports, last, past);

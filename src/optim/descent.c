@@ -4,6 +4,7 @@
  *     batch, SGD   m = momentum m - rate g;   w += m
  *     Rprop        each weight's step grows while g keeps its sign, and shrinks when it turns;   w -= step sign(g)
  *     Adam         m and v follow g and g^2;   w -= rate m / sqrt(v), with both corrected for their start at zero
+ *     AdamW        the same, but the decay stays out of g;   w -= rate decay w
  * The kernels apply those rules (kernels/kernels.h). This file gives each step its rows and its coefficients. */
 #include "optim/learner.h"
 
@@ -49,6 +50,7 @@ NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner) {
     rule.rate = learner->rate = nnti_scheduled_rate(options, learner->epoch);
     rule.momentum = fmax(options->momentum, 0);
     rule.decay = fmax(options->decay, 0);
+    if (options->weight_decay > 0) rule.method = NNTI_ADAMW, rule.decay = options->weight_decay;
 
     /* The batch-pattern step is w(t + 1) = w(t) - rate * the sum over patterns of each one's gradient. The others take
      * the mean, and a short last batch keeps their gain, so that its rows count no more than the rest. */

@@ -75,8 +75,10 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
     if (options->batch || (options->streams && !learner->net.max_delay)) learner->order = NNTI_NEW(size_t, count, err);
     if (learner->group)
         learner->picked = NNTI_NEW(size_t, options->streams ? count : nnti_min((size_t)options->batch, count), err);
+    if (options->relevance > 0) learner->gains = NNTI_NEW(double, learner->net.ops->units, err);
     nnti_learner_weigh(learner, samples, err);
     if (err->status) return;
+    for (size_t u = 0; learner->gains && u < learner->net.ops->units; u++) learner->gains[u] = 1;
     for (size_t i = 0; learner->order && i < count; i++) learner->order[i] = nnti_span_at(learner->train, i);
     engine->ops->write(learner->state, NNTI_WEIGHTS, weights, err);
     engine->ops->copy(learner->state, NNTI_BEST, NNTI_WEIGHTS, err);
@@ -150,6 +152,7 @@ static void nnti_learner_judge(nnti_learner *learner) {
 }
 
 NNTI_FN void nnti_learner_epoch(nnti_learner *learner) {
+    if (learner->gains) nnti_reweigh_inputs(learner);
     learner->ops->copy(learner->state, nnti_kept_at_start_of(learner->epoch + 1), NNTI_WEIGHTS, &learner->err);
     const int preparing = learner->horizon != learner->last_horizon;
     const nnti_loss met = learner->optimiser->epoch(learner);
@@ -183,7 +186,7 @@ NNTI_FN void nnti_learner_free(nnti_learner *learner) {
     nnti_free(learner->picked);
     nnti_free(learner->vector);
     nnti_free(learner->start);
-
+    nnti_free(learner->gains);
     nnti_free(learner->ahead.message);
 
     memset(learner, 0, sizeof *learner);

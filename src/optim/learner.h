@@ -19,6 +19,22 @@ typedef struct nnti_lm {
     nnti_lbfgs_plan plan;
 } nnti_lm;
 
+/* How the evidence may move lambda: to `caution` times its estimate, down by `fall` in an epoch at most, and for the
+ * first `held` epochs not above the ceiling. */
+typedef struct nnti_annealing {
+    double caution, fall, ceiling;
+    long held;
+} nnti_annealing;
+
+/* A net that already passes through its few rows would have no cause to give up an input, so under relevance lambda
+ * falls by twenty decades over the whole run. One that takes all for noise at first would never recover. */
+NNTI_INLINE nnti_annealing nnti_annealing_of(const nnt_train_options *options) {
+    const nnti_annealing plain = {1, 2, 0, 0};
+    const nnti_annealing slow = {1.5, fmin(pow(10, 20 / (double)options->epochs), 2), 0.003,
+                                 options->keep == NNT_KEEP_LAST ? options->epochs / 7 : 0};
+    return options->relevance > 0 ? slow : plain;
+}
+
 /* The ranks' requests to stop. One takes effect only after a message has carried it to all. */
 typedef struct nnti_stop_request {
     nnt_stop wanted; /* this rank's */
@@ -80,6 +96,9 @@ struct nnti_learner {
     const nnti_optimiser *optimiser;
     nnti_net net;
     size_t first_output;
+    size_t fold;  /* that it validates on */
+    double share; /* its weight in a stack, or else 0 */
+
     nnti_span train, validation; /* among the samples of all shards */
     nnti_random random;
     int owner; /* where ranks train whole nets, the rank that has this one; elsewhere it is never started */
@@ -100,6 +119,7 @@ struct nnti_learner {
     size_t *picked;                     /* this rank's part of them */
     double *start;                      /* the weights of the model that it goes on from, or NULL */
     double *vector;                     /* room on the host, for what a group compares and for a net's loop */
+    double *gains;                      /* of the input units, under automatic relevance determination; or NULL */
     nnti_ahead ahead;
 
     uint64_t steps;
@@ -176,6 +196,12 @@ NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner);
 NNTI_FN void nnti_ekf_prepare(const nnti_learner *learner, const nnti_samples *samples, nnti_objective *objective);
 NNTI_FN void nnti_ekf_start(nnti_learner *learner, nnt_error *err);
 NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner);
+
+/* relevance.c. The first renews the gains, if the coming epoch is one for that, and the second counts the epochs to the
+ * next. The third reads the best weights as a model has them, with any gains in them. */
+NNTI_FN void nnti_reweigh_inputs(nnti_learner *learner);
+NNTI_FN long nnti_epochs_to_reweigh(const nnti_learner *learner);
+NNTI_FN void nnti_learner_best_weights(const nnti_learner *learner, double *weights, nnt_error *err);
 
 /* lbfgs.c. It follows an accepted step of LM, whose J'J is that of a `share` of the rows. */
 NNTI_FN void nnti_lbfgs_run(nnti_learner *learner, double share, double lm_fall);

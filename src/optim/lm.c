@@ -160,7 +160,9 @@ static void nnti_lm_weigh_evidence(nnti_learner *learner, const nnti_linear *lin
     const double noise =
         nnti_loss_kind_of(learner->options->loss).probabilities ? 1 : nnti_lm_noise(learner, lm->effective_params);
     const double wanted = noise * lm->effective_params / fmax(nnti_lm_measure(learner).part_ww, DBL_MIN);
-    lm->decay = nnti_clamp(wanted, fmax(lm->decay / 2, 1e-20), lm->decay * 1.5);
+    const nnti_annealing annealing = nnti_annealing_of(learner->options);
+    lm->decay = nnti_clamp(annealing.caution * wanted, fmax(lm->decay / annealing.fall, 1e-20), lm->decay * 1.5);
+    if (learner->epoch < annealing.held) lm->decay = fmin(lm->decay, annealing.ceiling);
 }
 
 /* Renews lambda, and makes the slope g = grad L + lambda w. The engine solves against J'r plus the extra, so that

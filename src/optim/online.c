@@ -139,17 +139,19 @@ static int nnti_is_wild(const nnt_column *column, double value, double expected)
 static int nnti_online_admit(const nnt_online *o, const double *inputs, size_t width, nnt_error *err) {
     const nnt_model *model = o->model;
     int whole = 1;
-    if (width != model->info.inputs)
+    const int dated = model->info.dated && width == model->info.inputs + 1;
+    if (width != model->info.inputs && !dated)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the input width is %zu, but the model has %zu inputs", width,
                   model->info.inputs);
     if (err->status || (width && !nnti_given(inputs, "inputs", err))) return 0;
-    for (size_t i = 0; i < width; i++) {
+    for (size_t i = 0; i < model->info.inputs; i++) {
         const nnt_column *column = nnt_model_input(model, i);
         const int wild = nnti_is_wild(column, inputs[i], column->mean);
         whole &= !wild;
         o->raw[i] = wild ? nnti_nan() : inputs[i];
     }
-    nnti_encode_inputs(&model->encoding, o->raw, model->info.longest_delay != 0, o->sample, 1);
+    nnti_encode_inputs(&model->encoding, o->raw, dated ? inputs[width - 1] : nnti_nan(), model->info.longest_delay != 0,
+                       o->sample, 1);
     return whole;
 }
 
@@ -282,7 +284,7 @@ NNT_API nnt_model *nnt_online_model(const nnt_online *online, nnt_error *err) {
     }
     if (online->info.samples > online->info.skipped) {
         copy.report.train = copy.report.validation = NULL;
-        copy.report.warnings = "";
+        copy.report.warnings = copy.report.choices = "";
         copy.quantiles = NULL;
         copy.sketch.limit = 0;
     }

@@ -28,6 +28,8 @@ static const nnti_option nnti_option_table[] = {
                 "batch. Default: the model's, or the records of --sequence"),
     NNTI_OPTION("data", "each", "COLUMN", load.each, TEXT, 0, 0, 0,
                 "Train a model for each value of this column, such as for each sensor. Default: one for all rows"),
+    NNTI_OPTION("data", "categorical", "COLUMNS", load.categorical, TEXT, 0, 0, 0,
+                "Columns whose numbers are codes, and so categories. Default: those that hold words"),
     NNTI_OPTION("data", "labels", "FILE", load.labels, TEXT, 0, 0, 0,
                 "A second file that holds the targets, as with IDX and NPY"),
     NNTI_OPTION("data", "missing", "VALUE", load.missing, LINES, 0, 0, 0,
@@ -71,15 +73,23 @@ static const nnti_option nnti_option_table[] = {
     NNTI_OPTION("net", "embedding", "N", net.embedding, WHOLE, NNTI_ZERO_OFF, 1, 4096,
                 "The units of the vector that is learnt for each category, in a column of more than 64; 0 gives each "
                 "category an input unit instead. Default: to suit the algorithm"),
+    NNTI_OPTION("net", "bins", "N", net.bins, WHOLE, NNTI_ZERO_OFF, 2, 256,
+                "The net also takes each number in up to N bins between its quantiles, which suits steps and kinks. "
+                "Default: 0, or a search's choice"),
 
+    NNTI_OPTION("training", "effort", NNTI_EFFORTS, train.effort, CHOICE, 0, 0, 0,
+                "How much work a search spends. Default: normal"),
     NNTI_OPTION("training", "algorithm", NNTI_ALGORITHMS, train.algorithm, CHOICE, 0, 0, 0,
                 "batch is batch-pattern backpropagation; sgd with a batch of 1 is online; lm is Levenberg-Marquardt; "
                 "ekf is the Kalman filter. "
                 "Default: a search, which ends in a committee"),
-    NNTI_OPTION("training", "loss", NNTI_LOSSES, train.loss, CHOICE, 0, 0, 0,
-                "Default: squared, or cross-entropy for softmax outputs"),
+    NNTI_OPTION(
+        "training", "loss", NNTI_LOSSES, train.loss, CHOICE, 0, 0, 0,
+        "Default: squared, or cross-entropy for softmax outputs. A search takes huber where a few targets are wild"),
     NNTI_OPTION("training", "huber", "X", train.huber, REAL, 0, 0, DBL_MAX,
                 "Where Huber's loss turns linear, in scaled units. Default: 1"),
+    NNTI_OPTION("training", "class-weight", NNTI_CLASS_WEIGHTS, train.class_weight, CHOICE, 0, 0, 0,
+                "balanced makes each class count the same in training, however rare it is. Default: none"),
     NNTI_OPTION("training", "epochs", "N", train.epochs, WHOLE, 0, 1, NNTI_MOST,
                 "The most passes over the rows, or accepted steps of lm. Default: chosen from the data"),
     NNTI_OPTION("training", "batch", "N", train.batch, WHOLE, 0, 1, NNTI_MOST,
@@ -95,6 +105,12 @@ static const nnti_option nnti_option_table[] = {
     NNTI_OPTION("training", "decay", "auto|X", train.decay, REAL, NNTI_ZERO_OFF | NNTI_AUTO_BAYESIAN, 0, DBL_MAX,
                 "Adds X / 2 times the squared weights to the mean loss. auto is Bayesian regularisation, for lm. "
                 "Default: 0, or a search's choice"),
+    NNTI_OPTION("training", "weight-decay", "X", train.weight_decay, REAL, NNTI_ZERO_OFF, 0, 1e6,
+                "For adam, shrinks the weights by X times the rate at each step, as AdamW does. Default: 0, or a "
+                "search's choice"),
+    NNTI_OPTION(
+        "training", "relevance", "auto|yes|no", train.relevance, YES_NO, 0, 0, 0,
+        "For lm and adam, whether each input's weights find a decay of their own. Default: no, or a search's choice"),
     NNTI_OPTION("training", "damping", "X", train.damping, REAL, 0, 0, DBL_MAX,
                 "What lm first adds to the diagonal of J'J. Default: scaled to that diagonal"),
     NNTI_OPTION("training", "damping-up", "X", train.damping_up, REAL, 0, 1, DBL_MAX,
@@ -152,7 +168,7 @@ static const nnti_option nnti_option_table[] = {
                 "standard goes by mean and deviation, range by least and greatest. Default: chosen from the data"),
     NNTI_OPTION("training", "transform", NNTI_TRANSFORMS, train.transform, CHOICE, 0, 0, 0,
                 "What is done to the targets before they are scaled. Predictions are in the data's units all the same. "
-                "Default: none"),
+                "Default: none, or a search's choice"),
     NNTI_OPTION("training", "transform-columns", "COLUMNS", train.transform_columns, TEXT, 0, 0, 0,
                 "The inputs and targets that get the transform. Default: the targets"),
     NNTI_OPTION("training", "seed", "N", train.seed, SEED, NNTI_ZERO_PLAIN, 0, 0,

@@ -15,7 +15,7 @@ static int nnti_has_hidden_state(const nnti_net *net) {
 /* Where the net is a given, the algorithm goes by the settings, or else is the first that is affordable: LM, unless a
  * hidden state makes its exact derivatives dear; the Kalman filter, for a dynamic net; Adam. */
 static nnt_algorithm nnti_choose_algorithm(const nnt_trainer *t, const nnti_net *net) {
-    const double allowance = t->dynamic ? NNTI_DYNAMIC_ALLOWANCE : NNTI_ALLOWANCE;
+    const double allowance = t->dynamic ? NNTI_DYNAMIC_ALLOWANCE * nnti_budget(t) / NNTI_BUDGET : nnti_allowance(t);
     nnt_train_options train = t->train;
     if (nnti_asks_for_lm(&train)) return NNT_ALGORITHM_LM;
     if (nnti_asks_for_kalman(&train)) return NNT_ALGORITHM_EKF;
@@ -48,6 +48,9 @@ static int nnti_data_carry(const nnt_trainer *t, const nnti_net *net, nnt_error 
 static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err) {
     const int longer = variant == NNTI_LONGER_PAST;
     const nnt_model *from = t->train.from;
+    const nnti_net *largest = from ? &from->members->net : NULL;
+    for (size_t m = 0; from && m < from->info.nets; m++)
+        if (from->members[m].net.weight_count > largest->weight_count) largest = &from->members[m].net;
     nnti_candidate *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, from ? (int)(from->info.nets / t->bank) : 0);
     nnti_net own;
     memset(&own, 0, sizeof own);
@@ -56,8 +59,7 @@ static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err)
     c->handicap = !variant ? 1 : t->bounds[1] < t->bounds[0] ? 1.1 : 2;
     nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1], err);
     if (from || !nnti_trainer_net(t, &c->net, &own, err))
-        c->train.algorithm =
-            t->train.algorithm ? t->train.algorithm : nnti_choose_algorithm(t, from ? &from->members[0].net : &own);
+        c->train.algorithm = t->train.algorithm ? t->train.algorithm : nnti_choose_algorithm(t, from ? largest : &own);
     const int wanted = !variant || (c->train.algorithm == NNT_ALGORITHM_LM && nnti_data_carry(t, &own, err));
     nnti_net_free(&own);
     if (!wanted) return;
@@ -67,10 +69,10 @@ static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err)
         c->train.decay = NNT_DECAY_BAYESIAN;
     nnti_candidate_settle(t, c, err);
     if (!c->train.members)
-        c->train.members = variant                                                    ? t->candidates->train.members
-                           : c->train.algorithm != NNT_ALGORITHM_LM                   ? 2
-                           : c->epoch_cost * (double)c->train.epochs < NNTI_ALLOWANCE ? NNTI_FULL_COMMITTEE
-                                                                                      : 6;
+        c->train.members = variant                                                       ? t->candidates->train.members
+                           : c->train.algorithm != NNT_ALGORITHM_LM                      ? 2
+                           : c->epoch_cost * (double)c->train.epochs < nnti_allowance(t) ? NNTI_FULL_COMMITTEE
+                                                                                         : 6;
     t->candidate_count++;
 }
 
@@ -110,7 +112,7 @@ NNTI_FN void nnti_list_candidates(nnt_trainer *t, const char *recipe, nnt_error 
     } else if (train->algorithm && !train->from) {
         nnti_candidate_settle(t, nnti_candidate_draft(t, train->algorithm, 1), err);
         t->candidate_count++;
-    } else if (train->from || t->net.graph || t->dynamic || nnti_asks_for_kalman(train) || train->streams) {
+    } else if (!nnti_searches_table(t)) {
         nnti_list_given(t, err);
     } else {
         nnti_list_for_table(t, err);

@@ -1,6 +1,6 @@
 /* The search: a race among the candidates. In each round those that are left train two more members, on the same
- * rows as one another. One that falls clearly behind in validation, or that the budget cannot carry, drops out, and
- * the last one left completes its committee. */
+ * rows as one another. One that falls clearly behind in validation, or that the budget cannot carry, drops out, unless
+ * it has a weight in the stack. */
 #include "search/search.h"
 
 typedef struct nnti_standing {
@@ -24,9 +24,8 @@ static double nnti_free_run_loss(const nnt_trainer *t, const nnti_candidate *c) 
     return c->finished ? sum / (double)c->finished : DBL_MAX;
 }
 
-/* A net's best epoch is partly luck with its few validation rows, or groups of them, so that loss gets a handicap. With
- * no such rows, only dynamic nets race, by their training loss one step ahead: that of a free run also falls by
- * learning a drift. */
+/* With no validation rows, only dynamic nets race, by their training loss one step ahead: that of a free run also falls
+ * by learning a drift. */
 static nnti_standing nnti_standing_of(const nnt_trainer *t, const nnti_candidate *c) {
     nnti_standing s = {0, 0, 0};
     double total = 0;
@@ -34,12 +33,11 @@ static nnti_standing nnti_standing_of(const nnt_trainer *t, const nnti_candidate
     int sound = 1;
     for (size_t i = 0; i < nnti_candidate_ready(c); i++) {
         const nnti_learner *learner = &c->learners[i];
-        const double mass = validated ? learner->validation_mass : learner->train_mass,
-                     luck = c->train.keep == NNT_KEEP_LAST ? 0 : 4 / t->independent;
+        const double mass = validated ? learner->validation_mass : learner->train_mass;
         const double loss = validated ? learner->best_loss : learner->one_step.minimised / mass;
         sound &= learner->stop != NNT_STOP_DIVERGED && (mass <= 0 || loss < DBL_MAX);
         if (!sound || mass <= 0) continue;
-        s.loss += (mass + luck) * loss * c->handicap;
+        s.loss += mass * nnti_luck_of(t, c) * loss * c->handicap;
         s.shown += mass * (validated ? learner->best_shown : learner->one_step.shown / mass);
         s.mass += i / t->bank < t->folds ? mass * t->independent : 0;
         total += mass;
@@ -63,20 +61,6 @@ static nnti_candidate *nnti_best_candidate(const nnt_trainer *t, unsigned passed
 
 NNTI_FN nnti_candidate *nnti_leader(const nnt_trainer *t) { return nnti_best_candidate(t, 0); }
 
-/* Validation cannot tell a close second from the winner, and unlike nets gain most from being averaged. */
-NNTI_FN const nnti_candidate *nnti_partner(const nnt_trainer *t) {
-    const nnti_candidate *leader = nnti_leader(t), *partner = leader;
-    double nearest = 1 + 3 / sqrt(fmax(nnti_standing_of(t, leader).mass, 100));
-    for (const nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++) {
-        if (t->dynamic || !c->dropped || c->behind >= nearest || c->train.algorithm != leader->train.algorithm)
-            continue;
-        if (c->count != leader->count || c->count < 2 * t->bank) continue;
-        partner = c;
-        nearest = c->behind;
-    }
-    return partner;
-}
-
 /* Classes that all but separate have losses near zero, whose ratio says nothing: one slip on one row outweighs it. */
 static double nnti_slip(const nnt_trainer *t, nnti_standing s) {
     return t->train.loss == NNT_LOSS_CROSS_ENTROPY ? 1 / fmax(s.mass, 1) : 0;
@@ -96,33 +80,42 @@ NNTI_FN double nnti_spent_on(const nnti_candidate *c) {
 }
 
 /* Drops candidates, and returns how many members those that stay are to have. */
-static size_t nnti_search_judge(nnt_trainer *t) {
+static size_t nnti_search_judge(nnt_trainer *t, nnt_error *err) {
     nnti_candidate *leader = nnti_leader(t);
     const size_t have = leader->count / t->bank, most = (size_t)leader->train.members;
     const nnti_standing lead = nnti_standing_of(t, leader);
-    const double margin = lead.mass < 20 ? 1e9 : exp(7 / sqrt(lead.mass)),
-                 member_cost = nnti_spent_on(leader) / (double)have;
-    const double slip = nnti_slip(t, lead);
-    double left = NNTI_BUDGET;
-    for (size_t i = 0; i < t->candidate_count; i++) left -= nnti_spent_on(&t->candidates[i]);
+    const double margin = lead.mass < 20 ? 1e9 : exp(7 / sqrt(lead.mass)), slip = nnti_slip(t, lead);
+    double left = nnti_budget(t), member_cost = 0;
+    unsigned passed = 0, dropped = 0;
+    if (nnti_stacks(t)) nnti_stack_candidates(t, 0, err);
+    for (size_t i = 0; i < t->candidate_count; i++) {
+        nnti_candidate *c = &t->candidates[i];
+        left -= nnti_spent_on(c);
+        if (!c->dropped) c->behind = nnti_standing_of(t, c).loss / fmax(lead.loss, DBL_MIN);
+        if (c != leader && c->weight <= 0) continue;
+        passed |= 1U << i;
+        member_cost += nnti_spent_on(c) / (double)have;
+    }
 
-    /* The rivals share what the leader's next round and half of its later ones leave. */
+    /* The rivals share what the next round and half of the later ones leave. */
     double spare = left - member_cost * (1 + (double)(most - have) / 2);
-    unsigned passed = 1U << (leader - t->candidates);
-    unsigned dropped = 0;
     int rivals = 0;
     for (nnti_candidate *c; (c = nnti_best_candidate(t, passed)) != NULL; passed |= 1U << (c - t->candidates)) {
         const double cost = 2 * nnti_spent_on(c) / (double)have, loss = nnti_standing_of(t, c).loss;
-        c->behind = loss / fmax(lead.loss, DBL_MIN);
-        if (have == most || cost > spare || (loss + slip) / margin >= lead.loss + slip)
+        const int unproven =
+            nnti_stacks(t) && have < 6 && lead.mass < 100 && 200 * cost < nnti_budget(t); /* a few rows may mislead */
+        if (have == most || cost > spare || (loss + slip) / fmax(margin, 30 * unproven) >= lead.loss + slip)
             dropped |= 1U << (c - t->candidates);
         else spare -= cost, rivals++;
     }
-    for (size_t i = 0; i < t->candidate_count; i++) t->candidates[i].dropped |= (int)(dropped >> i & 1);
+    size_t racing = 0;
+    for (size_t i = 0; i < t->candidate_count; i++) racing += !(t->candidates[i].dropped |= (int)(dropped >> i & 1));
     if (nnti_candidate_stop(leader) == NNT_STOP_DIVERGED) return have;
     if (rivals) return nnti_min(have + 2, most);
-    if (t->train.members) return most;
-    return nnti_min(have + 2 * (size_t)nnti_clamp(left / (2 * member_cost) + 0.25, 0, (double)most), most);
+    if (t->train.members && racing == 1) return most;
+    const double rounds =
+        t->train.members ? 1 : nnti_clamp(left / (2 * member_cost) + 0.25, 0, racing > 1 ? 1 : (double)most);
+    return nnti_min(have + 2 * (size_t)rounds, most);
 }
 
 /* Adds a candidate like the leader with a stronger decay, if that is unstable and the decay is open; or returns NULL.
@@ -165,7 +158,7 @@ NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
     if (err->status) return 0;
     const size_t started = t->round ? nnti_leader(t)->count : 0;
     const int refits = t->round && (nnti_add_stronger_decay(t) || nnti_replace_underfit(t, err));
-    if (t->round) members = refits ? started : nnti_search_judge(t);
+    if (t->round) members = refits ? started : nnti_search_judge(t, err);
     else if (t->candidate_count > 1 || (!t->train.algorithm && !t->train.members)) members = nnti_min(members, 2);
     if (t->round && !refits && members * t->bank == nnti_leader(t)->count) return 0;
     t->round++;
@@ -189,27 +182,32 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_candidate *
                                                              : "one-step training ";
     nnti_buffer_print(text, err, "%s", algorithm.text);
     for (size_t l = 0; l < net->layer_count; l += l ? 1 : 1 + net->embeddings)
-        nnti_buffer_print(text, err, "%c%zu", l ? '-' : ' ', net->layers[l].view.units);
+        nnti_buffer_print(text, err, "%c%zu", l ? '-' : ' ', net->layers[l].view.units - (l ? 0 : net->skipped));
     if (t->dynamic) nnti_buffer_print(text, err, " (delays up to %zu)", net->max_delay);
     if (net->layer_count > 2 + net->embeddings)
         nnti_buffer_print(text, err, " %s", net->layers[1 + net->embeddings].view.activation_name);
     if (c->train.decay == NNT_DECAY_BAYESIAN) nnti_buffer_print(text, err, ", Bayesian");
+    if (c->net.bins > 0) nnti_buffer_print(text, err, ", bins");
+    if (c->train.relevance > 0) nnti_buffer_print(text, err, ", relevance");
+    if (c->train.weight_decay > 0) nnti_buffer_print(text, err, ", weight decay %.2g", c->train.weight_decay);
     if (c->train.noise_decay > 0) nnti_buffer_print(text, err, ", noise decay %g", c->train.noise_decay);
     if (c->train.decay > 0) nnti_buffer_print(text, err, ", decay %g", c->train.decay);
     if (c->train.keep != NNT_KEEP_LAST && t->bounds[1] < t->bounds[0]) nnti_buffer_print(text, err, ", best epoch");
     if (!nnti_is_finite(shown)) nnti_buffer_print(text, err, ": no result");
+    else if (t->samples.components)
+        nnti_buffer_print(text, err, ": mean loss of the components %.4g", nnti_standing_of(t, c).loss);
     else if (c->train.loss == NNT_LOSS_SQUARED) nnti_buffer_print(text, err, ": %sRMSE %.4g", whose, sqrt(shown));
     else nnti_buffer_print(text, err, ": %sloss %.4g", whose, shown);
     if (t->encoding.units[t->encoding.input_units].transform) nnti_buffer_print(text, err, " after the transform,");
     nnti_buffer_print(text, err, " over %zu member%s", members, members == 1 ? "" : "s");
     if (nnti_count_failed(c, members))
         nnti_buffer_print(text, err, ", of which %zu failed in free runs", nnti_count_failed(c, members));
-    if (c->dropped && c == nnti_partner(t)) nnti_buffer_print(text, err, ", chosen for every second member");
+    if (c->weight > 0 && c->weight < 1) nnti_buffer_print(text, err, ", weight %.2g", c->weight);
     else if (c->dropped && c->behind < 1e9) nnti_buffer_print(text, err, ", handicapped loss %.3gx", c->behind);
 }
 
-NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err) {
-    const nnti_candidate *leader = nnti_leader(t);
+NNTI_FN void nnti_search_describe(const nnt_trainer *t, const nnti_candidate *leader, nnti_buffer *text,
+                                  nnt_error *err) {
     nnti_buffer_add(text, "", 0, err);
     if (t->candidate_count < 2) return;
     nnti_candidate_describe(t, leader, text, err);

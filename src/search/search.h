@@ -6,12 +6,36 @@
 #include "train/defaults.h"
 #include "train/trainer.h"
 
-/* The most that one member should cost, and the members of a full committee. */
-#define NNTI_ALLOWANCE (NNTI_BUDGET / 12)
 enum { NNTI_FULL_COMMITTEE = 10 };
 
-/* recipes.c. The list has room for every recipe, for Adam, and for a draft. */
-enum { NNTI_MOST_CANDIDATES = 10 };
+/* The multiply-adds that a search is to spend. On a table they grow with the rows, by a little less than their root. */
+NNTI_INLINE double nnti_budget(const nnt_trainer *t) {
+    const double effort = t->train.effort == NNT_EFFORT_QUICK ? 1.0 / 9 : t->train.effort == NNT_EFFORT_BEST ? 7 : 1;
+    return NNTI_BUDGET * effort * (t->dynamic ? 1 : pow(fmax((double)t->rows, 700) / 2200, 0.45));
+}
+
+/* The most that one member should cost. */
+NNTI_INLINE double nnti_allowance(const nnt_trainer *t) { return nnti_budget(t) / 12; }
+
+NNTI_INLINE int nnti_searches_table(const nnt_trainer *t) {
+    return !t->train.algorithm && !t->continued && !t->dynamic && !t->shape.layer_count &&
+           !nnti_asks_for_kalman(&t->train) && !t->train.streams;
+}
+
+NNTI_INLINE int nnti_stacks(const nnt_trainer *t) { return nnti_searches_table(t) && t->bounds[1] < t->bounds[0]; }
+
+/* A net's best epoch is partly luck with its few validation rows, or groups of them, so that loss gets this factor. */
+NNTI_INLINE double nnti_luck_of(const nnt_trainer *t, const nnti_candidate *c) {
+    return c->train.keep == NNT_KEEP_LAST ? 1
+                                          : 1 + 4 / (t->independent * (double)nnti_max(t->bounds[0] - t->bounds[1], 1));
+}
+
+/* stack.c. Gives each candidate its weight. If it is to `calibrate`, it returns the temperature for softmax outputs;
+ * else 0. */
+NNTI_FN double nnti_stack_candidates(const nnt_trainer *t, int calibrate, nnt_error *err);
+
+/* recipes.c. The list has room for every recipe, and for a draft. */
+enum { NNTI_MOST_CANDIDATES = 20 };
 NNTI_FN void nnti_list_for_table(nnt_trainer *t, nnt_error *err);
 
 /* underfit.c. Whether the net explains less than half of the targets' variance, and leaves a pattern in its errors. */
@@ -39,9 +63,9 @@ NNTI_FN void nnti_list_candidates(nnt_trainer *t, const char *recipe, nnt_error 
 NNTI_FN void nnti_list_running(nnt_trainer *t);
 NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err);
 NNTI_FN nnti_candidate *nnti_leader(const nnt_trainer *t);
-NNTI_FN const nnti_candidate *nnti_partner(const nnt_trainer *t); /* gives the odd members; mostly the leader itself */
-NNTI_FN double nnti_spent_on(const nnti_candidate *c);            /* the multiply-adds of its members so far */
+NNTI_FN double nnti_spent_on(const nnti_candidate *c); /* the multiply-adds of its members so far */
 NNTI_FN double nnti_candidate_loss(const nnt_trainer *t, const nnti_candidate *c); /* for ratios; DBL_MAX without one */
-NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err);
+NNTI_FN void nnti_search_describe(const nnt_trainer *t, const nnti_candidate *leader, nnti_buffer *text,
+                                  nnt_error *err);
 
 #endif

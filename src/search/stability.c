@@ -14,7 +14,7 @@ NNTI_FN void nnti_test_free_runs(const nnt_trainer *t, nnti_candidate *c, size_t
         nnti_learner *learner = &c->learners[i];
         if ((learner->stop && learner->runs_epoch == learner->epoch + 1) || learner->stop == NNT_STOP_DIVERGED)
             continue;
-        nnt_model *model = nnti_model_of(t, &learner, 1, 1, 0, err);
+        nnt_model *model = nnti_model_of_one(t, learner, err);
         const nnti_test test = {nnt_runner_create(model, err), &binding, t->samples.rows, t->samples.own, 0};
         nnt_runner_set_feedback(test.runner, t->train.warmup, NNT_OFF, err);
         learner->runs = nnti_run_free(&test, err);

@@ -16,7 +16,7 @@ static size_t nnti_list_errors(const nnt_trainer *t, nnti_learner *learner, nnti
                                nnt_error *err) {
     const size_t own = t->own_bounds[1], count = nnti_min(own, NNTI_MOST_PROBED_ROWS);
     const size_t inputs = t->encoding.input_units, width = nnti_samples_width(&t->samples);
-    nnt_model *model = nnti_model_of(t, &learner, 1, 1, 0, err);
+    nnt_model *model = nnti_model_of_one(t, learner, err);
     nnti_test test = {nnt_runner_create(model, err), t->samples.bindings, NULL, 1, 0};
     double *scratch = NNTI_NEW(double, nnti_samples_scratch(&t->samples), err);
     for (size_t i = 0; i < count && !err->status; i++) {
@@ -41,13 +41,13 @@ static size_t nnti_list_errors(const nnt_trainer *t, nnti_learner *learner, nnti
 }
 
 /* Repeats are passed over: their errors agree whatever the cause. Returns NULL if there is no other row. */
-static const nnti_real *nnti_nearest_row(const nnti_real *rows, size_t count, size_t width, size_t inputs,
+static const nnti_real *nnti_nearest_row(const nnti_real *rows, size_t count, size_t width, size_t first, size_t inputs,
                                          const nnti_real *row, size_t *repeats) {
     const nnti_real *nearest = NULL;
     double least = DBL_MAX;
     for (const nnti_real *other = rows; other < rows + count * width; other += width) {
         double distance = 0;
-        for (size_t i = 0; i < inputs; i++) distance += (double)((row[i] - other[i]) * (row[i] - other[i]));
+        for (size_t i = first; i < inputs; i++) distance += (double)((row[i] - other[i]) * (row[i] - other[i]));
         *repeats += distance <= 0;
         if (distance > 0 && distance < least) least = distance, nearest = other;
     }
@@ -56,13 +56,14 @@ static const nnti_real *nnti_nearest_row(const nnti_real *rows, size_t count, si
 
 NNTI_FN int nnti_misses_pattern(const nnt_trainer *t, nnti_learner *learner, nnt_error *err) {
     const size_t inputs = t->encoding.input_units, width = nnti_samples_width(&t->samples);
-    if (inputs > NNTI_MOST_PROBED_INPUTS || t->encoding.embedded || t->bank > 1) return 0;
+    if (inputs > NNTI_MOST_PROBED_INPUTS + t->encoding.bins || t->encoding.embedded || t->bank > 1) return 0;
     double sums[4] = {0, 0, 0, 0}; /* the two squares; the products of neighbours' errors; the distinct rows */
     nnti_real *rows = NNTI_NEW(nnti_real, nnti_mul(NNTI_MOST_PROBED_ROWS, width), err);
     const size_t count = rows ? nnti_list_errors(t, learner, rows, sums, err) : 0;
     for (size_t i = 0; i < count; i++) {
         size_t repeats = 0;
-        const nnti_real *row = rows + i * width, *other = nnti_nearest_row(rows, count, width, inputs, row, &repeats);
+        const nnti_real *row = rows + i * width,
+                        *other = nnti_nearest_row(rows, count, width, t->encoding.bins, inputs, row, &repeats);
         for (size_t k = inputs; other && k < inputs + t->encoding.output_units; k++)
             sums[2] += (double)(row[k] * other[k]);
         sums[3] += 1 / (double)nnti_max(repeats, 1);

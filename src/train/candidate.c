@@ -26,6 +26,8 @@ NNTI_FN nnti_candidate *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm
     c->train = t->train;
     c->train.algorithm = algorithm;
     c->handicap = 1;
+    c->train.effort = NNT_EFFORT_AUTO;
+
     if (!c->train.members) c->train.members = members;
 
     /* On so few rows, the best epoch would only be where the net happens to pass them. */
@@ -39,7 +41,8 @@ static void nnti_rescale_input(const nnti_net *net, size_t unit, double middle, 
     for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++) {
         for (size_t k = 0; op->kind == NNTI_OP_DENSE && k < op->operand_count; k++) {
             for (size_t j = 0; op->operands[k].op == 0 && j < op->units; j++) {
-                double *row = weights + op->offset + j * op->row_length, *w = row + op->operands[k].column + unit;
+                double *row = weights + op->offset + j * op->row_length,
+                       *w = row + op->operands[k].column + unit - net->skipped;
                 *w *= gain;
                 if (op->bias) row[op->fan_in] -= *w * middle;
             }
@@ -95,7 +98,7 @@ static void nnti_learner_draw(nnt_trainer *t, const nnti_candidate *c, nnti_lear
     nnti_net_initialise(&learner->net, options, &random, weights);
     nnti_suit_inputs(t, &learner->net, options->init, weights);
     if (t->shape.layer_count) nnti_graph_tap(&learner->net, weights);
-    else nnti_suit_targets(&t->encoding, learner, weights);
+    else if (!t->samples.components) nnti_suit_targets(&t->encoding, learner, weights);
     nnti_learner_start(learner, t->engine, &t->samples, weights, err);
     nnti_free(weights);
 }
@@ -108,6 +111,7 @@ static nnti_span nnti_all_but_fold(const size_t *bounds, size_t fold) {
 
 /* Where ranks train whole nets, they take them in turn. */
 static void nnti_learner_assign(nnt_trainer *t, nnti_learner *learner, size_t fold) {
+    learner->fold = fold;
     learner->train = nnti_all_but_fold(t->bounds, fold);
     learner->validation = nnti_span_of(t->bounds[fold + 1], t->bounds[fold]);
     learner->own_train = nnti_all_but_fold(t->own_bounds, fold);
@@ -130,13 +134,15 @@ NNTI_FN void nnti_candidate_grow(nnt_trainer *t, nnti_candidate *candidate, size
         nnti_learner *learner = &candidate->learners[index];
         learner->options = &candidate->train;
         learner->optimiser = nnti_optimiser_of(candidate->train.algorithm);
-        nnti_learner_assign(t, learner, index / t->bank % t->folds);
+        const nnti_member *member = t->train.from ? &t->train.from->members[index] : NULL;
+        const int stacked = member && member->fold != NNTI_NONE;
+        nnti_learner_assign(t, learner, (stacked ? member->fold : index / t->bank) % t->folds);
+        learner->share = stacked && member->share != 1 ? member->share : 0;
         learner->random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index);
-        if (!t->train.from) {
+        if (!member) {
             nnti_learner_draw(t, candidate, learner, index, err);
             continue;
         }
-        const nnti_member *member = &t->train.from->members[index];
         learner->first_output = member->first_output;
         learner->start = (double *)nnti_duplicate(member->weights, member->net.weight_count, sizeof(double), err);
         if (!nnti_net_copy(&learner->net, &member->net, err) && nnti_trains_here(t, learner))
@@ -144,6 +150,12 @@ NNTI_FN void nnti_candidate_grow(nnt_trainer *t, nnti_candidate *candidate, size
         if (candidate->train.decay == NNT_DECAY_BAYESIAN)
             learner->best_effective_params = t->train.from->report.effective_weights / (double)t->bank;
     }
+}
+
+NNTI_FN nnti_selection nnti_select_candidate(const nnti_candidate *c, nnt_error *err) {
+    nnti_selection s = {c, NNTI_NEW(nnti_learner *, nnti_candidate_ready(c), err), 0, 0, 0};
+    for (; s.learners && s.count < nnti_candidate_ready(c); s.count++) s.learners[s.count] = &c->learners[s.count];
+    return s;
 }
 
 /* One diverged net spoils the model. Otherwise the net that trained longest speaks for all. */

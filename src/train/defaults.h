@@ -30,7 +30,11 @@ NNTI_INLINE int nnti_asks_for_lm(const nnt_train_options *train) {
 }
 
 NNTI_INLINE int nnti_asks_for_descent(const nnt_train_options *train) {
-    return train->rate > 0 || train->momentum != 0 || train->schedule;
+    return train->rate > 0 || train->momentum != 0 || train->schedule || train->weight_decay > 0;
+}
+
+NNTI_INLINE int nnti_can_weigh_inputs(const nnti_net *net, const nnt_train_options *train) {
+    return !net->max_delay && !net->mask && !(net->embeddings && train->algorithm == NNT_ALGORITHM_LM);
 }
 
 NNTI_INLINE int nnti_asks_for_kalman(const nnt_train_options *train) {

@@ -154,10 +154,10 @@ static size_t *nnti_order_samples(nnt_trainer *t, const nnti_grouping *g, nnt_er
 }
 
 /* Of time steps, only those with a target count for the targets. */
-static void nnti_trainer_encode(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+static void nnti_fit_encoding(nnt_trainer *t, const nnt_data *data, const nnt_transform *transforms, nnt_error *err) {
     nnti_scaling scaling = nnti_scaling_for(&t->net, &t->train);
     scaling.embeds &= !t->as_stored;
-    scaling.transforms = nnti_choose_transforms(&t->train, data, t->samples.rows, t->samples.own, err);
+    scaling.transforms = transforms;
     size_t count = nnti_trainer_train_count(t), *own = t->dynamic ? NNTI_NEW(size_t, count, err) : NULL, kept = 0;
     for (size_t r = 0; own && r < count; r++)
         if (nnti_has_target(data, r) && nnti_row_weight(data, r) > 0) own[kept++] = r;
@@ -169,13 +169,26 @@ static void nnti_trainer_encode(nnt_trainer *t, const nnt_data *data, nnt_error 
     if (own && !err->status)
         nnti_encoding_fit_steps(&t->encoding, data, own, kept, t->samples.rows, count, &scaling, err);
     else if (!err->status) nnti_encoding_fit(&t->encoding, data, rows, count, &scaling, err);
-    count = own ? kept : count;
-    if (!err->status) nnti_binding_open(&t->samples.bindings[0], &t->encoding, data, 1, 1, err);
     if (nnti_loss_kind_of(scaling.loss).robust && !scaling.scale && scaling.centre_outputs &&
         scaling.output == NNT_ACTIVATION_LINEAR && !nnti_classifies(&t->encoding))
-        nnti_scale_robustly(&t->encoding, data, rows, count, err);
+        nnti_scale_robustly(&t->encoding, data, rows, own ? kept : count, err);
     nnti_free(own);
-    nnti_free(scaling.transforms);
+}
+
+/* The bindings are freed by the encoding's counts, so it keeps the old one unless the new one is whole. */
+NNTI_FN void nnti_trainer_refit_encoding(nnt_trainer *t, const nnt_transform *transforms, nnt_error *err) {
+    nnti_encoding spare = t->encoding;
+    memset(&t->encoding, 0, sizeof t->encoding);
+    nnti_fit_encoding(t, t->samples.bindings->data, transforms, err);
+    nnti_encoding_free(err->status ? &t->encoding : &spare);
+    if (err->status) t->encoding = spare;
+}
+
+static void nnti_trainer_encode(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+    nnt_transform *transforms = nnti_choose_transforms(&t->train, data, t->samples.rows, t->samples.own, err);
+    nnti_fit_encoding(t, data, transforms, err);
+    if (!err->status) nnti_binding_open(&t->samples.bindings[0], &t->encoding, data, 1, 1, err);
+    nnti_free(transforms);
     if (!t->dynamic || err->status) return;
     nnti_clock *clock = &t->encoding.schema.clock;
     *clock = t->clock;

@@ -18,28 +18,30 @@ static void nnti_allow_for_starts(const nnt_trainer *t, const nnti_test *test, n
         nnti_score_starts(test, score, t->train.members > 1 ? 1 : 2, calibrated, err);
 }
 
-/* Each fold is scored by the members that held it out. Without a model to calibrate, every row counts. NULL where no
- * row is left. */
-static nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_model *model,
-                                   nnt_error *err) {
+NNTI_FN nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err) {
     const nnti_samples *samples = &t->samples;
-    const size_t folds = nnti_min(t->folds, s->count / t->bank), separate = samples->bindings[1].data != NULL;
+    const size_t separate = samples->bindings[1].data != NULL;
     nnti_binding binding = samples->bindings[separate];
     if (!model) binding.unscored = NULL;
-    if (t->bounds[folds] == t->bounds[0]) return NULL;
-    nnti_test *tests = NNTI_NEW(nnti_test, folds, err);
-    nnt_model **parts = NNTI_NEW(nnt_model *, folds, err);
-    for (size_t f = 0; tests && parts && f < folds; f++) {
+    if (t->bounds[1] == t->bounds[0]) return NULL;
+    nnti_test *tests = NNTI_NEW(nnti_test, t->folds, err);
+    nnt_model **parts = NNTI_NEW(nnt_model *, t->folds, err);
+    size_t folds = 0;
+    for (size_t f = 0; tests && parts && f < t->folds; f++) {
         const size_t begin = t->own_bounds[f + 1];
-        if (folds > 1 || !model)
-            parts[f] = nnti_model_of(t, s->learners + f * t->bank, s->count - f * t->bank, t->folds, at_start, err);
-        tests[f].binding = &binding;
-        tests[f].rows = separate && !t->dynamic ? NULL : samples->rows + begin;
-        tests[f].count = separate ? binding.data->info.rows : t->own_bounds[f] - begin;
-        tests[f].runner = nnti_trainer_runner(t, parts[f] ? parts[f] : model, tests[f].count, err);
+        size_t members = 0;
+        for (size_t i = 0; i < s->count; i++) members += s->learners[i]->fold == f;
+        if (!members) continue;
+        if (members < s->count || !model) parts[folds] = nnti_model_of(t, s, f, err);
+        nnti_test *test = &tests[folds];
+        test->binding = &binding;
+        test->rows = separate && !t->dynamic ? NULL : samples->rows + begin;
+        test->count = separate ? binding.data->info.rows : t->own_bounds[f] - begin;
+        test->runner = nnti_trainer_runner(t, parts[folds] ? parts[folds] : model, test->count, err);
+        folds++;
     }
     nnt_error cause = *err;
-    nnt_score *score = tests ? nnti_score_tests(tests, folds, &cause) : NULL;
+    nnt_score *score = folds ? nnti_score_tests(tests, folds, &cause) : NULL;
     if (cause.status != NNT_ERROR_DATA || !binding.unscored) *err = cause;
     if (score && model) {
         const int one_step = tests->runner->one_step;
@@ -56,15 +58,8 @@ static nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *s
     return score;
 }
 
-NNTI_FN double nnti_steering_loss(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_error *err) {
-    nnt_score *score = nnti_score_folds(t, s, at_start, NULL, err);
-    const double loss = !score ? 0 : score->class_count ? score->cross_entropy : score->all.rmse;
-    nnti_free(score);
-    return loss;
-}
-
 static nnt_score *nnti_score_fit(const nnt_trainer *t, const nnt_model *model, nnt_error *err) {
-    const size_t count = model->info.nets > t->bank ? nnti_trainer_train_count(t) : t->own_bounds[1];
+    const size_t count = model->info.members > 1 ? nnti_trainer_train_count(t) : t->own_bounds[1];
     nnti_binding binding = t->samples.bindings[0];
     binding.unscored = NULL;
     const nnti_test test = {nnti_trainer_runner(t, model, count, err), &binding, t->samples.rows, count, 0};
@@ -74,13 +69,12 @@ static nnt_score *nnti_score_fit(const nnt_trainer *t, const nnt_model *model, n
     return score;
 }
 
-NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_model *model,
-                                nnt_error *err) {
+NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err) {
     nnt_report *report = &model->report;
     const size_t trained = nnti_candidate_ready(s->leader);
     nnti_buffer text = {NULL, 0, 0};
     report->train = nnti_score_fit(t, model, err);
-    report->validation = nnti_score_folds(t, s, at_start, model, err);
+    report->validation = nnti_score_folds(t, s, model, err);
     nnti_buffer_add(&text, t->warnings.bytes, t->warnings.size, err);
     if (!report->validation && t->bounds[1] < t->bounds[0])
         NNTI_WARN(&text, err,
@@ -98,7 +92,7 @@ NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, i
         NNTI_WARN(&text, err,
                   "every net failed in a free run from another start or on slightly other inputs; try a larger "
                   "--noise-decay, or other delays");
-    else if (s->count < trained && t->candidate_count == 1)
+    else if (t->dynamic && s->count < trained && t->candidate_count == 1)
         NNTI_WARN(&text, err, "%zu of the %zu nets failed in free runs, and are left out", trained - s->count, trained);
     report->warnings = text.bytes;
 }

@@ -4,7 +4,7 @@
 
 static int nnti_has_shape(const nnt_net_options *net, const nnt_train_options *train) {
     int shaped = net->type || net->hidden[0] || net->activation || net->density != 0 || net->input_delays ||
-                 net->output_delays || net->linear_link || net->embedding || train->bank;
+                 net->output_delays || net->linear_link || net->embedding || net->bins || train->bank;
     for (size_t k = 0; k < NNTI_COUNT(net->bias); k++) shaped |= net->bias[k] != 0;
     return shaped;
 }
@@ -109,7 +109,10 @@ NNTI_FN void nnti_choose_split(nnt_train_options *train, int dated, size_t rows,
                           : rotate  ? NNTI_FEWEST_TO_ROTATE
                                     : NNTI_FEWEST_TO_SPLIT;
     if (!train->validation_data && train->validation == 0)
-        train->validation = rows < fewest ? NNT_OFF : rotate ? 0.1 : 0.15;
+        train->validation = rows < fewest                                     ? NNT_OFF
+                            : !rotate                                         ? 0.15
+                            : train->effort == NNT_EFFORT_BEST && rows < 2000 ? 0.05
+                                                                              : 0.1;
     if (train->from && !train->keep) train->keep = NNT_KEEP_BEST; /* however few the rows, the start must be beaten */
     if (train->validation > 0) return;
     train->split = NNT_SPLIT_AUTO;

@@ -13,7 +13,8 @@
 /* The uses of the seed. Each net of a committee has two more streams, from NNTI_STREAM_LEARNERS on. */
 enum { NNTI_STREAM_SPLIT, NNTI_STREAM_LEARNERS };
 
-/* The multiply-adds that a search means to spend: about three seconds on two recent cores. */
+/* The multiply-adds that a search means to spend on a table of middling size: about three seconds on two recent cores.
+ */
 #define NNTI_BUDGET 4e11
 
 /* The first is the format's limit, and not that of this release's search. The race keeps a bit for each. */
@@ -31,7 +32,9 @@ typedef struct nnti_candidate {
     double lm_weights, lm_products; /* as in a workload */
     int wide;                       /* it is LM on a static net with more weights than residuals */
     double handicap;                /* the factor on its loss in a race */
+    double weight;                  /* in the latest stack */
     int dropped;
+
     double behind; /* its loss over the leader's, when it was dropped */
 
     /* What a checkpoint gave: the text of the settings; a preset's net; the masks of the nets that are due, if any. */
@@ -95,6 +98,8 @@ struct nnt_trainer {
     nnti_sketch sketch;
     nnti_drift drift;
     nnti_buffer warnings; /* a line for each, of those that the rows alone give cause for */
+    nnti_buffer choices;  /* likewise, of what was chosen for the columns and the loss */
+
     nnti_fold_progress cross_validation;
 
     /* The bounds count the samples of all shards, as one process would have them. These count this rank's. */
@@ -112,6 +117,7 @@ struct nnt_trainer {
     struct nnti_each *each;
 
     size_t bank;   /* the nets of a member */
+    int bins;      /* the most that a number has */
     int continued; /* the nets come from a model */
     nnti_engine *engine;
 
@@ -184,6 +190,26 @@ NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnti_g
 NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, const nnti_grouping *grouping,
                                     nnt_error *err);
 
+/* Fits the encoding again, before it has features, with these transforms for the data's columns. */
+NNTI_FN void nnti_trainer_refit_encoding(nnt_trainer *t, const nnt_transform *transforms, nnt_error *err);
+
+/* sample.c. The rows come in random order, and those with the same inputs or group have one group id. */
+NNTI_FN nnt_data *nnti_trainer_sample(const nnt_trainer *t, nnt_error *err);
+
+/* What a pilot fit missed each row of the sample by, for each output; NaN where it had no prediction. */
+typedef struct nnti_pilot_errors {
+    double *values; /* or NULL */
+    size_t width;
+} nnti_pilot_errors;
+
+/* features.c. Gives each number up to so many bins. */
+NNTI_FN void nnti_choose_features(nnt_trainer *t, const nnt_data *sample, const nnti_pilot_errors *errors, size_t bins,
+                                  nnt_error *err);
+
+/* components.c. The second makes one net of those of a bank's member. */
+NNTI_FN void nnti_choose_components(nnt_trainer *t, const nnt_data *sample, nnt_error *err);
+NNTI_FN void nnti_join_components(const nnt_trainer *t, const nnti_member *parts, nnti_member *joined, nnt_error *err);
+
 /* transformed.c. The first returns a new array of each column's transform, or NULL where none has one. Both fail unless
  * the listed rows hold only values that their transforms take. */
 NNTI_FN nnt_transform *nnti_choose_transforms(const nnt_train_options *train, const nnt_data *data, const size_t *rows,
@@ -198,33 +224,57 @@ NNTI_FN size_t nnti_screen_validation(nnt_trainer *t, const nnti_grouping *train
 #define NNTI_WARN(text, err, ...)                                                                                      \
     ((text)->size ? nnti_buffer_add(text, "\n", 1, err) : NNT_OK, nnti_buffer_print(text, err, __VA_ARGS__))
 
+/* Names for a line of the report, of which the first few are written out. Telling them frees the list. */
+typedef struct nnti_name_list {
+    nnti_buffer text;
+    size_t count;
+} nnti_name_list;
+
+NNTI_INLINE void nnti_list_name(nnti_name_list *list, const char *name, nnt_error *err) {
+    if (list->count++ < 12)
+        nnti_buffer_print(&list->text, err, "%s%.*s", list->count > 1 ? ", " : "",
+                          (int)nnti_min(strcspn(name, "\r\n"), 200), name);
+}
+
+NNTI_INLINE void nnti_tell_names(nnti_buffer *lines, const char *what, nnti_name_list *list, nnt_error *err) {
+    if (list->count && !err->status) NNTI_WARN(lines, err, "%s: %s", what, list->text.bytes);
+    if (list->count > 12) nnti_buffer_print(lines, err, " and %zu more", list->count - 12);
+    nnti_free(list->text.bytes);
+}
+
 /* drift.c */
 NNTI_FN nnti_drift nnti_find_drift(const nnti_grouping *grouping, const nnti_binding *binding, nnt_error *err);
 NNTI_FN int nnti_drift_flatters(const nnti_drift *drift, const nnt_score *validation);
 
-/* snapshot.c. A model, without a report, of every `step`th of the learners: at their best, or as they started. */
-NNTI_FN nnt_model *nnti_model_of(const nnt_trainer *t, nnti_learner *const *learners, size_t count, size_t step,
-                                 int at_start, nnt_error *err);
-
-/* The nets of the model, and the candidate that most of them are from. */
+/* The nets of a model, and the candidate that counts most in it. */
 typedef struct nnti_selection {
     const nnti_candidate *leader;
     nnti_learner **learners;
     size_t count;
+    double temperature; /* that the sums of softmax outputs are divided by, or 0 */
+    int at_start;       /* they are to be as they started, and not at their best */
 } nnti_selection;
 
-/* scores.c. The first gives the report its scores and warnings, and the model its intervals. The second is the error on
- * all the rows that steered the training, new or not; 0 without any. */
-NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_model *model,
-                                nnt_error *err);
-NNTI_FN double nnti_steering_loss(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_error *err);
+/* snapshot.c. A model, without a report, of those that held out one fold, or for NNTI_NONE of all. */
+NNTI_FN nnt_model *nnti_model_of(const nnt_trainer *t, const nnti_selection *s, size_t fold, nnt_error *err);
+
+NNTI_INLINE nnt_model *nnti_model_of_one(const nnt_trainer *t, nnti_learner *learner, nnt_error *err) {
+    const nnti_selection s = {NULL, &learner, 1, 0, 0};
+    return nnti_model_of(t, &s, NNTI_NONE, err);
+}
+
+/* scores.c. The first gives the report its scores and warnings, and the model its intervals. The second scores each
+ * fold by the members that held it out. Without a model to calibrate, every row counts, new or not. It is NULL where no
+ * row is left. */
+NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err);
+NNTI_FN nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err);
 
 /* The net that a new member gets. */
 NNTI_INLINE nnt_status nnti_trainer_net(const nnt_trainer *t, const nnt_net_options *options, nnti_net *net,
                                         nnt_error *err) {
     if (t->shape.layer_count) return nnti_net_copy(net, &t->shape, err);
-    const nnti_ports ports = {t->encoding.input_units, t->encoding.output_units / t->bank, t->encoding.embedded,
-                              t->encoding.categories};
+    const nnti_ports ports = {t->encoding.input_units, t->bank > 1 ? 1 : t->encoding.output_units, t->encoding.embedded,
+                              t->encoding.categories, t->encoding.bins};
     return nnti_net_preset(net, options, ports, err);
 }
 
@@ -247,6 +297,7 @@ NNTI_FN void nnti_candidate_free(nnti_candidate *candidate);
 /* The learners that would make its model now: those of the present round count only in the first. */
 NNTI_INLINE size_t nnti_candidate_ready(const nnti_candidate *c) { return c->finished ? c->finished : c->count; }
 
+NNTI_FN nnti_selection nnti_select_candidate(const nnti_candidate *c, nnt_error *err); /* those; free its list */
 NNTI_FN nnt_stop nnti_candidate_stop(const nnti_candidate *candidate);
 
 /* Moves a learner's error to the caller's. */

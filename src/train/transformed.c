@@ -13,12 +13,11 @@ static void nnti_check_domain(const nnt_data *data, size_t column, nnt_transform
         unfit++;
     }
     if (unfit)
-        nnti_fail(
-            err, NNT_ERROR_DATA,
-            "row %zu has %g in '%s', but --transform %s takes only numbers above %g; mend the %zu such row%s, name a "
-            "marker with --missing, or train a new model without the transform of this column",
-            nnti_row_number(data, first), nnti_row(data, first)[column], data->columns[column].view.name, row->name,
-            row->above, unfit, unfit == 1 ? "" : "s");
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "row %zu has %g in '%s', but --transform %s takes only numbers %s; mend the %zu such row%s, name a "
+                  "marker with --missing, or train a new model without the transform of this column",
+                  nnti_row_number(data, first), nnti_row(data, first)[column], data->columns[column].view.name,
+                  row->name, row->above < 0 ? "from 0 up" : "above 0", unfit, unfit == 1 ? "" : "s");
 }
 
 static void nnti_check_transformable(const nnt_train_options *train, const nnt_data *data, size_t c, nnt_error *err) {

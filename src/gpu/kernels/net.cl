@@ -132,14 +132,15 @@ FUNCTION real seed_of(const nnti_gpu_net *shape, measurement m, int own, real y)
 /* The rate of the step so many after the rule's first. */
 FUNCTION real rate_of(const nnti_gpu_rule *rule, int step) {
     const real number = rule->number + (real)step;
-    if (rule->method != ADAM) return rule->rate;
+    if (rule->method < ADAM) return rule->rate;
     const real first = rule->momentum > 0 ? -expm1(number * log(rule->momentum)) : 1;
     return rule->rate * sqrt(-expm1(number * R(-1.0005003335835335e-3))) / first;
 }
 
 FUNCTION void move(const nnti_gpu_rule *rule, real rate, int flags, real gradient, SPACE real *w, GLOBAL real *m,
                    GLOBAL real *v) {
-    const real g = flags & NNTI_TAP_MASKED ? 0 : rule->gain * gradient + (flags ? 0 : rule->decay * *w);
+    const real g =
+        flags & NNTI_TAP_MASKED ? 0 : rule->gain * gradient + (flags || rule->method > ADAM ? 0 : rule->decay * *w);
     if (rule->method == DESCENT) {
         *w += rule->momentum > 0 ? (*m = rule->momentum * *m - rate * g) : -rate * g;
     } else if (rule->method == RPROP) {
@@ -150,6 +151,7 @@ FUNCTION void move(const nnti_gpu_rule *rule, real rate, int flags, real gradien
         const real mean = *m + (1 - rule->momentum) * (g - *m), square = *v + R(0.001) * (g * g - *v);
         *m = mean;
         *v = square;
+        if (rule->method > ADAM && !flags) *w -= rule->rate * rule->decay * *w;
         *w -= rate * mean * rsqrt(square + R(1e-16));
     }
 }

@@ -10,7 +10,8 @@ KERNEL gather(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const re
         const int p = e % a.n, run = e / a.n, given = p < a.rows.count, scored = given && a.rows.target >= 0;
         GLOBAL const real *sample = sample_of(store, list, &a.rows, given ? first + p : first);
         for (int i = run * RUN; i < min(run * RUN + RUN, a.net.inputs); i++)
-            values[(a.net.inner + i) * a.n + p] = sample[i];
+            values[(a.net.inner + i) * a.n + p] =
+                sample[i] * (a.net.gained ? ((GLOBAL const real *)(net + a.net.gains))[i] : 1);
         if (run < runs) continue;
         for (int l = 0; l < a.net.ops; l++) values[(op_of(net, l).place + op_of(net, l).units) * a.n + p] = 1;
         for (int k = 0; k < a.net.outputs; k++)

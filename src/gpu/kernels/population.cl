@@ -75,8 +75,10 @@ FUNCTION void regularise(const member *m, nnti_gpu_progress *s, vector w, int pr
     if (sound) s->effective_params = fmax(m->n - fmax(s->decay, least) * trace, 0.0);
     if (m->own->bayesian && finite_number(s->effective_params)) {
         const double noise = m->own->net.loss == CROSS_ENTROPY ? 1 : noise_of(m, s, s->effective_params);
-        const double wanted = noise * s->effective_params / fmax(squares, TINY), low = fmax(s->decay / 2, 1e-20);
+        const double wanted = m->own->caution * noise * s->effective_params / fmax(squares, TINY);
+        const double low = fmax(s->decay / m->own->fall, 1e-20);
         s->decay = wanted < low ? low : fmin(wanted, s->decay * 1.5);
+        if (s->epoch < m->own->held) s->decay = fmin(s->decay, m->own->ceiling);
     }
     add_decay(m, s, w, vector_of(m, SLOPE));
 }
@@ -240,8 +242,8 @@ FUNCTION void judge(const member *m, nnti_gpu_progress *s, vector w, vector curv
     own->best_effective_params = s->effective_params;
 }
 
-KERNEL TWO_GROUPS_FIT train_population(GLOBAL nnti_gpu_learner *learners, table tables, GLOBAL const real *store, vector vectors,
-                     vector scratch, WITH(nnti_gpu_population p)) {
+KERNEL TWO_GROUPS_FIT train_population(GLOBAL nnti_gpu_learner *learners, table tables, GLOBAL const real *store,
+                                       vector vectors, vector scratch, WITH(nnti_gpu_population p)) {
     int index = GROUP; /* there are no more groups than nets */
     do {
         GLOBAL nnti_gpu_learner *own = learners + index;

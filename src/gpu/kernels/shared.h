@@ -40,6 +40,7 @@ typedef struct nnti_gpu_net {
     int inputs, outputs;
     int inner, last, places;  /* the place of the inputs; of the outputs; their number */
     int links, taps, factors; /* where these lie in the table, in ints. A factor turns a loss into the one shown */
+    int gains, gained;        /* likewise for the gains of the inputs; whether there are any */
 } nnti_gpu_net;
 
 /* A sample is its inputs, all targets, its weight and, for time steps, its age over and modulo NNTI_AGE_BASE. */
@@ -183,6 +184,7 @@ typedef struct nnti_gpu_learner {
     double validation_loss, record, best_loss, best_shown, best_effective_params;
     double train_mass, validation_mass, shown_factor;
     double goal, min_gradient, damping_up, damping_down, damping_max, noise_decay, huber, lbfgs_worth;
+    double caution, fall, ceiling, held; /* of the evidence */
     nnti_gpu_net net;
     nnti_gpu_rows train, validation;
     int best_epoch, best_is_latest;

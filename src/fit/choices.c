@@ -1,0 +1,83 @@
+/* What a search on a table chose and found, in plain words. */
+#include "fit/fit.h"
+#include "model/runner.h"
+
+static const char *nnti_family_of(const nnti_candidate *c) {
+    return c->net.hidden[0] < 0                     ? "linear models"
+           : c->train.algorithm == NNT_ALGORITHM_LM ? "small smooth nets"
+           : c->net.bins > 0                        ? "large nets on binned inputs"
+                                                    : "large nets";
+}
+
+static void nnti_tell_stack(const nnt_trainer *t, nnti_buffer *text, nnt_error *err) {
+    const nnti_candidate *const end = t->candidates + t->candidate_count;
+    size_t told = 0;
+    for (const nnti_candidate *c = t->candidates; c < end; c++) {
+        double weight = 0;
+        const nnti_candidate *first = NULL;
+        for (const nnti_candidate *other = end; other-- > t->candidates;)
+            if (strcmp(nnti_family_of(other), nnti_family_of(c)) == 0) weight += other->weight, first = other;
+        if (first != c || weight <= 0) continue;
+        if (!told++) NNTI_WARN(text, err, "a prediction comes");
+        nnti_buffer_print(text, err, "%s %d%% from %s", told > 1 ? "," : "", (int)(100 * weight + 0.5),
+                          nnti_family_of(c));
+    }
+}
+
+/* An input is inert where it has under a thousandth of the predictions' variance, and under a hundredth of what the
+ * model leaves unexplained. Too few probes would not tell. */
+static void nnti_tell_inert_inputs(const nnt_trainer *t, const nnt_model *model, nnti_buffer *text, nnt_error *err) {
+    const nnt_score *score = model->report.validation;
+    const double unexplained = score->class_count              ? 1 - score->accuracy
+                               : nnti_is_finite(score->all.r2) ? 1 - score->all.r2
+                                                               : 0;
+    const double budget = nnti_budget(t) / 60, inputs = (double)model->info.inputs;
+    if (inputs * ((double)model->info.weights + 50 * inputs) * 100 > budget) return;
+    nnt_data *sample = nnti_trainer_sample(t, err);
+    nnti_binding binding;
+    nnti_binding_open(&binding, &t->encoding, t->samples.bindings->data, 1, 0, err);
+    binding.data = sample;
+    nnti_test test = {nnt_runner_create(model, err), &binding, NULL, sample ? sample->info.rows : 0, 0};
+    double *shares = NNTI_NEW(double, model->info.inputs, err);
+    nnti_name_list list = {{NULL, 0, 0}, 0};
+    if (shares)
+        nnti_weigh_inputs(&test, fmin(budget, 1000 * inputs * ((double)model->info.weights + 50 * inputs)), shares,
+                          err);
+    for (size_t i = 0; shares && i < model->info.inputs; i++)
+        if (shares[i] < nnti_clamp(unexplained / 100, 1e-7, 1e-3))
+            nnti_list_name(&list, nnt_model_input(model, i)->name, err);
+    nnti_tell_names(text, "inputs that proved inert", &list, err);
+    nnti_free(shares);
+    nnt_runner_free(test.runner);
+    nnti_binding_free(&binding);
+    nnt_data_free(sample);
+}
+
+static void nnti_tell_linear_score(const nnt_trainer *t, const nnti_candidate *c, nnti_buffer *text, nnt_error *err) {
+    const nnti_selection s = nnti_select_candidate(c, err);
+    nnt_score *score = s.learners ? nnti_score_folds(t, &s, NULL, err) : NULL;
+    if (score && score->class_count)
+        NNTI_WARN(text, err,
+                  "a linear model has an accuracy of %.3g%% and a cross-entropy of %.4g, on %zu held-out rows",
+                  100 * score->accuracy, score->cross_entropy, score->rows);
+    else if (score)
+        NNTI_WARN(text, err, "a linear model has an RMSE of %.4g, on %zu held-out rows", score->all.rmse, score->rows);
+    nnti_free(score);
+    nnti_free(s.learners);
+}
+
+NNTI_FN void nnti_report_choices(const nnt_trainer *t, nnt_model *model, nnt_error *err) {
+    nnti_buffer text = {NULL, 0, 0};
+    nnti_buffer_add(&text, t->choices.bytes, t->choices.size, err);
+    if (nnti_stacks(t) && t->candidate_count > 1 && t->stop != NNT_STOP_DIVERGED && model->report.validation) {
+        nnti_tell_stack(t, &text, err);
+        nnti_tell_inert_inputs(t, model, &text, err);
+        for (const nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++) {
+            if (c->net.hidden[0] > 0 || nnti_candidate_stop(c) == NNT_STOP_DIVERGED) continue;
+            nnti_tell_linear_score(t, c, &text, err);
+            break;
+        }
+    }
+    nnti_free(model->report.choices);
+    model->report.choices = text.bytes;
+}
