@@ -28255,7 +28255,7 @@ typedef struct nnti_lm {
 } nnti_lm;
 
 /* How the evidence may move lambda: to `caution` times its estimate, down by `fall` in an epoch at most, and for the
- * first `held` epochs not above the ceiling. */
+ * first `held` epochs not above the ceiling times the rows. */
 typedef struct nnti_annealing {
     double caution, fall, ceiling;
     long held;
@@ -28265,7 +28265,7 @@ typedef struct nnti_annealing {
  * falls by twenty decades over the whole run. One that takes all for noise at first would never recover. */
 NNTI_INLINE nnti_annealing nnti_annealing_of(const nnt_train_options *options) {
     const nnti_annealing plain = {1, 2, 0, 0};
-    const nnti_annealing slow = {1.5, fmin(pow(10, 20 / (double)options->epochs), 2), 0.003,
+    const nnti_annealing slow = {1.5, fmin(pow(10, 20 / (double)options->epochs), 2), 3e-5,
                                  options->keep == NNT_KEEP_LAST ? options->epochs / 7 : 0};
     return options->relevance > 0 ? slow : plain;
 }
@@ -29332,7 +29332,7 @@ static void nnti_lm_weigh_evidence(nnti_learner *learner, const nnti_linear *lin
     const double wanted = noise * lm->effective_params / fmax(nnti_lm_measure(learner).part_ww, DBL_MIN);
     const nnti_annealing annealing = nnti_annealing_of(learner->options);
     lm->decay = nnti_clamp(annealing.caution * wanted, fmax(lm->decay / annealing.fall, 1e-20), lm->decay * 1.5);
-    if (learner->epoch < annealing.held) lm->decay = fmin(lm->decay, annealing.ceiling);
+    if (learner->epoch < annealing.held) lm->decay = fmin(lm->decay, annealing.ceiling * learner->train_rows);
 }
 
 /* Renews lambda, and makes the slope g = grad L + lambda w. The engine solves against J'r plus the extra, so that
@@ -30664,7 +30664,7 @@ enum { NNTI_FULL_COMMITTEE = 10 };
 
 /* The multiply-adds that a search is to spend. On a table they grow with the rows, by a little less than their root. */
 NNTI_INLINE double nnti_budget(const nnt_trainer *t) {
-    const double effort = t->train.effort == NNT_EFFORT_QUICK ? 1.0 / 9 : t->train.effort == NNT_EFFORT_BEST ? 7 : 1;
+    const double effort = t->train.effort == NNT_EFFORT_QUICK ? 0.1 : t->train.effort == NNT_EFFORT_BEST ? 6 : 1;
     return NNTI_BUDGET * effort * (t->dynamic ? 1 : pow(fmax((double)t->rows, 700) / 2200, 0.45));
 }
 
@@ -35898,8 +35898,9 @@ typedef struct nnti_pilot {
 static void nnti_pilot_fold(const nnt_trainer *t, const nnt_data *sample, size_t fold, nnti_pilot *pilot,
                             nnt_error *err) {
     const size_t n = sample->info.rows, width = t->encoding.output_units;
+    const int quick = t->train.effort == NNT_EFFORT_QUICK;
     const size_t most =
-        t->encoding.input_units * width > 100 ? NNTI_PILOT_ROWS / 2 / nnti_min(width, 3) : NNTI_PILOT_ROWS;
+        NNTI_PILOT_ROWS / (t->encoding.input_units * width > 60 ? 2 * nnti_min(width, 3) : 1) / (quick ? 2 : 1);
     size_t *rows = NNTI_NEW(size_t, n, err), count = 0, held = n;
     for (size_t r = 0; rows && r < n; r++) {
         if (nnti_hash(2, sample->group_ids[r]) % NNTI_PILOT_FOLDS == fold) rows[--held] = r;
@@ -35910,8 +35911,8 @@ static void nnti_pilot_fold(const nnt_trainer *t, const nnt_data *sample, size_t
     nnt_train_options train;
     memset(&net, 0, sizeof net);
     memset(&train, 0, sizeof train);
-    const int thorough = count * t->encoding.input_units < 3000 && count < 300 &&
-                         t->train.effort != NNT_EFFORT_QUICK; /* a weak pilot would favour whatever is easiest to fit */
+    const int thorough = count * t->encoding.input_units < 3000 && n < 400 &&
+                         !quick; /* a weak pilot would favour whatever is easiest to fit */
     net.hidden[0] = thorough ? 16 : 8;
     net.activation = thorough ? NNT_ACTIVATION_SOFTPLUS : NNT_ACTIVATION_TANH;
     train.algorithm = NNT_ALGORITHM_LM;
@@ -35988,7 +35989,7 @@ static void nnti_pilot_run(const nnt_trainer *t, const nnt_data *sample, nnti_pi
     if (err->status) return;
     pilot->rows = 0;
     for (size_t i = 0; i < values; i++) pilot->predictions[i] = nnti_nan();
-    for (size_t fold = 0; fold < NNTI_PILOT_FOLDS && pilot->rows < 500; fold++)
+    for (size_t fold = 0; fold < NNTI_PILOT_FOLDS && pilot->rows < 300; fold++)
         nnti_pilot_fold(t, sample, fold, pilot, err);
     for (size_t k = 0; !nnti_classifies(&t->encoding) && k < t->encoding.output_units; k++)
         pilot->quality[k] = nnti_judge_pilot(sample, pilot, k, pilot->predictions + values);

@@ -26,8 +26,9 @@ typedef struct nnti_pilot {
 static void nnti_pilot_fold(const nnt_trainer *t, const nnt_data *sample, size_t fold, nnti_pilot *pilot,
                             nnt_error *err) {
     const size_t n = sample->info.rows, width = t->encoding.output_units;
+    const int quick = t->train.effort == NNT_EFFORT_QUICK;
     const size_t most =
-        t->encoding.input_units * width > 100 ? NNTI_PILOT_ROWS / 2 / nnti_min(width, 3) : NNTI_PILOT_ROWS;
+        NNTI_PILOT_ROWS / (t->encoding.input_units * width > 60 ? 2 * nnti_min(width, 3) : 1) / (quick ? 2 : 1);
     size_t *rows = NNTI_NEW(size_t, n, err), count = 0, held = n;
     for (size_t r = 0; rows && r < n; r++) {
         if (nnti_hash(2, sample->group_ids[r]) % NNTI_PILOT_FOLDS == fold) rows[--held] = r;
@@ -38,8 +39,8 @@ static void nnti_pilot_fold(const nnt_trainer *t, const nnt_data *sample, size_t
     nnt_train_options train;
     memset(&net, 0, sizeof net);
     memset(&train, 0, sizeof train);
-    const int thorough = count * t->encoding.input_units < 3000 && count < 300 &&
-                         t->train.effort != NNT_EFFORT_QUICK; /* a weak pilot would favour whatever is easiest to fit */
+    const int thorough = count * t->encoding.input_units < 3000 && n < 400 &&
+                         !quick; /* a weak pilot would favour whatever is easiest to fit */
     net.hidden[0] = thorough ? 16 : 8;
     net.activation = thorough ? NNT_ACTIVATION_SOFTPLUS : NNT_ACTIVATION_TANH;
     train.algorithm = NNT_ALGORITHM_LM;
@@ -116,7 +117,7 @@ static void nnti_pilot_run(const nnt_trainer *t, const nnt_data *sample, nnti_pi
     if (err->status) return;
     pilot->rows = 0;
     for (size_t i = 0; i < values; i++) pilot->predictions[i] = nnti_nan();
-    for (size_t fold = 0; fold < NNTI_PILOT_FOLDS && pilot->rows < 500; fold++)
+    for (size_t fold = 0; fold < NNTI_PILOT_FOLDS && pilot->rows < 300; fold++)
         nnti_pilot_fold(t, sample, fold, pilot, err);
     for (size_t k = 0; !nnti_classifies(&t->encoding) && k < t->encoding.output_units; k++)
         pilot->quality[k] = nnti_judge_pilot(sample, pilot, k, pilot->predictions + values);

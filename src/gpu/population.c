@@ -148,7 +148,7 @@ static void nnti_pack_settings(const nnti_learner *learner, nnti_gpu_learner *s)
     const nnti_annealing annealing = nnti_annealing_of(options);
     s->caution = annealing.caution;
     s->fall = annealing.fall;
-    s->ceiling = annealing.ceiling;
+    s->ceiling = annealing.ceiling * learner->train_rows;
     s->held = (double)annealing.held;
     s->lbfgs_worth = learner->lm.plan.worth;
     s->lbfgs_steps = (int)nnti_min(learner->lm.plan.steps, NNTI_MOST_PAIRS);

@@ -20,7 +20,7 @@ typedef struct nnti_lm {
 } nnti_lm;
 
 /* How the evidence may move lambda: to `caution` times its estimate, down by `fall` in an epoch at most, and for the
- * first `held` epochs not above the ceiling. */
+ * first `held` epochs not above the ceiling times the rows. */
 typedef struct nnti_annealing {
     double caution, fall, ceiling;
     long held;
@@ -30,7 +30,7 @@ typedef struct nnti_annealing {
  * falls by twenty decades over the whole run. One that takes all for noise at first would never recover. */
 NNTI_INLINE nnti_annealing nnti_annealing_of(const nnt_train_options *options) {
     const nnti_annealing plain = {1, 2, 0, 0};
-    const nnti_annealing slow = {1.5, fmin(pow(10, 20 / (double)options->epochs), 2), 0.003,
+    const nnti_annealing slow = {1.5, fmin(pow(10, 20 / (double)options->epochs), 2), 3e-5,
                                  options->keep == NNT_KEEP_LAST ? options->epochs / 7 : 0};
     return options->relevance > 0 ? slow : plain;
 }

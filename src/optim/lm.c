@@ -162,7 +162,7 @@ static void nnti_lm_weigh_evidence(nnti_learner *learner, const nnti_linear *lin
     const double wanted = noise * lm->effective_params / fmax(nnti_lm_measure(learner).part_ww, DBL_MIN);
     const nnti_annealing annealing = nnti_annealing_of(learner->options);
     lm->decay = nnti_clamp(annealing.caution * wanted, fmax(lm->decay / annealing.fall, 1e-20), lm->decay * 1.5);
-    if (learner->epoch < annealing.held) lm->decay = fmin(lm->decay, annealing.ceiling);
+    if (learner->epoch < annealing.held) lm->decay = fmin(lm->decay, annealing.ceiling * learner->train_rows);
 }
 
 /* Renews lambda, and makes the slope g = grad L + lambda w. The engine solves against J'r plus the extra, so that

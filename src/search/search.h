@@ -10,7 +10,7 @@ enum { NNTI_FULL_COMMITTEE = 10 };
 
 /* The multiply-adds that a search is to spend. On a table they grow with the rows, by a little less than their root. */
 NNTI_INLINE double nnti_budget(const nnt_trainer *t) {
-    const double effort = t->train.effort == NNT_EFFORT_QUICK ? 1.0 / 9 : t->train.effort == NNT_EFFORT_BEST ? 7 : 1;
+    const double effort = t->train.effort == NNT_EFFORT_QUICK ? 0.1 : t->train.effort == NNT_EFFORT_BEST ? 6 : 1;
     return NNTI_BUDGET * effort * (t->dynamic ? 1 : pow(fmax((double)t->rows, 700) / 2200, 0.45));
 }
 
