@@ -8413,12 +8413,12 @@ NNTI_INLINE double nnti_ramp(const nnti_feature *feature, double x) {
     return nnti_clamp((x - feature->start) * feature->gain, 0, 1) - feature->mean;
 }
 
-NNTI_INLINE double nnti_phase(double period, double day) { return day / period - floor(day / period); }
+NNTI_INLINE double nnti_phase_of(double period, double day) { return day / period - floor(day / period); }
 
 /* From the raw and the scaled value of its input, and the row's day. */
 NNTI_INLINE double nnti_feature_value(const nnti_feature *feature, double raw, double scaled, double day) {
     if (feature->kind != NNTI_OF_DATE) return nnti_ramp(feature, feature->kind ? nnti_is_nan(raw) : scaled);
-    return nnti_is_finite(day) ? nnti_ramp(feature, nnti_phase(feature->period, day)) : 0;
+    return nnti_is_finite(day) ? nnti_ramp(feature, nnti_phase_of(feature->period, day)) : 0;
 }
 
 /* A row's date, in days from the start of 1970 on its own clock; NaN without one. */
@@ -30400,7 +30400,7 @@ static void nnti_add_cycles(nnti_survey *s, nnti_buffer *choices) {
     for (size_t c = 0; c < NNTI_COUNT(cycles) && last > first + 1.5 * cycles[c].period; c++) {
         const nnti_feature feature = {NNTI_OF_DATE, 0, cycles[c].period, 0, 1, 0};
         const size_t parts = cycles[c].parts;
-        for (size_t r = 0; r < s->sample->info.rows; r++) s->values[r] = nnti_phase(cycles[c].period, s->sorted[r]);
+        for (size_t r = 0; r < s->sample->info.rows; r++) s->values[r] = nnti_phase_of(cycles[c].period, s->sorted[r]);
         for (size_t b = 0; b <= parts; b++) edges[b] = (double)b / (double)parts;
         if (!nnti_errors_follow(s, edges, parts)) continue;
         for (size_t b = 1; parts == 7 && b < parts; b++) {
@@ -30768,9 +30768,10 @@ static void nnti_predict_held_out(nnti_held_out *h, const nnti_candidate *c) {
     nnti_free(s.learners);
 }
 
-/* The loss of a mixture, summed over this rank's rows. The weights add up to 1. */
+/* The loss of a mixture, summed over this rank's rows. The weights add up to 1. Under Huber's loss the wild
+ * rows would swamp the others, so the squares are cut off. */
 static double nnti_mixture_loss(const nnti_held_out *h, const double *weights, double temperature) {
-    const double huber = nnti_loss_kind_of(h->t->train.loss).robust ? h->t->train.huber : DBL_MAX;
+    const double huber = nnti_loss_kind_of(h->t->train.loss).robust ? h->t->train.huber : 0;
     double total = 0;
     for (size_t at = 0; at < h->rows * (1 + 2 * h->width); at += 1 + 2 * h->width) {
         const double *row = (const double *)(void *)h->filled->bytes + at;
@@ -30784,8 +30785,10 @@ static double nnti_mixture_loss(const nnti_held_out *h, const double *weights, d
                 for (size_t j = 0; temperature > 0 && j < h->width; j++) sum += pow(own[2 * j], 1 / temperature);
                 mean += weights[c] * (temperature > 0 ? pow(own[2 * k], 1 / temperature) / sum : own[2 * k]);
             }
-            const double error = fabs(mean - row[1 + 2 * k]), within = fmin(error, huber);
-            total += *row * (h->softmax ? -log(fmax(mean, 1e-9)) : within * (error - within / 2));
+            const double error = mean - row[1 + 2 * k];
+            total += *row * (h->softmax  ? -log(fmax(mean, 1e-9))
+                             : huber > 0 ? fmin(error * error, 4 * huber * huber)
+                                         : error * error);
         }
     }
     return total;
@@ -32475,9 +32478,10 @@ NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net,
     nnti_net_check_slopes(net, err);
     nnti_refuse_setting(!lm && train->decay == NNT_DECAY_BAYESIAN, "decay auto", train, err);
     nnti_refuse_setting(!lm && nnti_asks_for_lm(train), "damping, --min-gradient or --noise-decay", train, err);
+    nnti_refuse_setting(train->algorithm != NNT_ALGORITHM_ADAM && train->weight_decay > 0, "weight-decay", train, err);
     nnti_refuse_setting((lm || ekf) && nnti_asks_for_descent(train), "rate, --momentum or --schedule", train, err);
     nnti_refuse_setting(!ekf && nnti_asks_for_kalman(train), "p0, --r, --q or --decouple", train, err);
-    nnti_refuse_setting(train->algorithm != NNT_ALGORITHM_ADAM && train->weight_decay > 0, "weight-decay", train, err);
+
     nnti_refuse_setting(!lm && train->algorithm != NNT_ALGORITHM_ADAM && train->relevance > 0, "relevance", train, err);
     if (train->weight_decay > 0 && train->decay > 0)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "give --decay or --weight-decay, not both");
@@ -33432,7 +33436,9 @@ static void nnti_list_rivals(nnt_trainer *t, int lm, int adam, nnt_error *err) {
         if (!(recipe->weight_decay > 0 ? adam : lm) || (lm && t->bounds[1] < recipe->fewest_rows) ||
             t->bounds[1] > recipe->most_rows)
             continue;
-        if (!nnti_candidate_cook(t, recipe, err) && r != NNTI_ADAM_RECIPE) continue;
+        if ((!recipe->layers && t->net.hidden[0] > 0) ||
+            (!nnti_candidate_cook(t, recipe, err) && r != NNTI_ADAM_RECIPE))
+            continue;
         const double more = nnti_opening_cost(t, &t->candidates[t->candidate_count]);
         if ((r > NNTI_ADAM_RECIPE && t->candidate_count && cost + more > 0.5 * nnti_budget(t)) ||
             !nnti_candidate_is_new(t, err))
@@ -35882,11 +35888,17 @@ typedef struct nnti_fit_quality {
     double tails;      /* how much Student's t with two degrees of freedom gains in that over the normal */
     double rmse;       /* in the data's units */
     double spread;     /* of the errors, by their median, over the target's scale */
+    double signal;     /* likewise of the targets about their median */
+    double shortfall;  /* of the predictions' mean below the targets', as a share of that */
+    int swamped;       /* the errors' root mean square is larger than that */
+
 } nnti_fit_quality;
 
 typedef struct nnti_pilot {
     nnt_transform *transforms; /* for each column of the data */
     nnt_loss loss;
+    double huber;
+
     double *predictions; /* for each row of the sample and each output; NaN where there is none */
     nnti_fit_quality quality[NNTI_MOST_PILOTED_TARGETS];
     nnti_unit units[NNTI_MOST_PILOTED_TARGETS];
@@ -35917,6 +35929,7 @@ static void nnti_pilot_fold(const nnt_trainer *t, const nnt_data *sample, size_t
     net.activation = thorough ? NNT_ACTIVATION_SOFTPLUS : NNT_ACTIVATION_TANH;
     train.algorithm = NNT_ALGORITHM_LM;
     train.loss = pilot->loss;
+    train.huber = pilot->huber;
     train.decay = NNT_DECAY_BAYESIAN;
     train.relevance = !t->encoding.embedded;
     train.validation = NNT_OFF;
@@ -35949,8 +35962,8 @@ static void nnti_pilot_fold(const nnt_trainer *t, const nnt_data *sample, size_t
 
 static nnti_fit_quality nnti_judge_pilot(const nnt_data *sample, const nnti_pilot *pilot, size_t k, double *errors) {
     const nnti_unit *unit = &pilot->units[k];
-    nnti_fit_quality q = {-DBL_MAX, 0, DBL_MAX, 1};
-    double squares = 0, raw = 0, jacobian = 0, student = 0;
+    nnti_fit_quality q = {-DBL_MAX, 0, DBL_MAX, 1, 0, 0, 0};
+    double squares = 0, raw = 0, jacobian = 0, student = 0, totals[2] = {DBL_MIN, 0};
     const nnt_column *column = &sample->columns[sample->targets[k]].view;
     const double range = column->max / 2 - column->min / 2;
     size_t n = 0;
@@ -35962,6 +35975,7 @@ static nnti_fit_quality nnti_judge_pilot(const nnt_data *sample, const nnti_pilo
         raw += pow(fmin(fabs(y - p) / range, 1e6), 2);
         jacobian += log(nnti_transform_slope(unit, y > 0 || !unit->transform ? y : range / 100)) -
                     log(unit->scale); /* a root has no slope at 0 */
+        totals[0] += y / range, totals[1] += p / range;
         n++;
     }
     if (n < 10) return q;
@@ -35971,6 +35985,14 @@ static nnti_fit_quality nnti_judge_pilot(const nnt_data *sample, const nnti_pilo
     q.tails = student / (double)n - normal;
     q.likelihood = normal + fmax(q.tails, 0) + jacobian / (double)n;
     q.rmse = sqrt(raw / (double)n);
+    size_t count = 0;
+    for (size_t r = 0; r < sample->info.rows; r++)
+        count += !nnti_is_nan(errors[count] = nnti_row(sample, r)[sample->targets[k]]);
+    const double middle = nnti_scaled(unit, nnti_median(errors, count));
+    for (size_t i = 0; i < count; i++) errors[i] = fabs(nnti_scaled(unit, errors[i]) - middle);
+    q.signal = 1.4826 * nnti_median(errors, count);
+    q.shortfall = 1 - totals[1] / totals[0];
+    q.swamped = sqrt(squares / (double)n) > q.signal;
     return q;
 }
 
@@ -36003,16 +36025,24 @@ static void nnti_pilot_keep(nnti_pilot *best, nnti_pilot *trial, int better) {
     nnti_free(loser.predictions);
 }
 
-/* The likelihood must gain more than chance would give. It cares little for the largest values, so their error may not
- * suffer much either, unless it is a relative one that counts. */
-static int nnti_fits_better(const nnti_pilot *trial, const nnti_pilot *best, size_t k, int relative) {
+/* The likelihood must gain more than chance would give. It cares little for the largest values, so their error may
+ * grow only by the `allowed` factor. Without one, it is the relative error that counts. */
+static int nnti_fits_better(const nnti_pilot *trial, const nnti_pilot *best, size_t k, double allowed) {
     const nnti_fit_quality *own = &trial->quality[k], *other = &best->quality[k];
     const double chance = 1 / sqrt(fmax(trial->rows, 1));
     if (own->likelihood <= -DBL_MAX || other->likelihood <= -DBL_MAX) return 0;
-    if (relative) return own->likelihood > other->likelihood;
-    return own->likelihood > other->likelihood + 0.03 + 2 * chance && own->rmse < 1.03 * other->rmse;
+    if (allowed <= 0) return own->likelihood > other->likelihood;
+    return own->likelihood > other->likelihood + 0.03 + 2 * chance && own->rmse < allowed * other->rmse;
 }
 
+static double nnti_huber_for(const nnt_trainer *t, const nnti_pilot *pilot) {
+    double huber = 0.03;
+    for (size_t k = 0; k < t->encoding.output_units; k++) huber = nnti_clamp(3 * pilot->quality[k].spread, huber, 1);
+    return ceil(100 * huber) / 100;
+}
+
+/* Leaving out a share of the targets raises the RMSE by half that share, which is allowed for where they swamp a clear
+ * signal. Where most targets are the same, as with claims or failures, the others are the signal. */
 static void nnti_try_huber(const nnt_trainer *t, const nnt_data *sample, nnti_pilot *best, nnt_error *err) {
     const size_t targets = t->encoding.output_units;
     int heavy = 0, better = 0;
@@ -36021,12 +36051,19 @@ static void nnti_try_huber(const nnt_trainer *t, const nnt_data *sample, nnti_pi
     nnti_pilot trial = nnti_pilot_like(t, sample, best, err);
     trial.loss = NNT_LOSS_HUBER;
     nnti_pilot_run(t, sample, &trial, err);
-    for (size_t k = 0; k < targets; k++) better |= nnti_fits_better(&trial, best, k, 0) && trial.quality[k].tails > 0.5;
+    for (size_t k = 0; k < targets; k++) {
+        const nnti_fit_quality *q = &trial.quality[k];
+        better |= q->tails > 0.5 && q->signal > 0 &&
+                  nnti_fits_better(&trial, best, k, q->swamped && 3 * q->spread < q->signal ? 1.2 : 1.03);
+    }
+    if (better)
+        trial.huber = nnti_huber_for(t, &trial); /* the wild ones then pull less, and the others' spread shows */
+    if (better) nnti_pilot_run(t, sample, &trial, err);
     nnti_pilot_keep(best, &trial, better);
 }
 
 /* Each target keeps the transform only where that suits it. One that spans over three decades is judged by its relative
- * error. */
+ * error. Any other must keep its mean, which a transform of noisy values lowers. */
 static void nnti_try_on_targets(const nnt_trainer *t, const nnt_data *sample, nnt_transform transform, nnti_pilot *best,
                                 nnt_error *err) {
     const size_t targets = t->encoding.output_units;
@@ -36042,7 +36079,10 @@ static void nnti_try_on_targets(const nnt_trainer *t, const nnt_data *sample, nn
     for (size_t k = 0; tried && !err->status && k < targets; k++) {
         nnt_transform *own = &trial.transforms[sample->targets[k]];
         if (*own != transform) continue;
-        if (nnti_fits_better(&trial, best, k, transform == NNT_TRANSFORM_LOG && spans[k] > 2000)) kept++;
+        const int relative = transform == NNT_TRANSFORM_LOG && spans[k] > 2000;
+        if (nnti_fits_better(&trial, best, k, relative ? 0 : 1.03) &&
+            (relative || trial.quality[k].shortfall < fmax(best->quality[k].shortfall, 0) + 0.08))
+            kept++;
         else *own = best->transforms[sample->targets[k]];
     }
     if (kept && kept < tried) nnti_pilot_run(t, sample, &trial, err);
@@ -36066,7 +36106,7 @@ static void nnti_try_on_inputs(const nnt_trainer *t, const nnt_data *sample, int
     }
     if (tried) nnti_pilot_run(t, sample, &trial, err);
     for (size_t k = 0; tried && k < t->encoding.output_units; k++)
-        better += (size_t)nnti_fits_better(&trial, best, k, 0);
+        better += (size_t)nnti_fits_better(&trial, best, k, 1.03);
     nnti_pilot_keep(best, &trial, 2 * better > t->encoding.output_units);
 }
 
@@ -36117,8 +36157,7 @@ static void nnti_adopt_pilot(nnt_trainer *t, const nnt_data *sample, const nnti_
     const size_t inputs = t->encoding.schema.input_count, columns = inputs + t->encoding.schema.target_count;
     if (best->loss != t->train.loss) {
         t->train.loss = best->loss;
-        for (size_t k = 0; k < sample->info.targets; k++)
-            t->train.huber = fmax(t->train.huber, nnti_clamp(3 * best->quality[k].spread, 0.03, 1));
+        t->train.huber = nnti_huber_for(t, best);
         NNTI_WARN(&t->choices, err, "a few targets are wild, so the loss is Huber's, which gives them little say");
     }
     for (int transform = NNT_TRANSFORM_LOG; !t->train.transform && transform <= NNTI_LAST_TRANSFORM; transform++) {
@@ -36153,6 +36192,7 @@ NNTI_FN nnti_pilot_errors nnti_run_pilots(nnt_trainer *t, const nnt_data *sample
     if (residuals.width > NNTI_MOST_PILOTED_TARGETS || sample->info.rows < 30) return residuals;
     memset(&best, 0, sizeof best);
     best.loss = plain ? t->train.loss : NNT_LOSS_AUTO;
+    best.huber = plain ? t->train.huber : 0;
     best.transforms = NNTI_NEW(nnt_transform, sample->info.columns, err);
     best.predictions = NNTI_NEW(double, sample->info.rows *(residuals.width + 1), err);
     double *spans = NNTI_NEW(double, sample->info.inputs + sample->info.targets, err);

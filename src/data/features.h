@@ -22,12 +22,12 @@ NNTI_INLINE double nnti_ramp(const nnti_feature *feature, double x) {
     return nnti_clamp((x - feature->start) * feature->gain, 0, 1) - feature->mean;
 }
 
-NNTI_INLINE double nnti_phase(double period, double day) { return day / period - floor(day / period); }
+NNTI_INLINE double nnti_phase_of(double period, double day) { return day / period - floor(day / period); }
 
 /* From the raw and the scaled value of its input, and the row's day. */
 NNTI_INLINE double nnti_feature_value(const nnti_feature *feature, double raw, double scaled, double day) {
     if (feature->kind != NNTI_OF_DATE) return nnti_ramp(feature, feature->kind ? nnti_is_nan(raw) : scaled);
-    return nnti_is_finite(day) ? nnti_ramp(feature, nnti_phase(feature->period, day)) : 0;
+    return nnti_is_finite(day) ? nnti_ramp(feature, nnti_phase_of(feature->period, day)) : 0;
 }
 
 /* A row's date, in days from the start of 1970 on its own clock; NaN without one. */

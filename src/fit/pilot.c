@@ -10,11 +10,17 @@ typedef struct nnti_fit_quality {
     double tails;      /* how much Student's t with two degrees of freedom gains in that over the normal */
     double rmse;       /* in the data's units */
     double spread;     /* of the errors, by their median, over the target's scale */
+    double signal;     /* likewise of the targets about their median */
+    double shortfall;  /* of the predictions' mean below the targets', as a share of that */
+    int swamped;       /* the errors' root mean square is larger than that */
+
 } nnti_fit_quality;
 
 typedef struct nnti_pilot {
     nnt_transform *transforms; /* for each column of the data */
     nnt_loss loss;
+    double huber;
+
     double *predictions; /* for each row of the sample and each output; NaN where there is none */
     nnti_fit_quality quality[NNTI_MOST_PILOTED_TARGETS];
     nnti_unit units[NNTI_MOST_PILOTED_TARGETS];
@@ -45,6 +51,7 @@ static void nnti_pilot_fold(const nnt_trainer *t, const nnt_data *sample, size_t
     net.activation = thorough ? NNT_ACTIVATION_SOFTPLUS : NNT_ACTIVATION_TANH;
     train.algorithm = NNT_ALGORITHM_LM;
     train.loss = pilot->loss;
+    train.huber = pilot->huber;
     train.decay = NNT_DECAY_BAYESIAN;
     train.relevance = !t->encoding.embedded;
     train.validation = NNT_OFF;
@@ -77,8 +84,8 @@ static void nnti_pilot_fold(const nnt_trainer *t, const nnt_data *sample, size_t
 
 static nnti_fit_quality nnti_judge_pilot(const nnt_data *sample, const nnti_pilot *pilot, size_t k, double *errors) {
     const nnti_unit *unit = &pilot->units[k];
-    nnti_fit_quality q = {-DBL_MAX, 0, DBL_MAX, 1};
-    double squares = 0, raw = 0, jacobian = 0, student = 0;
+    nnti_fit_quality q = {-DBL_MAX, 0, DBL_MAX, 1, 0, 0, 0};
+    double squares = 0, raw = 0, jacobian = 0, student = 0, totals[2] = {DBL_MIN, 0};
     const nnt_column *column = &sample->columns[sample->targets[k]].view;
     const double range = column->max / 2 - column->min / 2;
     size_t n = 0;
@@ -90,6 +97,7 @@ static nnti_fit_quality nnti_judge_pilot(const nnt_data *sample, const nnti_pilo
         raw += pow(fmin(fabs(y - p) / range, 1e6), 2);
         jacobian += log(nnti_transform_slope(unit, y > 0 || !unit->transform ? y : range / 100)) -
                     log(unit->scale); /* a root has no slope at 0 */
+        totals[0] += y / range, totals[1] += p / range;
         n++;
     }
     if (n < 10) return q;
@@ -99,6 +107,14 @@ static nnti_fit_quality nnti_judge_pilot(const nnt_data *sample, const nnti_pilo
     q.tails = student / (double)n - normal;
     q.likelihood = normal + fmax(q.tails, 0) + jacobian / (double)n;
     q.rmse = sqrt(raw / (double)n);
+    size_t count = 0;
+    for (size_t r = 0; r < sample->info.rows; r++)
+        count += !nnti_is_nan(errors[count] = nnti_row(sample, r)[sample->targets[k]]);
+    const double middle = nnti_scaled(unit, nnti_median(errors, count));
+    for (size_t i = 0; i < count; i++) errors[i] = fabs(nnti_scaled(unit, errors[i]) - middle);
+    q.signal = 1.4826 * nnti_median(errors, count);
+    q.shortfall = 1 - totals[1] / totals[0];
+    q.swamped = sqrt(squares / (double)n) > q.signal;
     return q;
 }
 
@@ -131,16 +147,24 @@ static void nnti_pilot_keep(nnti_pilot *best, nnti_pilot *trial, int better) {
     nnti_free(loser.predictions);
 }
 
-/* The likelihood must gain more than chance would give. It cares little for the largest values, so their error may not
- * suffer much either, unless it is a relative one that counts. */
-static int nnti_fits_better(const nnti_pilot *trial, const nnti_pilot *best, size_t k, int relative) {
+/* The likelihood must gain more than chance would give. It cares little for the largest values, so their error may
+ * grow only by the `allowed` factor. Without one, it is the relative error that counts. */
+static int nnti_fits_better(const nnti_pilot *trial, const nnti_pilot *best, size_t k, double allowed) {
     const nnti_fit_quality *own = &trial->quality[k], *other = &best->quality[k];
     const double chance = 1 / sqrt(fmax(trial->rows, 1));
     if (own->likelihood <= -DBL_MAX || other->likelihood <= -DBL_MAX) return 0;
-    if (relative) return own->likelihood > other->likelihood;
-    return own->likelihood > other->likelihood + 0.03 + 2 * chance && own->rmse < 1.03 * other->rmse;
+    if (allowed <= 0) return own->likelihood > other->likelihood;
+    return own->likelihood > other->likelihood + 0.03 + 2 * chance && own->rmse < allowed * other->rmse;
 }
 
+static double nnti_huber_for(const nnt_trainer *t, const nnti_pilot *pilot) {
+    double huber = 0.03;
+    for (size_t k = 0; k < t->encoding.output_units; k++) huber = nnti_clamp(3 * pilot->quality[k].spread, huber, 1);
+    return ceil(100 * huber) / 100;
+}
+
+/* Leaving out a share of the targets raises the RMSE by half that share, which is allowed for where they swamp a clear
+ * signal. Where most targets are the same, as with claims or failures, the others are the signal. */
 static void nnti_try_huber(const nnt_trainer *t, const nnt_data *sample, nnti_pilot *best, nnt_error *err) {
     const size_t targets = t->encoding.output_units;
     int heavy = 0, better = 0;
@@ -149,12 +173,19 @@ static void nnti_try_huber(const nnt_trainer *t, const nnt_data *sample, nnti_pi
     nnti_pilot trial = nnti_pilot_like(t, sample, best, err);
     trial.loss = NNT_LOSS_HUBER;
     nnti_pilot_run(t, sample, &trial, err);
-    for (size_t k = 0; k < targets; k++) better |= nnti_fits_better(&trial, best, k, 0) && trial.quality[k].tails > 0.5;
+    for (size_t k = 0; k < targets; k++) {
+        const nnti_fit_quality *q = &trial.quality[k];
+        better |= q->tails > 0.5 && q->signal > 0 &&
+                  nnti_fits_better(&trial, best, k, q->swamped && 3 * q->spread < q->signal ? 1.2 : 1.03);
+    }
+    if (better)
+        trial.huber = nnti_huber_for(t, &trial); /* the wild ones then pull less, and the others' spread shows */
+    if (better) nnti_pilot_run(t, sample, &trial, err);
     nnti_pilot_keep(best, &trial, better);
 }
 
 /* Each target keeps the transform only where that suits it. One that spans over three decades is judged by its relative
- * error. */
+ * error. Any other must keep its mean, which a transform of noisy values lowers. */
 static void nnti_try_on_targets(const nnt_trainer *t, const nnt_data *sample, nnt_transform transform, nnti_pilot *best,
                                 nnt_error *err) {
     const size_t targets = t->encoding.output_units;
@@ -170,7 +201,10 @@ static void nnti_try_on_targets(const nnt_trainer *t, const nnt_data *sample, nn
     for (size_t k = 0; tried && !err->status && k < targets; k++) {
         nnt_transform *own = &trial.transforms[sample->targets[k]];
         if (*own != transform) continue;
-        if (nnti_fits_better(&trial, best, k, transform == NNT_TRANSFORM_LOG && spans[k] > 2000)) kept++;
+        const int relative = transform == NNT_TRANSFORM_LOG && spans[k] > 2000;
+        if (nnti_fits_better(&trial, best, k, relative ? 0 : 1.03) &&
+            (relative || trial.quality[k].shortfall < fmax(best->quality[k].shortfall, 0) + 0.08))
+            kept++;
         else *own = best->transforms[sample->targets[k]];
     }
     if (kept && kept < tried) nnti_pilot_run(t, sample, &trial, err);
@@ -194,7 +228,7 @@ static void nnti_try_on_inputs(const nnt_trainer *t, const nnt_data *sample, int
     }
     if (tried) nnti_pilot_run(t, sample, &trial, err);
     for (size_t k = 0; tried && k < t->encoding.output_units; k++)
-        better += (size_t)nnti_fits_better(&trial, best, k, 0);
+        better += (size_t)nnti_fits_better(&trial, best, k, 1.03);
     nnti_pilot_keep(best, &trial, 2 * better > t->encoding.output_units);
 }
 
@@ -245,8 +279,7 @@ static void nnti_adopt_pilot(nnt_trainer *t, const nnt_data *sample, const nnti_
     const size_t inputs = t->encoding.schema.input_count, columns = inputs + t->encoding.schema.target_count;
     if (best->loss != t->train.loss) {
         t->train.loss = best->loss;
-        for (size_t k = 0; k < sample->info.targets; k++)
-            t->train.huber = fmax(t->train.huber, nnti_clamp(3 * best->quality[k].spread, 0.03, 1));
+        t->train.huber = nnti_huber_for(t, best);
         NNTI_WARN(&t->choices, err, "a few targets are wild, so the loss is Huber's, which gives them little say");
     }
     for (int transform = NNT_TRANSFORM_LOG; !t->train.transform && transform <= NNTI_LAST_TRANSFORM; transform++) {
@@ -281,6 +314,7 @@ NNTI_FN nnti_pilot_errors nnti_run_pilots(nnt_trainer *t, const nnt_data *sample
     if (residuals.width > NNTI_MOST_PILOTED_TARGETS || sample->info.rows < 30) return residuals;
     memset(&best, 0, sizeof best);
     best.loss = plain ? t->train.loss : NNT_LOSS_AUTO;
+    best.huber = plain ? t->train.huber : 0;
     best.transforms = NNTI_NEW(nnt_transform, sample->info.columns, err);
     best.predictions = NNTI_NEW(double, sample->info.rows *(residuals.width + 1), err);
     double *spans = NNTI_NEW(double, sample->info.inputs + sample->info.targets, err);

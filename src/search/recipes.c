@@ -107,7 +107,9 @@ static void nnti_list_rivals(nnt_trainer *t, int lm, int adam, nnt_error *err) {
         if (!(recipe->weight_decay > 0 ? adam : lm) || (lm && t->bounds[1] < recipe->fewest_rows) ||
             t->bounds[1] > recipe->most_rows)
             continue;
-        if (!nnti_candidate_cook(t, recipe, err) && r != NNTI_ADAM_RECIPE) continue;
+        if ((!recipe->layers && t->net.hidden[0] > 0) ||
+            (!nnti_candidate_cook(t, recipe, err) && r != NNTI_ADAM_RECIPE))
+            continue;
         const double more = nnti_opening_cost(t, &t->candidates[t->candidate_count]);
         if ((r > NNTI_ADAM_RECIPE && t->candidate_count && cost + more > 0.5 * nnti_budget(t)) ||
             !nnti_candidate_is_new(t, err))

@@ -47,9 +47,10 @@ static void nnti_predict_held_out(nnti_held_out *h, const nnti_candidate *c) {
     nnti_free(s.learners);
 }
 
-/* The loss of a mixture, summed over this rank's rows. The weights add up to 1. */
+/* The loss of a mixture, summed over this rank's rows. The weights add up to 1. Under Huber's loss the wild
+ * rows would swamp the others, so the squares are cut off. */
 static double nnti_mixture_loss(const nnti_held_out *h, const double *weights, double temperature) {
-    const double huber = nnti_loss_kind_of(h->t->train.loss).robust ? h->t->train.huber : DBL_MAX;
+    const double huber = nnti_loss_kind_of(h->t->train.loss).robust ? h->t->train.huber : 0;
     double total = 0;
     for (size_t at = 0; at < h->rows * (1 + 2 * h->width); at += 1 + 2 * h->width) {
         const double *row = (const double *)(void *)h->filled->bytes + at;
@@ -63,8 +64,10 @@ static double nnti_mixture_loss(const nnti_held_out *h, const double *weights, d
                 for (size_t j = 0; temperature > 0 && j < h->width; j++) sum += pow(own[2 * j], 1 / temperature);
                 mean += weights[c] * (temperature > 0 ? pow(own[2 * k], 1 / temperature) / sum : own[2 * k]);
             }
-            const double error = fabs(mean - row[1 + 2 * k]), within = fmin(error, huber);
-            total += *row * (h->softmax ? -log(fmax(mean, 1e-9)) : within * (error - within / 2));
+            const double error = mean - row[1 + 2 * k];
+            total += *row * (h->softmax  ? -log(fmax(mean, 1e-9))
+                             : huber > 0 ? fmin(error * error, 4 * huber * huber)
+                                         : error * error);
         }
     }
     return total;

@@ -184,9 +184,10 @@ NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net,
     nnti_net_check_slopes(net, err);
     nnti_refuse_setting(!lm && train->decay == NNT_DECAY_BAYESIAN, "decay auto", train, err);
     nnti_refuse_setting(!lm && nnti_asks_for_lm(train), "damping, --min-gradient or --noise-decay", train, err);
+    nnti_refuse_setting(train->algorithm != NNT_ALGORITHM_ADAM && train->weight_decay > 0, "weight-decay", train, err);
     nnti_refuse_setting((lm || ekf) && nnti_asks_for_descent(train), "rate, --momentum or --schedule", train, err);
     nnti_refuse_setting(!ekf && nnti_asks_for_kalman(train), "p0, --r, --q or --decouple", train, err);
-    nnti_refuse_setting(train->algorithm != NNT_ALGORITHM_ADAM && train->weight_decay > 0, "weight-decay", train, err);
+
     nnti_refuse_setting(!lm && train->algorithm != NNT_ALGORITHM_ADAM && train->relevance > 0, "relevance", train, err);
     if (train->weight_decay > 0 && train->decay > 0)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "give --decay or --weight-decay, not both");

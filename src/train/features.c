@@ -90,7 +90,7 @@ static void nnti_add_cycles(nnti_survey *s, nnti_buffer *choices) {
     for (size_t c = 0; c < NNTI_COUNT(cycles) && last > first + 1.5 * cycles[c].period; c++) {
         const nnti_feature feature = {NNTI_OF_DATE, 0, cycles[c].period, 0, 1, 0};
         const size_t parts = cycles[c].parts;
-        for (size_t r = 0; r < s->sample->info.rows; r++) s->values[r] = nnti_phase(cycles[c].period, s->sorted[r]);
+        for (size_t r = 0; r < s->sample->info.rows; r++) s->values[r] = nnti_phase_of(cycles[c].period, s->sorted[r]);
         for (size_t b = 0; b <= parts; b++) edges[b] = (double)b / (double)parts;
         if (!nnti_errors_follow(s, edges, parts)) continue;
         for (size_t b = 1; parts == 7 && b < parts; b++) {

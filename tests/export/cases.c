@@ -50,9 +50,11 @@ static void draw_row(const nnt_model *model, size_t row, double *in, double *mea
                     ? (double)NAN
                     : draw(nnt_model_input(model, i), &model->encoding.units[model->encoding.schema.columns[i].unit]);
         if (row % 10 == 3 && nnt_model_input(model, i)->category_count) in[i] = unknown[row / 10 % 3];
+        if (row % 10 == 6 && model->encoding.bounded && !nnt_model_input(model, i)->category_count) in[i] = 99;
         if (row % 10 == 4 && model->encoding.schema.columns[i].transform)
             in[i] = info->longest_delay ? 0 : -2; /* no slope spans 0 */
     }
+    if (info->dated) in[info->inputs] = row % 9 == 7 ? (double)NAN : 19800.5 + (double)row;
     for (size_t k = 0; k < info->targets; k++) {
         measured[k] = draw(nnt_model_target(model, k), &model->encoding.units[info->encoded_inputs + k]);
         if (model->encoding.codes) measured[k] = model->encoding.codes[(size_t)measured[k]];
@@ -67,17 +69,17 @@ static void put_numbers(FILE *file, const double *numbers, size_t count) {
 
 static void write_rows(const nnt_model *model, const char *name) {
     const nnt_model_info *info = nnt_model_describe(model);
-    const size_t first = info->classes != 0;
+    const size_t first = info->classes != 0, inputs = info->inputs + (size_t)info->dated;
     double in[WIDEST] = {0}, measured[WIDEST] = {0}, out[WIDEST] = {0}, least = HUGE_VAL, most = -HUGE_VAL;
     nnt_runner *runner = nnt_runner_create(model, &err);
     FILE *file = fopen(path_of(name, "rows"), "w");
     require(file && info->inputs < WIDEST && info->outputs < WIDEST, name);
-    (void)fprintf(file, "%d %zu %zu %zu\n", ROWS, info->inputs, info->targets, info->outputs);
+    (void)fprintf(file, "%d %zu %zu %zu\n", ROWS, inputs, info->targets, info->outputs);
     for (size_t row = 0; row < ROWS; row++) {
         draw_row(model, row, in, measured);
-        nnt_step(runner, in, info->inputs, out, first + info->outputs, &err);
+        nnt_step(runner, in, inputs, out, first + info->outputs, &err);
         nnt_runner_measure(runner, measured, info->targets, &err);
-        put_numbers(file, in, info->inputs);
+        put_numbers(file, in, inputs);
         put_numbers(file, measured, info->targets);
         put_numbers(file, out + first, info->outputs);
         (void)fprintf(file, "%.17g\n", first ? out[0] : 0);
@@ -174,6 +176,7 @@ static void publish_presets(void) {
         {"logs", "inputs=flow,small,colour target=y,z transform=log transform-columns=flow,y members=2"},
         {"narx_of_all",
          "net=narx inputs=site,flow,small input-delays=0,2 activation=silu transform=log transform-columns=flow,y"},
+        {"roots", "inputs=flow,small transform-columns=flow,y transform=sqrt bins=4"},
         {"log_series", "net=narx inputs=none target=flow transform=log"},
         {"tdnn", "net=tdnn input-delays=0:2,5"},
         {"elman", "net=elman target=y,z hidden=3,2"},
@@ -188,6 +191,34 @@ static void publish_presets(void) {
         {"jordan_series", "net=jordan inputs=none"},
         {"narx_series", "net=narx inputs=none target=y,z members=2"}};
     for (size_t i = 0; i < NNTI_COUNT(cases); i++) publish(train(cases[i][1], NULL), cases[i][0]);
+}
+
+/* Stacks with bounds and every kind of feature, and a field of principal components. */
+static void publish_default_fits(void) {
+    static const char *const cases[][2] = {{"stack", "y"}, {"stack_of_classes", "grade"}, {"field", "7:"}};
+    static char text[1 << 16];
+    char *at = text + sprintf(text, "date,a,colour,b,y,grade,f1,f2,f3,f4,f5,f6,f7,f8,f9\n");
+    for (int i = 0; i < 336; i++) {
+        const int month = i / 28 + 1, day = i % 28 + 1, weekday = (int)(nnti_days_of(2024 * 12 + month - 1, day) % 7);
+        const double a = uniform(), b = uniform(),
+                     y = floor(3 * a) + (i % 9 ? sin(4 * a * b) : 2) + 2 * (weekday < 2) + i % 2;
+        at += sprintf(at, "2024-%02d-%02d,%.4f,%s,%.4f,%.4f,%s", month, day, a, i % 2 ? "red" : "blue", i % 9 ? b : -9,
+                      y, y > 2.5 ? "high" : "low");
+        for (int k = 1; k <= 9; k++) at += sprintf(at, ",%.5f%s", a * k + sin(k) * a * a, k < 9 ? "" : "\n");
+    }
+    for (size_t i = 0; i < NNTI_COUNT(cases); i++) {
+        nnt_options *options =
+            nnt_options_create("inputs=a,colour,b missing=-9 effort=quick epochs=15 validation=0.3", &err);
+        nnt_options_set(options, "target", cases[i][1], &err);
+        nnt_data *data = nnt_data_load_memory(text, strlen(text), nnt_options_for_load(options), &err);
+        nnt_model *model = nnt_fit(data, NULL, nnt_options_for_train(options), &err);
+        require(model && (i == 2 ? strstr(model->report.choices, "components") != NULL : model->info.dated),
+                cases[i][0]);
+        require(i || (model->members->share < 1 && model->encoding.bins), "a stack with bins");
+        publish(model, cases[i][0]);
+        nnt_data_free(data);
+        nnt_options_free(options);
+    }
 }
 
 /* The last two connections have delays. */
@@ -264,6 +295,7 @@ int main(int argc, char **argv) {
     for (int i = 1; i + 1 < argc; i += 2) publish_file(argv[i], argv[i + 1]);
     if (argc > 1) return 0;
     publish_presets();
+    publish_default_fits();
     publish_graphs();
     publish_activations();
     publish_names();

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from rows import check_names, check_outputs, read_rows
 
-FUNCTIONS = {name: getattr(math, name) for name in ("tanh", "atanh", "log", "sin")}
+FUNCTIONS = {name: getattr(math, name) for name in ("tanh", "atanh", "log", "sin", "sqrt")}
 FUNCTIONS.update(exp=np.exp, sign=np.sign, largest=np.max)
-INVERSES = {None: float, "log": math.exp}
+INVERSES = {None: float, "log": math.exp, "sqrt": lambda y: max(y, 0) ** 2}
 
 
 def activate(model, name, sums):
@@ -32,7 +32,19 @@ def transform(unit, raw):
 
 def scale(units, raw):
     raw = np.array([transform(*pair) for pair in zip(units, raw)])
-    return np.clip((raw - field(units, "offset")) / field(units, "scale"), -1e15, 1e15)
+    low, high = [unit.get("low", -1e15) for unit in units], [unit.get("high", 1e15) for unit in units]
+    return np.clip((raw - field(units, "offset")) / field(units, "scale"), low, high)
+
+
+def feature(model, ramp, inputs, scaled):
+    if ramp["of"] == "date":
+        v = inputs[-1] / ramp["period"] % 1
+    elif ramp["of"] == "missing":
+        v = math.isnan(inputs[ramp["input"]])
+    else:
+        before = [column for column in model["inputs"][: ramp["input"]] if column.get("transform") != "embedding"]
+        v = scaled[sum(len(column.get("categories", [0])) for column in before)]
+    return 0 if math.isnan(v) else min(max((v - ramp["start"]) * ramp["gain"], 0), 1) - ramp["mean"]
 
 
 def raw_units(columns, values):
@@ -62,9 +74,11 @@ def apply(model, layer, sources):
 
 def step(model, net, history, inputs):
     """Appends the values of the net's layers to its history."""
-    units, layers = model["input_units"], net["layers"]
+    features = model.get("features", [])
+    units, layers = model["input_units"][len(features) :], net["layers"]
     raw, missing = raw_units(model["inputs"], inputs)
     values = [scale(units, np.where(np.isnan(raw), field(units, "mean"), raw))]
+    values[0] = np.concatenate([[feature(model, ramp, inputs, values[0]) for ramp in features], values[0]])
     if model["longest_delay"]:
         values[0] = np.where(missing, history[-1][0] if history else 0, values[0])
     history.append(values)
@@ -81,20 +95,22 @@ def step(model, net, history, inputs):
 
 def predict(model, histories, inputs, measured):
     units = model["output_units"]
-    given: list[list[float]] = [[] for _ in units]
+    given: list[list[tuple]] = [[] for _ in units]
     for net, history in zip(model["nets"], histories):
         step(model, net, history, inputs)
         for j, y in enumerate(history[-1][-1]):
-            given[net["first_output"] + j].append(y)
+            given[net["first_output"] + j].append((y, net.get("share", 1)))
         if model["longest_delay"]:
             raw, _ = raw_units(model["targets"], measured)
             history[-1][-1] = np.where(np.isnan(raw), history[-1][-1], scale(units, raw))
-    outputs = field(units, "offset") + field(units, "scale") * [np.mean(ys) for ys in given]
+    means = [np.average(pairs[:, 0], weights=pairs[:, 1]) for pairs in map(np.array, given)]
+    outputs = field(units, "offset") + field(units, "scale") * means
     outputs = np.array([INVERSES[unit.get("transform")](y) for unit, y in zip(units, outputs)])
     if model["task"] == "classify":
         p = np.maximum(outputs, 0)
         outputs = p / p.sum() if p.sum() else np.eye(len(p))[np.argmax(outputs)]
-    return outputs if model["longest_delay"] or not np.isnan(inputs).all() else outputs * math.nan
+    empty = np.isnan(inputs[: len(model["inputs"])]).all()
+    return outputs if model["longest_delay"] or not empty else outputs * math.nan
 
 
 def check(name):

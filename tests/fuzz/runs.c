@@ -17,6 +17,7 @@ static const char *const settings[RUNS] = {
     "inputs=none target=colour net=jordan algorithm=adam hidden=2 window=2 members=1",
     "inputs=a target=y net=tdnn input-delays=0,2 algorithm=sgd hidden=2 members=1",
     "inputs=a target=y hidden=1 members=1",
+    "inputs=a,b target=w task=regress algorithm=adam hidden=2 bins=3 relevance=yes weight-decay=1 transform=sqrt",
     "inputs=a target=y each=part algorithm=lm hidden=1",
     "inputs=a,b target=y algorithm=lm decay=auto batch=16 hidden=1 validation=0 loss=squared",
     "skip=1 header=no inputs=2:3 target=7 algorithm=adam hidden=0 loss=huber"};

@@ -109,6 +109,7 @@ static void no_rows_have_no_loss_and_no_gradient(void) {
 static const nnti_rule rules[] = {{NNTI_DESCENT, 0.02, 0, 1, 0},
                                   {NNTI_DESCENT, 0.01, 0.8, 0.5, 0.1},
                                   {NNTI_ADAM, 0.01, 0.9, 0.25, 0.05},
+                                  {NNTI_ADAMW, 0.01, 0.9, 0.25, 2},
                                   {NNTI_RPROP, 0.01, 0, 1, 0.5}};
 
 static void rules_step_and_slots_copy_as_on_the_cpu(void) {

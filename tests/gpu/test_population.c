@@ -47,6 +47,7 @@ static void check_beside_cpu(nnt_data *data, const char *const *texts, size_t co
 static void every_setting_takes_the_cpus_steps(void) {
     static const char *const texts[] = {"hidden=5,3 epochs=6 split=rotate",
                                         "hidden=5 epochs=9 decay=auto",
+                                        "hidden=5 epochs=9 decay=auto relevance=yes keep=last",
                                         "hidden=5 epochs=6 noise-decay=5 loss=huber huber=0.2",
                                         "hidden=3,3 net=cascade density=0.7 decay=0.001 epochs=6 activation=silu",
                                         "hidden=4 epochs=6 damping=3 damping-up=4 damping-down=0.5 keep=last",

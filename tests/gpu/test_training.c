@@ -55,17 +55,20 @@ static void check_runs(nnt_data *data, const char *const *texts, size_t count) {
 }
 
 static void every_algorithm_fits_a_table_as_on_the_cpu(void) {
-    static const char *const texts[] = {"algorithm=batch hidden=7 epochs=40 momentum=0.5",
-                                        "algorithm=rprop hidden=7 epochs=15",
-                                        "algorithm=sgd batch=1 hidden=5,3 epochs=2",
-                                        "algorithm=sgd batch=1 hidden=5 epochs=1 momentum=0.5",
-                                        "algorithm=adam batch=13 hidden=9,9 activation=tanh epochs=4 density=0.7",
-                                        "algorithm=lm hidden=5,3 epochs=7",
-                                        "algorithm=lm hidden=5 epochs=9 decay=auto",
-                                        "algorithm=lm hidden=5 epochs=7 batch=90 loss=huber",
-                                        "algorithm=lm hidden=31 epochs=6 batch=60 decay=0.001",
-                                        "algorithm=lm hidden=4 epochs=6 members=3 split=rotate threads=3",
-                                        "algorithm=ekf hidden=6 epochs=2 streams=5"};
+    static const char *const texts[] = {
+        "algorithm=batch hidden=7 epochs=40 momentum=0.5",
+        "algorithm=rprop hidden=7 epochs=15",
+        "algorithm=sgd batch=1 hidden=5,3 epochs=2",
+        "algorithm=sgd batch=1 hidden=5 epochs=1 momentum=0.5",
+        "algorithm=adam batch=13 hidden=9,9 activation=tanh epochs=4 density=0.7",
+        "algorithm=lm hidden=5,3 epochs=7",
+        "algorithm=lm hidden=5 epochs=9 decay=auto",
+        "algorithm=lm hidden=5 epochs=9 decay=auto relevance=yes",
+        "algorithm=adam batch=13 hidden=9 activation=tanh epochs=4 bins=5 relevance=yes weight-decay=1",
+        "algorithm=lm hidden=5 epochs=7 batch=90 loss=huber",
+        "algorithm=lm hidden=31 epochs=6 batch=60 decay=0.001",
+        "algorithm=lm hidden=4 epochs=6 members=3 split=rotate threads=3",
+        "algorithm=ekf hidden=6 epochs=2 streams=5"};
     static const char *const with_lbfgs[] = {"algorithm=lm hidden=14,14 epochs=1 validation=0 decay=0.001",
                                              "algorithm=lm hidden=28,28 epochs=1 validation=0 decay=0.001"};
     check_runs(surface_data(211, 1, NULL), texts, NNTI_COUNT(texts));
@@ -77,6 +80,12 @@ static void classes_are_learnt_as_on_the_cpu(void) {
                                         "algorithm=lm hidden=3 epochs=3 bank=yes threads=2",
                                         "algorithm=ekf hidden=4 epochs=2"};
     check_runs(cloud_data(157, NULL), texts, NNTI_COUNT(texts));
+}
+
+/* Without populations, so that the nets which pass over the bins are on the device beside those that take them. */
+static void a_search_chooses_as_on_the_cpu(void) {
+    static const char *const texts[] = {"effort=quick epochs=3 members=1 activation=tanh"};
+    check_runs(surface_data(260, 1, NULL), texts, NNTI_COUNT(texts));
 }
 
 static void plants_are_identified_as_on_the_cpu(void) {
@@ -91,6 +100,7 @@ static void plants_are_identified_as_on_the_cpu(void) {
 static void runs_agree_with_the_cpus(void) {
     RUN(every_algorithm_fits_a_table_as_on_the_cpu);
     RUN(classes_are_learnt_as_on_the_cpu);
+    RUN(a_search_chooses_as_on_the_cpu);
     RUN(plants_are_identified_as_on_the_cpu);
 }
 
@@ -282,6 +292,7 @@ static void check_predictions(nnt_data *data, const char *text, size_t width) {
 static void predictions_are_the_cpus(void) {
     check_predictions(surface_data(1999, 1, NULL), "algorithm=adam net=cascade hidden=33,7 epochs=2 members=3", 1);
     check_predictions(cloud_data(333, NULL), "algorithm=adam epochs=5 members=2", 4);
+    check_predictions(cloud_data(333, NULL), "effort=quick epochs=3", 4);
     check_predictions(cloud_data(333, NULL), "algorithm=rprop epochs=9 bank=yes", 4);
 }
 

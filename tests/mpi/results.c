@@ -218,11 +218,11 @@ static void ranks_share_the_models_for_each_value(void) {
 }
 
 static void a_search_over_shards_chooses_as_one_process_does(void) {
-    static const char *const settings[] = {"epochs=3 members=2 spread=rows"};
+    static const char *const settings[] = {"epochs=3 members=2 spread=rows", "epochs=5 effort=quick spread=rows"};
     static const char *const dynamic[] = {"net=narx hidden=2 epochs=3 members=2 spread=rows"};
     nnt_error err = {0};
     nnt_data *all = surface_data(400, 4, &err), *records = records_data(5, 80, &err);
-    check_holdings(all, 1, settings, 1);
+    check_holdings(all, 1, settings, NNTI_COUNT(settings));
     check_holdings(records, 80, dynamic, 1);
     nnt_data_free(records);
     nnt_data_free(all);

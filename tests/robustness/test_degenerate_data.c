@@ -123,7 +123,7 @@ static void judge_findings(const odd_case *c, const nnt_model *model, const nnt_
     for (size_t l = 1; (layer = nnt_model_layer(model, 0, l)) != NULL; l++) {
         size = layer->units * (layer->fan_in + 1);
         nnt_model_get_weights(model, 0, l, values, size, &err);
-        if (succeeds(&err, "weights: ", "too large for a double"))
+        if (succeeds(&err, "weights: ", "too large for a double|no plain matrix"))
             expect(all_finite(values, size), "a weight is not finite", "");
     }
 }

@@ -74,7 +74,8 @@ static const recipe recipes[] = {
     {PLANT, "algorithm=adam net=elman hidden=2 epochs=2"},
     {PLANT, "algorithm=lm net=gru hidden=1 epochs=1"},
     {PLANT, "net=narx hidden=2 epochs=3 members=1 validation=0.4"},
-    {CLASSES, "hidden=2 activation=tanh keep=last members=3 epochs=1"}};
+    {CLASSES, "hidden=2 activation=tanh keep=last members=3 epochs=1"},
+    {NUMBERS, "algorithm=adam hidden=2 epochs=2 bins=3 relevance=yes transform=sqrt transform-columns=y"}};
 
 enum { KINDS_OF_MODEL = 4 };
 
@@ -153,6 +154,32 @@ static uint64_t training(const void *context, nnt_error *err) {
 }
 
 static void training_survives_any_allocation(void) { check_recipes(NO_MEMORY, training, NNTI_COUNT(recipes), 0); }
+
+/* With pilots that change the transform, and then with principal components. Only the way to the first nets is taken.
+ */
+static uint64_t preparing(const void *context, nnt_error *err) {
+    const nnt_train_options train = {
+        .effort = NNT_EFFORT_QUICK, .epochs = 1, .threads = 1, .members = 1, .keep = NNT_KEEP_LAST, .damping = 1};
+    nnt_trainer *trainer = nnt_trainer_create((const nnt_data *)context,
+                                              &(nnt_net_options){.activation = NNT_ACTIVATION_TANH}, &train, err);
+    const uint64_t sum = digest_model(nnt_trainer_model(trainer, err), err);
+    nnt_trainer_free(trainer);
+    return sum;
+}
+
+static void the_default_fits_choices_survive_any_allocation(void) {
+    for (size_t width = 1; width <= 9; width += 8) {
+        double x[30];
+        for (size_t i = 0; i < 30 * width; i++) {
+            const size_t row = i / width;
+            x[row] = (double)row;
+            values[i] = exp(x[row] / 3) + (double)(i % width) * (100 * x[row]);
+        }
+        nnt_data *data = nnt_data_create(30, x, 1, values, width, NULL, NNT_TASK_REGRESS, NULL);
+        CHECK_SURVIVES(NO_MEMORY, preparing, data);
+        nnt_data_free(data);
+    }
+}
 
 static uint64_t training_a_graph(const void *context, nnt_error *err) {
     static const nnt_unit units[2] = {{NNT_ACTIVATION_AUTO, 0}, {NNT_ACTIVATION_AUTO, 0}};
@@ -411,6 +438,7 @@ int main(void) {
     RUN(loading_data_survives_any_allocation);
     RUN(importing_a_fann_net_survives_any_allocation);
     RUN(training_survives_any_allocation);
+    RUN(the_default_fits_choices_survive_any_allocation);
     RUN(training_a_graph_survives_any_allocation);
     RUN(going_on_from_a_model_survives_any_allocation);
     RUN(checkpoints_survive_any_allocation);

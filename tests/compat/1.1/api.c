@@ -139,6 +139,33 @@ static void each_value_has_a_model(void) {
     nnt_data_free(data);
 }
 
+static void the_default_fit_has_its_options(void) {
+    nnt_data *data = load("u,k,y\n1,2,a\n3,1,a\n2,2,b\n7,1,b\n4,2,a\n6,1,b\n", &(nnt_load_options){.categorical = "k"});
+    const nnt_net_options net = {.bins = 2};
+    const nnt_train_options train = {.effort = NNT_EFFORT_QUICK,
+                                     .class_weight = NNT_CLASS_WEIGHT_BALANCED,
+                                     .relevance = 1,
+                                     .weight_decay = 0.1,
+                                     .epochs = 2,
+                                     .transform = NNT_TRANSFORM_SQRT,
+                                     .transform_columns = "u"};
+    nnt_model *model = nnt_fit(data, &net, &train, &err);
+    REQUIRE_OK();
+    const nnt_model_info *info = nnt_model_describe(model);
+    CHECK(nnt_model_input(model, 1)->category_count == 2 && same_text(nnt_model_input(model, 0)->transform, "sqrt"));
+    CHECK(!info->dated && info->report->choices && info->report->train->auc >= 0 && info->encoded_inputs == 5);
+    nnt_options *options = nnt_options_create(
+        "effort=quick effort=best class-weight=none relevance=no weight-decay=2 bins=3 categorical=k", &err);
+    REQUIRE_OK();
+    const nnt_effort effort = nnt_options_for_train(options)->effort;
+    const nnt_class_weight weight = nnt_options_for_train(options)->class_weight;
+    CHECK(effort == NNT_EFFORT_BEST && effort > NNT_EFFORT_NORMAL && NNT_EFFORT_AUTO == 0 &&
+          weight == NNT_CLASS_WEIGHT_NONE && NNT_CLASS_WEIGHT_AUTO == 0);
+    nnt_options_free(options);
+    nnt_model_free(model);
+    nnt_data_free(data);
+}
+
 int main(void) {
     RUN(groups_are_held_out_whole);
     RUN(files_are_read_as_asked);
@@ -146,6 +173,7 @@ int main(void) {
     RUN(a_dynamic_model_knows_its_step_and_its_rivals);
     RUN(columns_have_embeddings_and_transforms);
     RUN(a_net_has_gates);
+    RUN(the_default_fit_has_its_options);
     RUN(each_value_has_a_model);
     return compat_finish();
 }

@@ -50,4 +50,15 @@ values_have_their_own_models() {
     nntrain export each.nnt --submodel k1 -o k1.c
 }
 
-run_tests values_have_their_own_models groups_are_named series_have_a_step_and_rivals columns_have_transforms nets_have_gates
+the_default_fit_has_its_options() {
+    LC_ALL=C awk 'BEGIN { print "k,x,y"; for (r = 0; r < 60; r++) print r % 3 "," r "," (r < 20 ? "low" : "high") }' >two.csv
+    json train two.csv --categorical k --effort normal --class-weight balanced --bins 4 --relevance yes --weight-decay 0.5 --epochs 2 \
+        -o two.nnt
+    keys '' choices:text train.auc:number
+    nntrain export two.nnt --to json
+    flatten
+    keys '' features.0.of:value features.0.input:1 features.0.period:1 features.0.start:number features.0.gain:number \
+        input_units.7.low:number input_units.7.high:number
+}
+
+run_tests the_default_fit_has_its_options values_have_their_own_models groups_are_named series_have_a_step_and_rivals columns_have_transforms nets_have_gates

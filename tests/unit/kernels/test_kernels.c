@@ -314,7 +314,7 @@ static void a_certain_wrong_answer_has_a_finite_loss(void) {
 static void plain_update(const nnti_rule *rule, double g, double *w, double *m, double *v) {
     if (rule->method == NNTI_DESCENT) {
         *w += *m = rule->momentum * *m - rule->rate * g;
-    } else if (rule->method == NNTI_ADAM) {
+    } else if (rule->method >= NNTI_ADAM) {
         *m = rule->momentum * *m + (1 - rule->momentum) * g;
         *v = 0.999 * *v + 0.001 * g * g;
         *w -= rule->rate * *m / sqrt(*v + 1e-16);
@@ -330,7 +330,8 @@ static void update_rules_follow_their_equations(void) {
     static const nnti_rule rules[] = {{NNTI_DESCENT, 0.1, 0, 0.5, 0},
                                       {NNTI_DESCENT, 0.1, 0.9, 0.5, 0.01},
                                       {NNTI_RPROP, 0.05, 0, 1, 0.01},
-                                      {NNTI_ADAM, 0.01, 0.9, 0.25, 0.01}};
+                                      {NNTI_ADAM, 0.01, 0.9, 0.25, 0.01},
+                                      {NNTI_ADAMW, 0.01, 0.9, 0.25, 2}};
     FOR_EACH_ISA(isa) {
         for (size_t r = 0; r < 2 * NNTI_COUNT(rules); r++) {
             nnti_real m[N] = {0}, v[N] = {0}, mask[N];
@@ -342,7 +343,9 @@ static void update_rules_follow_their_equations(void) {
                 for (size_t i = 0; i < N; i++) {
                     a[i] = (nnti_real)uniform();
                     mask[i] = (nnti_real)(r % 2 == 0 || i % 3);
-                    const double g = (double)mask[i] * (rule->gain * (double)a[i] + rule->decay * want[i]);
+                    const int apart = rule->method == NNTI_ADAMW;
+                    const double g = (double)mask[i] * (rule->gain * (double)a[i] + !apart * rule->decay * want[i]);
+                    want[i] *= 1 - apart * (double)mask[i] * rule->rate * rule->decay;
                     plain_update(rule, g, &want[i], &more[i], &more[N + i]);
                 }
                 kernels_of(isa)->update(rule, N, a, &p);

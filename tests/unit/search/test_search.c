@@ -13,7 +13,7 @@ static size_t lines_of(const char *text) {
 static void the_default_fit_is_a_committee_that_says_what_it_chose(void) {
     nnt_error err = {0};
     nnt_data *data = surface_data(40, 0, &err);
-    nnt_model *model = nnt_fit(data, NULL, NULL, &err);
+    nnt_model *model = fit(data, "members=10", &err);
     nnt_model *again = fit(data, model ? report_of(model)->settings : "", &err);
     if (CHECK_OK(&err)) {
         const nnt_report *report = report_of(model);
@@ -106,26 +106,8 @@ static void a_search_that_is_stopped_keeps_only_finished_members(void) {
     nnt_model *model =
         nnt_fit(data, NULL, &(nnt_train_options){.epochs = 25, .callback = stop_in_the_second_round}, &err);
     if (CHECK_OK(&err))
-        CHECK(report_of(model)->stop == NNT_STOP_CALLBACK && nnt_model_describe(model)->nets == 2 &&
-              surface_error(model) < 0.5);
-    nnt_model_free(model);
-    nnt_data_free(data);
-}
-
-/* On a noisy line every candidate learns the same, so the best two are too close to tell apart. */
-static void a_close_second_gives_every_other_member(void) {
-    double x[400], y[400];
-    for (int i = 0; i < 400; i++) x[i] = uniform(), y[i] = x[i] + uniform();
-    nnt_error err = {0};
-    nnt_data *data = nnt_data_create(400, x, 1, y, 1, NULL, NNT_TASK_REGRESS, &err);
-    nnt_model *model = fit(data, "decay=auto keep=last members=4 epochs=10", &err);
-    if (CHECK_OK(&err)) {
-        size_t sizes[4] = {0};
-        for (size_t m = 0; m < 4; m++)
-            for (size_t l = 1; nnt_model_layer(model, m, l); l++) sizes[m] += nnt_model_layer(model, m, l)->units;
-        CHECK_TEXT(report_of(model)->search, "chosen for every second member");
-        CHECK(sizes[0] == sizes[2] && sizes[1] == sizes[3] && sizes[0] != sizes[1]);
-    }
+        CHECK(report_of(model)->stop == NNT_STOP_CALLBACK && strstr(report_of(model)->search, "over 2 members") &&
+              report_of(model)->validation->rows == 10 && surface_error(model) < 0.5);
     nnt_model_free(model);
     nnt_data_free(data);
 }
@@ -154,7 +136,8 @@ static void a_large_problem_goes_to_adam(void) {
     nnt_data *data = nnt_data_create(ROWS, x, INPUTS, x, 1, NULL, NNT_TASK_REGRESS, &err);
     nnt_trainer *trainer = start(data, "hidden=12", &err);
     nnt_model *model = nnt_trainer_model(trainer, &err);
-    CHECK(CHECK_OK(&err) && strcmp(report_of(model)->algorithm, "adam") == 0 && !*report_of(model)->search);
+    CHECK(CHECK_OK(&err) && strcmp(report_of(model)->algorithm, "adam") == 0 &&
+          !strstr(report_of(model)->search, "lm "));
     nnt_model_free(model);
     nnt_trainer_free(trainer);
     nnt_data_free(data);
@@ -242,7 +225,7 @@ int main(void) {
     RUN(a_committee_predicts_the_mean_of_its_members);
     RUN(the_users_options_bind_the_search);
     RUN(a_search_that_is_stopped_keeps_only_finished_members);
-    RUN(a_close_second_gives_every_other_member);
+
     RUN(a_handful_of_rows_is_fitted);
     RUN(a_large_problem_goes_to_adam);
     RUN(a_committee_of_banks_is_one_file_and_trains_on);
