@@ -30082,10 +30082,7 @@ typedef struct nnti_selection {
 /* snapshot.c. A model, without a report, of those that held out one fold, or for NNTI_NONE of all. */
 NNTI_FN nnt_model *nnti_model_of(const nnt_trainer *t, const nnti_selection *s, size_t fold, nnt_error *err);
 
-NNTI_INLINE nnt_model *nnti_model_of_one(const nnt_trainer *t, nnti_learner *learner, nnt_error *err) {
-    const nnti_selection s = {NULL, &learner, 1, 0, 0};
-    return nnti_model_of(t, &s, NNTI_NONE, err);
-}
+NNTI_FN nnt_model *nnti_model_of_one(const nnt_trainer *t, nnti_learner *learner, nnt_error *err);
 
 /* scores.c. The first gives the report its scores and warnings, and the model its intervals. The second scores each
  * fold by the members that held it out. Without a model to calibrate, every row counts, new or not. It is NULL where no
@@ -32995,7 +32992,7 @@ static void nnti_take_weights(const nnt_trainer *t, const nnti_selection *s, con
     if (t->by_nets) nnti_group_broadcast(t->group, member->weights, size, learner->owner, err);
     else nnti_group_reconcile(t->group, member->weights, size, err);
     nnti_check_kept_weights(member, err);
-    for (size_t i = 0; !err->status && i < count && (learner->gains || s->temperature > 0); i++) {
+    for (size_t i = 0; !err->status && i < count && (learner->options->relevance > 0 || s->temperature > 0); i++) {
         const double cooled = member->weights[i] /
                               (s->temperature > 0 && i >= nnti_net_output(&learner->net)->offset ? s->temperature : 1);
         member->weights[i] = (double)(nnti_real)nnti_clamp(cooled, -FLT_MAX, FLT_MAX);
@@ -33030,6 +33027,11 @@ NNTI_FN nnt_model *nnti_model_of(const nnt_trainer *t, const nnti_selection *s, 
     if (parts != model) nnt_model_free(parts);
     if (!err->status) nnti_model_finish(model, t->train.isa, err);
     return model;
+}
+
+NNTI_FN nnt_model *nnti_model_of_one(const nnt_trainer *t, nnti_learner *learner, nnt_error *err) {
+    const nnti_selection s = {NULL, &learner, 1, 0, 0};
+    return nnti_model_of(t, &s, NNTI_NONE, err);
 }
 /* The settings that come before the rows are split: the kind of net, the loss, and the split itself. */
 
@@ -33728,10 +33730,6 @@ NNTI_FN size_t nnti_count_failed(const nnti_candidate *c, size_t count) {
     return failed;
 }
 
-NNTI_FN int nnti_is_unstable(const nnt_trainer *t, const nnti_candidate *c) {
-    return t->encoding.input_units && 3 * nnti_count_failed(c, c->finished) > c->finished;
-}
-
 /* Where all have failed, the least bad stay. */
 NNTI_FN int nnti_is_fit_member(const nnti_candidate *c, const nnti_learner *learner) {
     const size_t count = nnti_candidate_ready(c);
@@ -33741,6 +33739,14 @@ NNTI_FN int nnti_is_fit_member(const nnti_candidate *c, const nnti_learner *lear
         if (all_failed || !c->learners[i].runs.failed) least = fmin(least, c->learners[i].runs.worst);
     if (all_failed) return learner->runs.worst <= 1.5 * least;
     return !learner->runs.failed && (!learner->net.layers[0].view.units || learner->runs.whole <= 2 * least + 0.25);
+}
+
+/* Where one has failed, the others' runs should at least be alike. */
+NNTI_FN int nnti_is_unstable(const nnt_trainer *t, const nnti_candidate *c) {
+    const size_t failed = nnti_count_failed(c, c->finished);
+    size_t unfit = 0;
+    for (size_t i = 0; failed && i < c->finished; i++) unfit += !nnti_is_fit_member(c, &c->learners[i]);
+    return t->encoding.input_units && (3 * failed > c->finished || 3 * unfit > c->finished);
 }
 /* Finds out whether a net has taken a pattern for noise, as the evidence rule does with one that no smooth net begins
  * to explain. The errors of nearest neighbours then agree, which those of noise do not. */
@@ -36153,7 +36159,7 @@ static void nnti_list_residuals(const nnt_trainer *t, const nnt_data *sample, co
     nnti_binding_free(&binding);
 }
 
-static void nnti_adopt_pilot(nnt_trainer *t, const nnt_data *sample, const nnti_pilot *best, nnt_error *err) {
+static void nnti_adopt_pilot(nnt_trainer *t, const nnti_pilot *best, nnt_error *err) {
     const size_t inputs = t->encoding.schema.input_count, columns = inputs + t->encoding.schema.target_count;
     if (best->loss != t->train.loss) {
         t->train.loss = best->loss;
@@ -36211,7 +36217,7 @@ NNTI_FN nnti_pilot_errors nnti_run_pilots(nnt_trainer *t, const nnt_data *sample
     nnti_group_broadcast(t->group, best.quality, sizeof best.quality, 0, err);
     nnti_group_broadcast(t->group, best.predictions, sample->info.rows * residuals.width * sizeof(double), 0, err);
     nnti_free(spans);
-    if (plain && !err->status) nnti_adopt_pilot(t, sample, &best, err);
+    if (plain && !err->status) nnti_adopt_pilot(t, &best, err);
     nnti_free(best.transforms);
     residuals.values = best.predictions;
     return residuals;
@@ -36314,12 +36320,13 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_selection *s, 
     nnti_buffer settings = {NULL, 0, 0}, search = {NULL, 0, 0};
     for (size_t i = 0; i < s->count; i++) {
         const nnti_learner *learner = s->learners[i];
+        if (learner->options != &c->train) continue;
+
         if (learner->epoch > report->epochs) report->epochs = learner->epoch;
         if (learner->best_epoch > report->best_epoch) report->best_epoch = learner->best_epoch;
         report->resets += learner->resets;
         report->restores += learner->restores;
-        if (learner->options == &c->train)
-            report->effective_weights += learner->best_effective_params * (double)t->bank / (double)own;
+        report->effective_weights += learner->best_effective_params * (double)t->bank / (double)own;
     }
     used.members = (int)(nnti_candidate_ready(c) / t->bank);
     if (used.members == 1 || t->continued) used.members = 0;
@@ -36604,7 +36611,7 @@ NNTI_FN nnti_engine *nnti_open_engine(const nnti_workload *work, nnt_error *err)
 static void nnti_trainer_build(nnt_trainer *t, nnti_wire *checkpoint, nnt_error *err) {
     nnti_access access = NNTI_IN_ORDER;
     size_t learners = 0;
-    int lists_rows = 0;
+    int lists_rows = nnti_stacks(t); /* its report takes a sample */
     for (size_t c = 0; c < t->candidate_count; c++) {
         const nnt_train_options *train = &t->candidates[c].train;
         learners = nnti_add(learners, nnti_mul((size_t)train->members, t->bank));

@@ -275,7 +275,7 @@ static void nnti_list_residuals(const nnt_trainer *t, const nnt_data *sample, co
     nnti_binding_free(&binding);
 }
 
-static void nnti_adopt_pilot(nnt_trainer *t, const nnt_data *sample, const nnti_pilot *best, nnt_error *err) {
+static void nnti_adopt_pilot(nnt_trainer *t, const nnti_pilot *best, nnt_error *err) {
     const size_t inputs = t->encoding.schema.input_count, columns = inputs + t->encoding.schema.target_count;
     if (best->loss != t->train.loss) {
         t->train.loss = best->loss;
@@ -333,7 +333,7 @@ NNTI_FN nnti_pilot_errors nnti_run_pilots(nnt_trainer *t, const nnt_data *sample
     nnti_group_broadcast(t->group, best.quality, sizeof best.quality, 0, err);
     nnti_group_broadcast(t->group, best.predictions, sample->info.rows * residuals.width * sizeof(double), 0, err);
     nnti_free(spans);
-    if (plain && !err->status) nnti_adopt_pilot(t, sample, &best, err);
+    if (plain && !err->status) nnti_adopt_pilot(t, &best, err);
     nnti_free(best.transforms);
     residuals.values = best.predictions;
     return residuals;

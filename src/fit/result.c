@@ -99,12 +99,13 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_selection *s, 
     nnti_buffer settings = {NULL, 0, 0}, search = {NULL, 0, 0};
     for (size_t i = 0; i < s->count; i++) {
         const nnti_learner *learner = s->learners[i];
+        if (learner->options != &c->train) continue;
+
         if (learner->epoch > report->epochs) report->epochs = learner->epoch;
         if (learner->best_epoch > report->best_epoch) report->best_epoch = learner->best_epoch;
         report->resets += learner->resets;
         report->restores += learner->restores;
-        if (learner->options == &c->train)
-            report->effective_weights += learner->best_effective_params * (double)t->bank / (double)own;
+        report->effective_weights += learner->best_effective_params * (double)t->bank / (double)own;
     }
     used.members = (int)(nnti_candidate_ready(c) / t->bank);
     if (used.members == 1 || t->continued) used.members = 0;

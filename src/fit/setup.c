@@ -135,7 +135,7 @@ NNTI_FN nnti_engine *nnti_open_engine(const nnti_workload *work, nnt_error *err)
 static void nnti_trainer_build(nnt_trainer *t, nnti_wire *checkpoint, nnt_error *err) {
     nnti_access access = NNTI_IN_ORDER;
     size_t learners = 0;
-    int lists_rows = 0;
+    int lists_rows = nnti_stacks(t); /* its report takes a sample */
     for (size_t c = 0; c < t->candidate_count; c++) {
         const nnt_train_options *train = &t->candidates[c].train;
         learners = nnti_add(learners, nnti_mul((size_t)train->members, t->bank));

@@ -30,10 +30,6 @@ NNTI_FN size_t nnti_count_failed(const nnti_candidate *c, size_t count) {
     return failed;
 }
 
-NNTI_FN int nnti_is_unstable(const nnt_trainer *t, const nnti_candidate *c) {
-    return t->encoding.input_units && 3 * nnti_count_failed(c, c->finished) > c->finished;
-}
-
 /* Where all have failed, the least bad stay. */
 NNTI_FN int nnti_is_fit_member(const nnti_candidate *c, const nnti_learner *learner) {
     const size_t count = nnti_candidate_ready(c);
@@ -43,4 +39,12 @@ NNTI_FN int nnti_is_fit_member(const nnti_candidate *c, const nnti_learner *lear
         if (all_failed || !c->learners[i].runs.failed) least = fmin(least, c->learners[i].runs.worst);
     if (all_failed) return learner->runs.worst <= 1.5 * least;
     return !learner->runs.failed && (!learner->net.layers[0].view.units || learner->runs.whole <= 2 * least + 0.25);
+}
+
+/* Where one has failed, the others' runs should at least be alike. */
+NNTI_FN int nnti_is_unstable(const nnt_trainer *t, const nnti_candidate *c) {
+    const size_t failed = nnti_count_failed(c, c->finished);
+    size_t unfit = 0;
+    for (size_t i = 0; failed && i < c->finished; i++) unfit += !nnti_is_fit_member(c, &c->learners[i]);
+    return t->encoding.input_units && (3 * failed > c->finished || 3 * unfit > c->finished);
 }

@@ -29,7 +29,7 @@ static void nnti_take_weights(const nnt_trainer *t, const nnti_selection *s, con
     if (t->by_nets) nnti_group_broadcast(t->group, member->weights, size, learner->owner, err);
     else nnti_group_reconcile(t->group, member->weights, size, err);
     nnti_check_kept_weights(member, err);
-    for (size_t i = 0; !err->status && i < count && (learner->gains || s->temperature > 0); i++) {
+    for (size_t i = 0; !err->status && i < count && (learner->options->relevance > 0 || s->temperature > 0); i++) {
         const double cooled = member->weights[i] /
                               (s->temperature > 0 && i >= nnti_net_output(&learner->net)->offset ? s->temperature : 1);
         member->weights[i] = (double)(nnti_real)nnti_clamp(cooled, -FLT_MAX, FLT_MAX);
@@ -64,4 +64,9 @@ NNTI_FN nnt_model *nnti_model_of(const nnt_trainer *t, const nnti_selection *s, 
     if (parts != model) nnt_model_free(parts);
     if (!err->status) nnti_model_finish(model, t->train.isa, err);
     return model;
+}
+
+NNTI_FN nnt_model *nnti_model_of_one(const nnt_trainer *t, nnti_learner *learner, nnt_error *err) {
+    const nnti_selection s = {NULL, &learner, 1, 0, 0};
+    return nnti_model_of(t, &s, NNTI_NONE, err);
 }

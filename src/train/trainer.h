@@ -258,10 +258,7 @@ typedef struct nnti_selection {
 /* snapshot.c. A model, without a report, of those that held out one fold, or for NNTI_NONE of all. */
 NNTI_FN nnt_model *nnti_model_of(const nnt_trainer *t, const nnti_selection *s, size_t fold, nnt_error *err);
 
-NNTI_INLINE nnt_model *nnti_model_of_one(const nnt_trainer *t, nnti_learner *learner, nnt_error *err) {
-    const nnti_selection s = {NULL, &learner, 1, 0, 0};
-    return nnti_model_of(t, &s, NNTI_NONE, err);
-}
+NNTI_FN nnt_model *nnti_model_of_one(const nnt_trainer *t, nnti_learner *learner, nnt_error *err);
 
 /* scores.c. The first gives the report its scores and warnings, and the model its intervals. The second scores each
  * fold by the members that held it out. Without a model to calibrate, every row counts, new or not. It is NULL where no

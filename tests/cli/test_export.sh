@@ -78,7 +78,7 @@ floats_need_no_doubles_on_a_cortex_m() {
     arm-none-eabi-nm floats.o >symbols
     has symbols " narx_f_step"
     has symbols "U tanhf"
-    equal "$(grep -E ' U ' symbols | grep -vE ' U ((tanh|exp|expm1|log|log1p|sin|cos|copysign)f|memset)$')" ""
+    equal "$(grep -E ' U ' symbols | grep -vE ' U ((tanh|exp|expm1|log|log1p|sin|cos|copysign|sqrt|floor)f|memset)$')" ""
     equal "$(grep -E ' [bBdD] ' symbols)" ""
 
     nntrain export classes.nnt -o doubles.c

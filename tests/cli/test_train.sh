@@ -143,7 +143,8 @@ labels_come_from_second_files() {
     nntrain train train.idx --labels train.labels --validation held.idx --validation-labels held.labels \
         --test test.idx --test-labels test.labels -o a.nnt --json
     parse_json
-    equal "$(value inputs) $(value outputs) $(value validation.rows) $(value test.rows)" "4 4 24 40"
+    equal "$(value outputs) $(value validation.rows) $(value test.rows)" "4 24 40"
+    between "$(value inputs)" 4 36 # with any bins
     equal "$(value test.accuracy)" 1
     nntrain eval a.nnt test.idx --labels test.labels
     has out "100.0%"

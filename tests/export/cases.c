@@ -176,7 +176,6 @@ static void publish_presets(void) {
         {"logs", "inputs=flow,small,colour target=y,z transform=log transform-columns=flow,y members=2"},
         {"narx_of_all",
          "net=narx inputs=site,flow,small input-delays=0,2 activation=silu transform=log transform-columns=flow,y"},
-        {"roots", "inputs=flow,small transform-columns=flow,y transform=sqrt bins=4"},
         {"log_series", "net=narx inputs=none target=flow transform=log"},
         {"tdnn", "net=tdnn input-delays=0:2,5"},
         {"elman", "net=elman target=y,z hidden=3,2"},
@@ -199,7 +198,7 @@ static void publish_default_fits(void) {
     static char text[1 << 16];
     char *at = text + sprintf(text, "date,a,colour,b,y,grade,f1,f2,f3,f4,f5,f6,f7,f8,f9\n");
     for (int i = 0; i < 336; i++) {
-        const int month = i / 28 + 1, day = i % 28 + 1, weekday = (int)(nnti_days_of(2024 * 12 + month - 1, day) % 7);
+        const int month = i / 28 + 1, day = i % 28 + 1, weekday = ("034025036146"[month - 1] - '0' + day) % 7;
         const double a = uniform(), b = uniform(),
                      y = floor(3 * a) + (i % 9 ? sin(4 * a * b) : 2) + 2 * (weekday < 2) + i % 2;
         at += sprintf(at, "2024-%02d-%02d,%.4f,%s,%.4f,%.4f,%s", month, day, a, i % 2 ? "red" : "blue", i % 9 ? b : -9,
@@ -207,8 +206,8 @@ static void publish_default_fits(void) {
         for (int k = 1; k <= 9; k++) at += sprintf(at, ",%.5f%s", a * k + sin(k) * a * a, k < 9 ? "" : "\n");
     }
     for (size_t i = 0; i < NNTI_COUNT(cases); i++) {
-        nnt_options *options =
-            nnt_options_create("inputs=a,colour,b missing=-9 effort=quick epochs=15 validation=0.3", &err);
+        nnt_options *options = nnt_options_create(
+            "inputs=a,colour,b missing=-9 effort=quick epochs=15 validation=0.3 activation=silu", &err);
         nnt_options_set(options, "target", cases[i][1], &err);
         nnt_data *data = nnt_data_load_memory(text, strlen(text), nnt_options_for_load(options), &err);
         nnt_model *model = nnt_fit(data, NULL, nnt_options_for_train(options), &err);
@@ -295,10 +294,11 @@ int main(int argc, char **argv) {
     for (int i = 1; i + 1 < argc; i += 2) publish_file(argv[i], argv[i + 1]);
     if (argc > 1) return 0;
     publish_presets();
-    publish_default_fits();
     publish_graphs();
     publish_activations();
     publish_names();
     publish_runaway();
+    publish(train("inputs=flow,small transform-columns=flow,y transform=sqrt bins=4", NULL), "roots");
+    publish_default_fits();
     return 0;
 }
