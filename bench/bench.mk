@@ -4,16 +4,17 @@ BENCH := $(BUILD)/bench
 PYTHON ?= $(firstword $(wildcard $(BENCH)/venv/bin/python) python3)
 FASHION ?= /usr/share/datasets/fashion-mnist
 DATA ?= ../shared/data
+SUITE ?= ../shared/suite
 DEVICE ?= opencl
 RANKS ?= 2
 QUICK ?=
 
-BENCHMARKS := backprop fashion lm lbfgs lm-peers each ekf limits plan threads mpi products reading scale tables intervals series
+BENCHMARKS := backprop fashion lm lbfgs lm-peers each ekf limits plan threads mpi products reading scale tables surrogates intervals series
 BENCHMARKS += $(addprefix paper-,scalability open-mpi lm ekf opencl digits)
 BENCH_HEADERS := $(wildcard bench/*.h bench/gpu/*.h)
 WORK := $(BENCH)/work
 
-RUN_BENCH = BENCH_QUICK=$(QUICK) MAKE='$(MAKE)' CC='$(CC)' CFLAGS='$(CFLAGS)' DATA='$(DATA)' FASHION='$(FASHION)' \
+RUN_BENCH = BENCH_QUICK=$(QUICK) MAKE='$(MAKE)' CC='$(CC)' CFLAGS='$(CFLAGS)' DATA='$(DATA)' SUITE='$(SUITE)' FASHION='$(FASHION)' \
     $(PYTHON) bench/run.py $(BENCH)$(if $(QUICK),/quick)
 
 .PHONY: bench bench-quick bench-peers bench-docs $(foreach kind,bench programs records,$(BENCHMARKS:%=$(kind)-%))
@@ -51,7 +52,7 @@ $(WORK):
 	@mkdir -p $@
 
 $(addprefix programs-,backprop fashion lm lbfgs each ekf limits plan threads reading series): programs-%: $(BENCH)/% | $(WORK)
-$(addprefix programs-,scale tables intervals): $(CLI) | $(WORK)
+$(addprefix programs-,scale tables surrogates intervals): $(CLI) | $(WORK)
 
 $(BENCH)/plan: BENCH_FLAGS = -Isrc
 $(BENCH)/backprop: PEERS = -lfloatfann
@@ -90,11 +91,10 @@ records-lm-peers:
 
 records-lbfgs:
 	@$(BENCH)/lbfgs $(DATA)/tables/Concrete_Data.csv Concrete
-		@$(call unless_quick,$(BENCH)/lbfgs $(DATA)/tables/airfoil_self_noise.dat Airfoil)
+	@$(call unless_quick,$(BENCH)/lbfgs $(DATA)/tables/airfoil_self_noise.dat Airfoil)
 	@$(call unless_quick,$(BENCH)/lbfgs $(DATA)/tables/kin8nm.txt kin8nm)
 	@$(call unless_quick,$(BENCH)/lbfgs $(DATA)/tables/abalone.csv Abalone)
 	@$(call unless_quick,$(BENCH)/lbfgs $(DATA)/tables/Folds5x2_pp.csv 'Power plant')
-
 
 records-reading:
 	@$(BENCH)/reading $(WORK)/table.csv
@@ -102,8 +102,8 @@ records-reading:
 records-scale:
 	@sh bench/scale.sh $(CLI) $(WORK)
 
-records-tables:
-	@$(PYTHON) bench/default_fit.py $(CLI) $(DATA)/tables $(WORK)
+records-tables records-surrogates: records-%:
+	@$(PYTHON) bench/default_fit.py $(CLI) $(SUITE)/$*
 
 records-intervals:
 	@sh bench/intervals.sh $(CLI) $(DATA)/tables $(WORK)

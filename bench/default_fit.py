@@ -1,65 +1,181 @@
-"""The default fit on public tables, beside scikit-learn. Usage: default_fit.py NNTRAIN FOLDER SCRATCH"""
+"""The default fit on a suite of cases, beside CatBoost or a Gaussian process. Usage: default_fit.py NNTRAIN FOLDER
 
-import json
-import re
+The folder is named tables or surrogates. Its cases.csv gives each case's name, its number of targets and its metric.
+A case is NAME.train.csv and NAME.test.csv, with the targets last.
+"""
+
+import io
+import os
 import subprocess
 import sys
+import tempfile
+import time
 import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from records import begin_row, begin_table, full_or_quick, put_figures, put_text
-from sklearn.compose import TransformedTargetRegressor
-from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.neural_network import MLPRegressor
-from sklearn.pipeline import make_pipeline
+import pandas as pd
+from records import begin_row, begin_table, full_or_quick, put_figures, put_ratio
+from sklearn.decomposition import PCA
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 from sklearn.preprocessing import StandardScaler
 
-SEEDS = full_or_quick(3, 1)
 
-# The name, the file, its header lines, and the target's column from 1.
-TABLES = [
-    ("Yacht", "yacht_hydrodynamics.data", 0, 7),
-    ("Concrete", "Concrete_Data.csv", 1, 9),
-    ("Airfoil", "airfoil_self_noise.dat", 0, 6),
-    ("Energy, heating load", "ENB2012_data.csv", 1, 9),
-    ("kin8nm", "kin8nm.txt", 0, 9),
-    ("Power plant", "Folds5x2_pp.csv", 1, 5),
-][: full_or_quick(6, 1)]
+@dataclass
+class Case:
+    file: Path
+    train: pd.DataFrame
+    test: pd.DataFrame
+    targets: list[str]
+    metric: str
+
+    def inputs(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.drop(columns=self.targets)
+
+    def error(self, predicted: pd.DataFrame) -> float:
+        """A classifier's columns are p_CLASS."""
+        truth = self.test[self.targets]
+        if self.metric == "log-loss":
+            chances = [
+                predicted[f"p_{label}"][row]
+                for row, label in enumerate(truth.iloc[:, 0])
+            ]
+            return float(-np.log(np.maximum(chances, 1e-6)).mean())
+        misses = predicted[self.targets].to_numpy() - truth.to_numpy()
+        return float(
+            np.abs(misses / truth.to_numpy()).mean()
+            if self.metric == "relative"
+            else np.sqrt(np.mean(misses**2))
+        )
 
 
-def read(path: Path, header: int, columns: int) -> np.ndarray:
-    lines = path.read_text(encoding="utf-8-sig").splitlines()[header:]
-    return np.array([re.split(r"[,\s]+", line.strip())[:columns] for line in lines if line.strip(", ")], dtype=float)
+def nntrain(program: str, effort: str) -> Callable[[Case], pd.DataFrame]:
+    def fit(case: Case) -> pd.DataFrame:
+        with tempfile.TemporaryDirectory() as folder:
+            model, first = (
+                f"{folder}/model.nnt",
+                case.train.shape[1] - len(case.targets) + 1,
+            )
+            train = [
+                "train",
+                str(case.file),
+                "--target",
+                f"{first}:",
+                "--effort",
+                effort,
+                "-o",
+                model,
+            ]
+            subprocess.check_output([program, *train, "--quiet"])
+            rows = case.inputs(case.test).to_csv(index=False)
+            printed = subprocess.check_output(
+                [program, "predict", model, "-", "--quiet"], input=rows, text=True
+            )
+        return pd.read_csv(io.StringIO(printed))
+
+    return fit
 
 
-def peer_errors(train: np.ndarray, test: np.ndarray, seed: int) -> list[float]:
-    mlp = make_pipeline(StandardScaler(), MLPRegressor(random_state=seed))
-    boosting = HistGradientBoostingRegressor(max_iter=500, random_state=seed)
-    peers = [TransformedTargetRegressor(mlp, transformer=StandardScaler()), boosting]
-    predictions = [peer.fit(train[:, :-1], train[:, -1]).predict(test[:, :-1]) for peer in peers]
-    return [float(np.sqrt(np.mean((p - test[:, -1]) ** 2))) for p in predictions]
+def boosting(case: Case) -> pd.DataFrame:
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    words = list(case.inputs(case.train).select_dtypes(exclude="number"))
+    train, test = (
+        case.inputs(rows).fillna(dict.fromkeys(words, ""))
+        for rows in (case.train, case.test)
+    )
+    settings = {"cat_features": words, "verbose": False, "allow_writing_files": False}
+    if case.metric == "log-loss":
+        model = CatBoostClassifier(**settings).fit(train, case.train[case.targets[0]])
+        return pd.DataFrame(
+            model.predict_proba(test),
+            columns=[f"p_{label}" for label in model.classes_],
+        )
+    return pd.DataFrame(
+        {
+            k: CatBoostRegressor(**settings).fit(train, case.train[k]).predict(test)
+            for k in case.targets
+        }
+    )
 
 
-def main(program: str, folder: Path, scratch: Path) -> None:
+def gaussian_process(case: Case) -> pd.DataFrame:
+    """It has a length for each input, and five starts. Repeats are averaged, and a field is cut to 14 components."""
+    train = case.train.groupby(list(case.inputs(case.train)), as_index=False).mean()
+    scaler = StandardScaler().fit(case.inputs(train))
+    x, new = (scaler.transform(case.inputs(rows)) for rows in (train, case.test))
+    basis = PCA(min(len(case.targets), 14)).fit(train[case.targets])
+    kernel = ConstantKernel(1, (1e-3, 1e6)) * RBF(
+        [2.0] * x.shape[1], (1e-2, 1e4)
+    ) + WhiteKernel(1e-4, (1e-10, 10))
+    process = GaussianProcessRegressor(
+        kernel, normalize_y=True, n_restarts_optimizer=4, random_state=0
+    )
+    scores = [
+        process.fit(x, column).predict(new)
+        for column in basis.transform(train[case.targets]).T
+    ]
+    return pd.DataFrame(
+        np.asarray(basis.inverse_transform(np.transpose(scores))), columns=case.targets
+    )
+
+
+def measure(fit: Callable[[Case], pd.DataFrame], case: Case) -> tuple[float, float]:
+    """The error, and the CPU seconds of fitting and predicting."""
+    before = time.process_time() + sum(os.times()[2:4])
+    error = case.error(fit(case))
+    return error, time.process_time() + sum(os.times()[2:4]) - before
+
+
+def read_cases(folder: Path) -> dict[str, Case]:
+    cases = {}
+    for name, count, metric in pd.read_csv(folder / "cases.csv")[
+        ["name", "targets", "metric"]
+    ].to_numpy():
+        file = folder / f"{name}.train.csv"
+        train, test = pd.read_csv(file), pd.read_csv(folder / f"{name}.test.csv")
+        cases[name] = Case(file, train, test, list(train)[-count:], metric)
+    smallest = sorted(cases, key=lambda name: cases[name].train.size)[
+        : full_or_quick(len(cases), 1)
+    ]
+    return {name: case for name, case in cases.items() if name in smallest}
+
+
+def main(program: str, folder: Path) -> None:
     warnings.simplefilter("ignore")
-    begin_table("errors", "Test RMSE")
-    for name, file, header, columns in TABLES:
-        rows = read(folder / file, header, columns)
-        held = np.arange(len(rows)) % 5 == 4
-        files = [str(scratch / "train.txt"), str(scratch / "test.txt")]
-        np.savetxt(files[0], rows[~held])
-        np.savetxt(files[1], rows[held])
-        call = [program, "train", files[0], "--test", files[1], "--threads", "2", "--json", "--quiet", "--seed"]
-        ours = [json.loads(subprocess.check_output([*call, str(seed)])) for seed in range(SEEDS)]
-        mlp, boosting = zip(*(peer_errors(rows[~held], rows[held], seed) for seed in range(SEEDS)), strict=True)
+    peer, peer_fit = (
+        ("CatBoost", boosting)
+        if folder.name == "tables"
+        else ("Gaussian process", gaussian_process)
+    )
+    fits = {
+        effort: nntrain(program, effort)
+        for effort in os.environ.get("EFFORTS", "quick normal").split()
+    }
+    fits |= {"normal": nntrain(program, "normal"), peer: peer_fit}
+    results: dict[str, list[tuple[float, float]]] = {label: [] for label in fits}
+    begin_table("errors", "Test error")
+    for name, case in read_cases(folder).items():
+        for label, fit in fits.items():
+            results[label].append(measure(fit, case))
         begin_row(name)
-        put_figures("nntrain", "", [fit["test"]["rmse"] for fit in ours])
-        put_figures("MLP", "", mlp)
-        put_figures("Boosting", "", boosting)
-        put_figures("Our training", "s", [fit["seconds"] for fit in ours])
-        put_text("The first seed's search chose", ours[0]["search"].split(":")[0])
+        put_figures("nntrain", "", [results["normal"][-1][0]])
+        put_figures(peer, "", [results[peer][-1][0]])
+        put_ratio("Ratio", "nntrain", peer)
+    begin_table("means", "All cases")
+    for label, pairs in results.items():
+        errors, seconds = np.transpose(pairs)
+        ratios = errors / np.transpose(results[peer])[0]
+        begin_row(label if label == peer else f"`--effort {label}`")
+        put_figures(
+            "Mean ratio", "x", [float(np.exp(np.log(np.maximum(ratios, 0.5)).mean()))]
+        )
+        put_figures("Worst", "x", [float(ratios.max())])
+        put_figures("CPU time", "s", [float(seconds.sum())])
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))
+    main(sys.argv[1], Path(sys.argv[2]))

@@ -28,7 +28,8 @@ BENCHMARKS = {
     "products": ("opencl clblast", "pocl"),
     "reading": ("", ""),
     "scale": ("time", ""),
-    "tables": ("tables sklearn", ""),
+    "tables": ("suite sklearn pandas catboost", ""),
+    "surrogates": ("suite sklearn pandas", ""),
     "intervals": ("tables", ""),
     "series": ("laser plants", "torch"),
     "paper-scalability": ("openmpi", ""),
@@ -43,7 +44,11 @@ BENCHMARKS = {
 def processor() -> str:
     """With the best instruction set that the library has kernels for, which is the one that it takes."""
     path = Path("/proc/cpuinfo")
-    facts = dict(re.findall(r"^(.+?)\s*: (.*)$", path.read_text(), re.MULTILINE)) if path.exists() else {}
+    facts = (
+        dict(re.findall(r"^(.+?)\s*: (.*)$", path.read_text(), re.MULTILINE))
+        if path.exists()
+        else {}
+    )
     flags = facts.get("flags", facts.get("Features", "")).split()
     sets = [("avx512f", "AVX-512"), ("avx2", "AVX2"), ("asimd", "NEON")]
     details = [f"family {facts['cpu family']}"] if "cpu family" in facts else []
@@ -61,9 +66,20 @@ def make(*arguments: str) -> "subprocess.CompletedProcess[str]":
     """The jobs are counted here, whatever the outer make was given."""
     flags = re.sub(r"(^| )(-j\d*|--jobserver-\S+)", "", os.environ.get("MAKEFLAGS", ""))
     found = " ".join(key for key in NEEDS if version(key) is not None)
-    command = [os.environ.get("MAKE", "make"), "-s", "--no-print-directory", f"WITH={found}", *arguments]
+    command = [
+        os.environ.get("MAKE", "make"),
+        "-s",
+        "--no-print-directory",
+        f"WITH={found}",
+        *arguments,
+    ]
     return subprocess.run(
-        command, input="", stdout=subprocess.PIPE, text=True, env=os.environ | {"MAKEFLAGS": flags}, check=False
+        command,
+        input="",
+        stdout=subprocess.PIPE,
+        text=True,
+        env=os.environ | {"MAKEFLAGS": flags},
+        check=False,
     )
 
 
@@ -98,14 +114,22 @@ def draw(name: str, results: records.Results, folder: Path) -> None:
 def publish(folder: Path) -> None:
     """From the latest run of each benchmark."""
     paths = [folder / f"{name}.tsv" for name in BENCHMARKS]
-    runs = {path.stem: records.read(path.read_text(encoding="utf-8")) for path in paths if path.exists()}
+    runs = {
+        path.stem: records.read(path.read_text(encoding="utf-8"))
+        for path in paths
+        if path.exists()
+    }
     (folder / "results.md").write_text(render.page(runs, folder), encoding="utf-8")
     render.write_csv(runs, folder / "results.csv")
 
 
 def main(folder: Path, names: list[str]) -> int:
     folder.mkdir(parents=True, exist_ok=True)
-    began, failed, skipped = time.monotonic(), [], [name for name in names if not can_run(name)]
+    began, failed, skipped = (
+        time.monotonic(),
+        [],
+        [name for name in names if not can_run(name)],
+    )
     programs = [f"programs-{name}" for name in names if name not in skipped]
     if programs:
         print("Building...", flush=True)
@@ -118,7 +142,11 @@ def main(folder: Path, names: list[str]) -> int:
         failed += [name] * results.failed
         draw(name, results, folder)
         publish(folder)
-        end = "Skipped." if name in skipped else f"That took {time.monotonic() - start:.0f} s."
+        end = (
+            "Skipped."
+            if name in skipped
+            else f"That took {time.monotonic() - start:.0f} s."
+        )
         print(render.section(name, results, []), end, "", sep="\n", flush=True)
     if not version("matplotlib"):
         print(f"There are no plots without Matplotlib: {NEEDS['matplotlib'].remedy}.")

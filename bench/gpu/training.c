@@ -1,6 +1,6 @@
 /* Training on a device, beside the CPU engine and PyTorch: `training DEVICE PEER-FILE PART...`, where the parts are
- * population, lm, ekf, descent and map, and core for LM's long runs on one core. The file is what peer.py printed.
- * Without arguments it lists the devices. */
+ * population, best, lm, ekf, descent and map, and core for LM's long runs on one core. The file is what peer.py
+ * printed. Without arguments it lists the devices. */
 #include "../grammar.h"
 #include "devices.h"
 
@@ -123,6 +123,18 @@ static void race_population(nnt_device *device) {
     nnt_data_free(data);
 }
 
+static void race_best_fit(nnt_device *device) {
+    nnt_data *data = wavy_table(100000, 10, 1);
+    double ours, theirs;
+    printf("\nThe default fit with --effort best on 100,000 rows; the target is 5x.\n\n"
+           "| Ours | All cores | Gain | Our error over theirs |\n|---|---|---|---|\n|");
+    const double ratio = whole_run(device, data, "effort=best", &ours) / whole_run(NULL, data, "effort=best", &theirs);
+    put_time(ours);
+    put_peer(theirs, ours);
+    printf(" %.3f |\n", ratio);
+    nnt_data_free(data);
+}
+
 static void race_ekf(nnt_device *device, int on_cpu) {
     static const int grid[][3] = {{1, 16, 1},  {1, 16, 4},  {1, 16, 16}, {1, 16, 64}, {1, 64, 1},
                                   {1, 64, 4},  {1, 64, 16}, {1, 64, 64}, {24, 16, 1}, {24, 16, 2},
@@ -241,6 +253,7 @@ int main(int argc, char **argv) {
     nnt_data_free(data);
     peer_file = argv[2];
     if (asked("population", argc, argv)) race_population(device);
+    if (asked("best", argc, argv)) race_best_fit(device);
     if (asked("lm", argc, argv)) race_lm(device, asked("core", argc, argv));
     if (asked("lm", argc, argv)) compare_tf32_losses(device);
     if (asked("ekf", argc, argv)) race_ekf(device, asked("core", argc, argv));

@@ -45,7 +45,7 @@ if grep -q '^cuda' "$logs/devices"; then
 fi
 
 # The CPU and the map are timed once, beside the first GPU. A CPU behind OpenCL would take hours.
-parts=${PARTS:-population lm ekf descent map}
+parts=${PARTS:-population best lm ekf descent map}
 while read -r id kind; do
     if [ "$kind" != gpu ]; then continue; fi
     # shellcheck disable=SC2086 # the parts are words
