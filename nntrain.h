@@ -8218,6 +8218,12 @@ typedef struct nnti_codes {
     int fractions;
 } nnti_codes;
 
+/* Where a table's dates stand: the column of days, and any second one with the time of day; or NNTI_NONE. */
+typedef struct nnti_dating {
+    size_t columns[2];
+    size_t order; /* of day and month: 1 or 2, or 0 where the dates read the same in both */
+} nnti_dating;
+
 struct nnt_data {
     nnt_data_info info; /* the counts of rows, columns, inputs and targets; the task is never AUTO */
     nnti_column *columns;
@@ -8237,6 +8243,7 @@ struct nnt_data {
     unsigned char *breaks;    /* for each row, 1 where a record starts; or NULL for one record */
     nnti_moment *moments;     /* of each row, or NULL */
     nnti_frequency frequency; /* of those moments */
+    nnti_dating dating;       /* likewise */
     uint64_t *group_ids;      /* for each row, a hash of its group, or else of its record's label, or 0; or NULL */
     size_t *sources;          /* in a copy for time steps: each row's index in the original, or NNTI_NONE */
     size_t origin_capacity, break_capacity, moment_capacity, group_capacity; /* 0 until rows are appended */
@@ -8246,7 +8253,7 @@ struct nnt_data {
     int named;              /* the names come from a header */
     int grouped;            /* the user gave groups */
     int default_inputs;     /* no option named them */
-    int dates_ignored;      /* an option left them out, so they give a dynamic net no time step */
+    int dates_ignored;      /* an option left them out, so they give no time step and no features */
     int one_hot;            /* the file ends in one-hot columns, which were taken for one target */
     int bound;              /* read for a model: `inputs` and `targets` are that model's, whatever their names */
     nnti_names markers;     /* the user's missing markers */
@@ -8370,6 +8377,8 @@ typedef struct nnti_schema {
     const char *group; /* owned: likewise for the groups */
     size_t group_position;
     nnti_clock clock;
+    nnti_dating dating;
+    const char *dates[2]; /* owned: the names of those columns, or NULL */
 } nnti_schema;
 
 /* How many of the first columns a file must have: the inputs, or the targets where there are none. */
@@ -8487,7 +8496,7 @@ typedef struct nnti_encoding {
     nnti_feature *features;
     size_t feature_count, bins;
     int dated;   /* a feature takes the date */
-    int bounded; /* a number is held within half its range of that range */
+    int bounded; /* an input is held within half its range of that range, and a prediction within its whole range */
 } nnti_encoding;
 
 /* What the net asks of the scaling. Centring needs a bias to fold into. */
@@ -8946,15 +8955,17 @@ NNTI_FN void nnti_encoding_set_features(nnti_encoding *encoding, const nnti_feat
 }
 
 NNTI_FN void nnti_encoding_bound(nnti_encoding *encoding) {
+    const nnti_column *const targets = encoding->schema.columns + encoding->schema.input_count;
     encoding->bounded = 1;
     for (const nnti_column *column = encoding->schema.columns;
-         column < encoding->schema.columns + encoding->schema.input_count; column++) {
+         column < targets + (nnti_classifies(encoding) ? 0 : encoding->schema.target_count); column++) {
         nnti_unit *unit = &encoding->units[column->unit];
         if (column->view.kind != NNT_KIND_NUMBER || !nnti_has_figures(&column->view)) continue;
         unit->low = unit->high = 0;
         const double low = nnti_scaled(unit, column->view.min), high = nnti_scaled(unit, column->view.max);
-        unit->low = low - (high - low) / 2;
-        unit->high = high + (high - low) / 2;
+        const double beyond = (high - low) / (column < targets ? 2 : 1);
+        unit->low = low - beyond;
+        unit->high = high + beyond;
     }
 }
 
@@ -8974,6 +8985,8 @@ NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encodi
     schema->sequence_position = from->sequence_position;
     schema->group = nnti_copy_string(from->group, err);
     schema->group_position = from->group_position;
+    schema->dating = from->dating;
+    for (size_t i = 0; i < 2; i++) schema->dates[i] = nnti_copy_string(from->dates[i], err);
     schema->clock = from->clock;
     schema->clock.column = nnti_copy_string(from->clock.column, err);
     schema->positions = (size_t *)nnti_duplicate(from->positions, columns, sizeof(size_t), err);
@@ -9001,6 +9014,7 @@ NNTI_FN void nnti_encoding_free(nnti_encoding *encoding) {
     nnti_free(schema->positions);
     nnti_free(schema->sequence);
     nnti_free(schema->group);
+    for (size_t i = 0; i < 2; i++) nnti_free(schema->dates[i]);
     nnti_free(schema->clock.column);
     nnti_names_free(&schema->markers);
     nnti_free(encoding->units);
@@ -9022,6 +9036,7 @@ typedef struct nnti_samples {
     size_t count;
     size_t own;              /* the first so many come from the first data set */
     double weight_scales[2]; /* make the mean weight 1 */
+    size_t fitted;           /* the first so many are trained on */
     int weighted;
     double *class_weights; /* that rows of each class count by, or NULL */
     double *components; /* or NULL: a row of loadings for each principal component, whose scores replace the targets */
@@ -9231,7 +9246,7 @@ NNTI_FN void nnti_samples_encode(const nnti_samples *samples, size_t index, doub
         if (!nnti_is_nan(scratch[k]) && nnti_nearly(scratch[k], constant)) scratch[k] = constant;
     }
     double day = encoding->dated ? nnti_row_day(binding->data, samples->rows[index]) : 0;
-    if (encoding->dated && nnti_hash(0, nnti_bits(day)) % 10 == 0)
+    if (encoding->dated && index < samples->fitted && nnti_hash(0, nnti_bits(day)) % 10 == 0)
         day = nnti_nan(); /* so that the nets learn to do without */
     nnti_encode_inputs(encoding, scratch, day, samples->ages != NULL, out, stride);
     nnti_binding_targets(binding, samples->rows[index], scratch);
@@ -9647,6 +9662,9 @@ NNTI_FN nnt_status nnti_encoding_fit_steps(nnti_encoding *encoding, const nnt_da
         schema->sequence = nnti_copy_string(name, err);
         schema->sequence_position = data->sequence;
     }
+    schema->dating = data->dating;
+    for (size_t i = 0; i < 2 && data->dating.columns[i] != NNTI_NONE; i++)
+        schema->dates[i] = nnti_copy_string(data->columns[data->dating.columns[i]].view.name, err);
     if (data->group_column != NNTI_NONE) {
         const char *name = data->columns[data->group_column].view.name;
         schema->group = nnti_copy_string(name, err);
@@ -10057,10 +10075,19 @@ NNTI_INLINE void nnti_start_result(const nnt_model *model, double *result) {
         result[k] = model->encoding.units[model->encoding.input_units + k].offset;
 }
 
+/* Of a result whose transform is yet to be undone. */
+NNTI_INLINE double nnti_within_bounds(const nnti_unit *unit, double y) {
+    if (unit->high <= unit->low) return y;
+    return nnti_saturate(
+        nnti_clamp(y, unit->offset + unit->scale * unit->low, unit->offset + unit->scale * unit->high));
+}
+
 NNTI_INLINE void nnti_finish_result(const nnt_model *model, double *result) {
     if (model->info.classes) nnti_make_probabilities(result, model->info.outputs);
-    for (size_t k = 0; model->transformed && k < model->info.outputs; k++)
-        result[k] = nnti_untransformed(&model->encoding.units[model->encoding.input_units + k], result[k]);
+    for (size_t k = 0; (model->transformed || model->encoding.bounded) && k < model->info.outputs; k++) {
+        const nnti_unit *unit = &model->encoding.units[model->encoding.input_units + k];
+        result[k] = nnti_untransformed(unit, nnti_within_bounds(unit, result[k]));
+    }
 }
 
 NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_interpreter *interpreter,
@@ -10176,7 +10203,7 @@ struct nnt_runner {
     double day;        /* of the row that is admitted next, or NaN */
     nnti_input_monitor *monitors;
 
-    size_t empty_rows;
+    size_t empty_rows, undated_rows;
 
     /* For a dynamic model, whose capacity is one row. */
     nnti_stream *streams; /* of each member */
@@ -10508,6 +10535,7 @@ static int nnti_runner_monitor(nnt_runner *runner, const double *raw, size_t num
                       number, i + 1, nnt_model_input(model, i)->name);
     }
     runner->empty_rows += !present;
+    runner->undated_rows += present && model->info.dated && !nnti_is_finite(runner->day);
     for (size_t i = 0; present && !err->status && i < model->info.inputs; i++) {
         const double middle = model->input_bounds.middles[i];
         const nnti_unit *unit = &model->encoding.units[model->encoding.schema.columns[i].unit];
@@ -11443,6 +11471,7 @@ NNTI_FN nnt_data *nnti_data_new(size_t columns, nnt_error *err) {
     data->info.columns = data->file_columns = columns;
     data->info.task = NNT_TASK_REGRESS;
     data->info.records = 1;
+    data->dating.columns[0] = data->dating.columns[1] = NNTI_NONE;
     data->weight = data->sequence = data->group_column = data->each = NNTI_NONE;
     while (nnti_max(columns, 1) << data->block_shift <= NNTI_BLOCK_VALUES / 2) data->block_shift++;
     return data;
@@ -12698,8 +12727,9 @@ static void nnti_member_derive(const nnt_runner *runner, size_t m, const nnti_ta
 
 /* The slope of a transform's inverse is one over its own. */
 static void nnti_derive_untransformed(const nnti_unit *unit, double *y, double *row, size_t columns) {
-    *y = nnti_untransformed(unit, *y);
-    const double slope = nnti_transform_slope(unit, *y);
+    const int held = nnti_within_bounds(unit, *y) != *y;
+    *y = nnti_untransformed(unit, nnti_within_bounds(unit, *y));
+    const double slope = held ? 0 : nnti_transform_slope(unit, *y);
     for (size_t c = 0; c < columns; c++) row[c] = slope > 0 ? row[c] / slope : 0;
 }
 
@@ -12758,7 +12788,7 @@ static const double *nnti_derive(nnt_runner *runner, size_t steps, const double 
     }
     for (size_t step = 0; model->info.classes && step < steps; step++)
         nnti_derive_probabilities(values + step * outputs, outputs, jacobian + step * outputs * columns, columns);
-    for (size_t i = 0; model->transformed && i < head; i++)
+    for (size_t i = 0; (model->transformed || model->encoding.bounded) && i < head; i++)
         nnti_derive_untransformed(&model->encoding.units[model->encoding.input_units + i % outputs], values + i,
                                   jacobian + i * columns, columns);
     nnti_check_derivatives(model, jacobian, head * columns, err);
@@ -15119,6 +15149,7 @@ NNTI_FN nnt_data *nnti_data_like(const nnt_data *data, nnt_error *err) {
     like->grouped = data->grouped;
     like->default_inputs = data->default_inputs;
     like->dates_ignored = data->dates_ignored;
+    like->dating = data->dating;
     like->one_hot = data->one_hot;
     like->file_columns = data->file_columns;
     like->named = data->named;
@@ -16565,6 +16596,13 @@ NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
                     runner->model->info.each, runner->pooled_rows, nnti_rows_word(runner->pooled_rows));
         return runner->warning;
     }
+    if (runner && runner->undated_rows && !index--) {
+        const char *name = runner->model->encoding.schema.dates[0];
+        nnti_format(runner->warning, sizeof runner->warning,
+                    "the model uses the date in '%.99s', which is missing in %zu %s; the mean over all dates stood in",
+                    name ? name : "date", runner->undated_rows, nnti_rows_word(runner->undated_rows));
+        return runner->warning;
+    }
     if (runner && runner->divergences && !index--)
         return "the outputs ran far outside their training range, so the run may have become unstable";
     if (runner && runner->unfit && !index--)
@@ -17022,6 +17060,9 @@ static void nnti_wire_features(nnti_wire *wire, nnti_encoding *encoding) {
                 (f->kind == NNTI_OF_DATE || encoding->schema.columns[f->input].view.kind == NNT_KIND_NUMBER),
             "feature");
     }
+    for (size_t i = 0; i < 2; i++)
+        nnti_wire_remembered(wire, &encoding->schema.dates[i], &encoding->schema.dating.columns[i]);
+    NNTI_SIZE(encoding->schema.dating.order, 2, "order of dates");
     if (wire->out) return;
     if (!wire->err->status) nnti_encoding_set_features(encoding, features, count, bins, wire->err);
     if (!wire->err->status && encoding->bounded) nnti_encoding_bound(encoding);
@@ -19742,6 +19783,23 @@ static void nnti_try_time_source(const nnti_reading *reading, nnti_time_source t
     *tied = sign > 0 ? 0 : *tied || (!sign && trial.column == best->column && trial.order != best->order);
 }
 
+/* A model that takes features from the date has its own columns, and its own order of day and month. Returns whether
+ * it does. */
+static int nnti_keep_models_dates(const nnti_reading *reading, unsigned (*parts)[2], nnt_error *err) {
+    const nnti_schema *schema = reading->schema;
+    size_t own[2] = {NNTI_NONE, NNTI_NONE};
+    if (!schema || !nnt_model_describe(reading->options.model)->dated) return 0;
+    for (size_t i = 0; i < 2 && schema->dates[i]; i++)
+        own[i] = nnti_find_remembered(schema, schema->dates[i], schema->dating.columns[i], reading->data, err);
+    for (size_t c = 0; c < reading->date_count; c++) {
+        if (reading->dates[c].column == own[1]) continue;
+        if (reading->dates[c].column != own[0]) parts[c][0] = parts[c][1] = 0;
+        if (schema->dating.order && parts[c][schema->dating.order - 1] && nnti_orders_differ(reading, c))
+            parts[c][2 - schema->dating.order] = 0;
+    }
+    return 1;
+}
+
 static void nnti_find_moments(const nnti_reading *reading, nnt_error *err) {
     nnt_data *data = reading->data;
     unsigned parts[NNTI_MOST_DATE_COLUMNS][2];
@@ -19754,6 +19812,7 @@ static void nnti_find_moments(const nnti_reading *reading, nnt_error *err) {
     if (!data->moments) return;
     for (size_t c = 0; c < reading->date_count; c++)
         for (size_t order = 0; order < 2; order++) parts[c][order] = nnti_written_parts(reading, c, order);
+    const int featured = nnti_keep_models_dates(reading, parts, err);
     for (trial.column = 0; trial.column < reading->date_count; trial.column++) {
         const size_t orders = nnti_orders_differ(reading, trial.column) ? 2 : 1;
         for (trial.order = 0; trial.order < orders; trial.order++) {
@@ -19775,7 +19834,10 @@ static void nnti_find_moments(const nnti_reading *reading, nnt_error *err) {
     if (best.column == NNTI_NONE) memset(data->moments, 0, data->info.rows * sizeof *data->moments);
     if (best.column == NNTI_NONE) return;
     nnti_fill_moments(reading, &best);
-    if (!tied || !best.frequency.direction) return;
+    data->dating.columns[0] = reading->dates[best.column].column;
+    if (best.clock != NNTI_NONE) data->dating.columns[1] = reading->dates[best.clock].column;
+    if (nnti_orders_differ(reading, best.column)) data->dating.order = 1 + best.order;
+    if (!tied || !(best.frequency.direction || featured)) return;
     char example[32] = "";
     for (size_t r = data->info.rows; r-- && !*example;)
         if (data->moments[r].parts) nnti_write_moment(example, data->moments[r], best.frequency.parts);
@@ -22417,7 +22479,8 @@ NNTI_INLINE const char *nnti_op_name(nnti_op_kind kind) {
  * line that starts as "dC|" is written only if each lower-case letter holds, and no capital does:
  *   c classes   d dynamic   f floats   h static inline   i input units   k category inputs   m feedback
  *   x softmax   e input units or feedback   g gathers   w elementwise operations   t transforms
- *   a the date   b bounds   p operands in part   s a stack's shares   u features */
+ *   a the date   b bounds   p operands in part   s a stack's shares   u features
+ *   n outputs that are not linear in the nets' mean */
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text);
 NNTI_FN void nnti_write(nnti_export *e, const char *format, ...) NNTI_PRINTF(2); /* a short template; no user's text */
 
@@ -22646,8 +22709,10 @@ static const char nnti_c_forward[] =
     "/* An output is the mean of the nets that give it. */\n"
     "static inline $ @_unscale(size_t k, $ sum) {\n"
     "    const @_unit *unit = &@_output_units[k];\n"
-    "F|    const $ x = unit->offset + unit->scale * (sum / @_servers[k]);\n"
-    "f|    const $ x = unit->offset + (unit->rest + unit->scale * (sum / @_servers[k]));\n"
+    "    $ x = sum / @_servers[k];\n"
+    "b|    x = x < unit->low ? unit->low : x > unit->high ? unit->high : x;\n"
+    "F|    x = unit->offset + unit->scale * x;\n"
+    "f|    x = unit->offset + (unit->rest + unit->scale * x);\n"
     "T|    return x;\n"
     "t|    return @_untransform(unit, x);\n"
     "}\n"
@@ -22708,15 +22773,13 @@ static const char nnti_c_static[] =
     "\n"
     "@_API void @_jacobian(const $ *in, $ *jacobian) {\n"
     "    $ values[@_VALUES], deltas[@_VALUES], slopes[@_VALUES - @_INPUT_UNITS];\n"
-    "c|    $ p[@_OUTPUTS] = {0};\n"
-    "Ct|    $ p[@_OUTPUTS] = {0};\n"
+    "n|    $ p[@_OUTPUTS] = {0};\n"
     "    for (size_t i = 0; i < (size_t)@_OUTPUTS * @_INPUTS; i++) jacobian[i] = 0;\n"
     "    @_encode(in, values);\n"
     "    for (const @_net *net = @_nets; net < @_nets + @_NETS; net++) {\n"
     "        const @_op *last = &net->ops[net->last];\n"
-    "c|        const $ *y = @_run(net, values, slopes);\n"
-    "Ct|        const $ *y = @_run(net, values, slopes);\n"
-    "CT|        @_run(net, values, slopes);\n"
+    "n|        const $ *y = @_run(net, values, slopes);\n"
+    "N|        @_run(net, values, slopes);\n"
     "        for (size_t j = 0, k = net->first_output; j < last->units; j++, k++) {\n"
     "S|            const $ share = @_output_units[k].scale / @_servers[k];\n"
     "s|            const $ share = @_output_units[k].scale * net->share / @_servers[k];\n"
@@ -22740,17 +22803,18 @@ static const char nnti_c_static[] =
     "t|                deltas[u] *= @_transform_slope(&@_input_units[u], in[i]);\n"
     "                jacobian[k * @_INPUTS + i] += deltas[u] * share / @_input_units[u].scale;\n"
     "            }\n"
-    "cS|            p[k] += y[j];\n"
-    "CtS|            p[k] += y[j];\n"
-    "cs|            p[k] += net->share * y[j];\n"
-    "Cts|            p[k] += net->share * y[j];\n"
+    "nS|            p[k] += y[j];\n"
+    "ns|            p[k] += net->share * y[j];\n"
     "        }\n"
     "    }\n"
-    "Ct|    for (size_t k = 0; k < @_OUTPUTS; k++) {\n"
-    "Ct|        const $ slope = @_transform_slope(&@_output_units[k], @_unscale(k, p[k]));\n"
-    "Ct|        for ($ *d = jacobian + k * @_INPUTS; d < jacobian + (k + 1) * @_INPUTS; d++) *d = slope > 0 ? *d / "
+    "Cn|    for (size_t k = 0; k < @_OUTPUTS; k++) {\n"
+    "Cn|        const @_unit *unit = &@_output_units[k];\n"
+    "Ct|        $ slope = @_transform_slope(unit, @_unscale(k, p[k]));\n"
+    "CTb|        $ slope = 1;\n"
+    "Cb|        if (p[k] / @_servers[k] < unit->low || p[k] / @_servers[k] > unit->high) slope = 0;\n"
+    "Cn|        for ($ *d = jacobian + k * @_INPUTS; d < jacobian + (k + 1) * @_INPUTS; d++) *d = slope > 0 ? *d / "
     "slope : 0;\n"
-    "Ct|    }\n"
+    "Cn|    }\n"
     "c|\n"
     "c|    /* With p = r / sum(r) over the positive outputs r, dp = (dr - p sum(dr)) / sum(r). */\n"
     "c|    for (size_t k = 0; k < @_OUTPUTS; k++) p[k] = @_unscale(k, p[k]);\n"
@@ -22992,17 +23056,17 @@ static void nnti_c_head(nnti_export *e, nnti_c_sizes sizes) {
         nnti_write_quoted(e, nnt_model_target(e->model, 0)->categories[k], NNTI_IN_COMMENT);
         nnti_write_template(e, "\n");
     }
-    nnti_write(
-        e,
-        " *\n"
-        " * Memory, in bytes. Nothing is allocated, and threads may call at once.\n"
-        " *   constant  %zu of weights and %zu of scaling, beside the names and the tables of operations\n"
-        "D| *   stack     arrays of %zu in @_predict, and of %zu in @_jacobian */\n",
-        sizes.weights * (sizes.narrow ? 4 : 8),
-        (units * fields + info->outputs + 6 * e->model->encoding.feature_count) * real,
-        (sizes.values + info->outputs) * real,
-        (3 * sizes.values - info->encoded_inputs + (info->classes || e->model->transformed ? info->outputs : 0)) *
-            real);
+    nnti_write(e,
+               " *\n"
+               " * Memory, in bytes. Nothing is allocated, and threads may call at once.\n"
+               " *   constant  %zu of weights and %zu of scaling, beside the names and the tables of operations\n"
+               "D| *   stack     arrays of %zu in @_predict, and of %zu in @_jacobian */\n",
+               sizes.weights * (sizes.narrow ? 4 : 8),
+               (units * fields + info->outputs + 6 * e->model->encoding.feature_count) * real,
+               (sizes.values + info->outputs) * real,
+               (3 * sizes.values - info->encoded_inputs +
+                (info->classes || e->model->transformed || e->model->encoding.bounded ? info->outputs : 0)) *
+                   real);
     nnti_write(e,
                "d| *   stack     arrays of %zu in @_step\n"
                "d| *   state     %zu */\n"
@@ -23548,6 +23612,7 @@ static const char nnti_json_formula[] =
     "    \"Unit j of a net's last layer gives output first_output + j.\",\n"
     "    \"An output is offset + scale * the mean of the units that give it, by output_units.\",\n"
     "s|    \"That mean is weighted by the nets' shares.\",\n"
+    "b|    \"It is held between the unit's low and high, where it has those.\",\n"
     "t|    \"Where its unit has a transform, the inverse of that is applied last.\",\n"
     "c|    \"Each category of the target has an output. Its probability is p / sum(p), with p = max(output, 0).\",\n"
     "c|    \"Where that sum is 0, the largest output has all of the probability.\",\n"
@@ -23810,6 +23875,8 @@ static double nnti_onnx_fact(const nnti_onnx *o, char letter, const nnti_column 
     case 'h': return unit->scale / nnti_shares_of_output(model, k);
     case 'b': return unit->high > unit->low ? unit->low : -NNTI_FARTHEST;
     case 'd': return unit->high > unit->low ? unit->high : NNTI_FARTHEST;
+    case 'p': return (unit->high > unit->low ? unit->low : -NNTI_FARTHEST) * nnti_shares_of_output(model, k);
+    case 'q': return (unit->high > unit->low ? unit->high : NNTI_FARTHEST) * nnti_shares_of_output(model, k);
     case 'c': return model->encoding.codes ? model->encoding.codes[k] : (double)k;
     case 'j': return transform ? unit->transform == transform : column->embedded;
     case 'a': return nnti_transform_of(transform)->above;
@@ -23822,7 +23889,7 @@ static double nnti_onnx_fact(const nnti_onnx *o, char letter, const nnti_column 
  *   o offset      r what a float loses of it      s scale      h scale, over the nets that give the output
  *   f, u, v       the scaled values of the mean, of 0 and of 1
  *   g its column  k its category or class         l its column's last category, or -1      c its class's code
- *   b, d its bounds
+ *   b, d its bounds      p, q those of the sum of the nets that give it
  *   j whether it has the transform, or without one is embedded      a, w what that takes numbers above; their stand-in
  */
 static void nnti_onnx_facts(nnti_onnx *o, const char *letters, int outputs, nnt_transform transform) {
@@ -24026,6 +24093,10 @@ static void nnti_onnx_outputs(nnti_onnx *o) {
     const nnt_model_info *info = &o->e->model->info;
     nnti_onnx_let(o, 'x', info->dated ? nnti_onnx_slice(o, NNTI_PORT_INPUT, 0, info->inputs) : (size_t)NNTI_PORT_INPUT);
     nnti_onnx_formula(o, info->longest_delay ? "0 =e" : "x Narrow IsNaN Not Narrow ReduceSum 1 Less nan 0 Where =e");
+    if (o->e->model->encoding.bounded) {
+        nnti_onnx_facts(o, "pq", 1, NNT_TRANSFORM_AUTO);
+        nnti_onnx_formula(o, "y p Max q Min =y");
+    }
     nnti_onnx_facts(o, "hor", 1, NNT_TRANSFORM_AUTO);
     nnti_onnx_formula(o, o->e->floats ? "y h Mul r Add o Add =y" : "y Widen h Mul o Add =y");
     nnti_onnx_formula(o, "y =z");
@@ -24685,6 +24756,7 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
     case 'h': return e->static_inline;
     case 'i': return info->encoded_inputs != 0;
     case 'm': return info->feedback;
+    case 'n': return info->classes || e->model->transformed || e->model->encoding.bounded;
     case 't': return e->model->transformed;
     case 'w':
         for (int kind = NNTI_OP_ACTIVATE; kind < NNTI_OP_KINDS; kind++)
@@ -24699,7 +24771,7 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
 
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text) {
     while (*text) {
-        const size_t letters = strspn(text, "abcdefghikmpstuwxABCDEFGHIKMPSTUWX"),
+        const size_t letters = strspn(text, "abcdefghikmnpstuvwxABCDEFGHIKMNPSTUVWX"),
                      conditions = text[letters] == '|' ? letters : 0;
         const char *end = strchr(text, '\n') ? strchr(text, '\n') + 1 : text + strlen(text);
         int wanted = 1;
@@ -28331,8 +28403,8 @@ struct nnti_learner {
     const nnti_optimiser *optimiser;
     nnti_net net;
     size_t first_output;
-    size_t fold;  /* that it validates on */
-    double share; /* its weight in a stack, or else 0 */
+    size_t fold;                 /* that it validates on */
+    double share, scoring_share; /* its weight in a stack, or else 0; that with which its fold is scored */
 
     nnti_span train, validation; /* among the samples of all shards */
     nnti_random random;
@@ -30382,6 +30454,19 @@ static int nnti_bin_input(nnti_survey *s, const nnti_encoding *encoding, size_t 
     return shared;
 }
 
+/* A drift would look like a cycle that rises all through. The days are in `sorted`. */
+static void nnti_remove_drift(const nnti_survey *s, double middle) {
+    const size_t width = s->residuals->width;
+    for (size_t k = 0; k < width; k++) {
+        double *errors = s->residuals->values + k, product = 0, squares = DBL_MIN;
+        for (size_t r = 0; r < s->sample->info.rows; r++)
+            if (!nnti_is_nan(errors[r * width] + s->sorted[r]))
+                product += errors[r * width] * (s->sorted[r] - middle), squares += pow(s->sorted[r] - middle, 2);
+        for (size_t r = 0; r < s->sample->info.rows; r++)
+            errors[r * width] -= product / squares * (s->sorted[r] - middle);
+    }
+}
+
 /* A cycle must recur in the rows, or it could not be told from a drift. The days of a week are steps. */
 static void nnti_add_cycles(nnti_survey *s, nnti_buffer *choices) {
     static const struct {
@@ -30394,6 +30479,7 @@ static void nnti_add_cycles(nnti_survey *s, nnti_buffer *choices) {
         const double day = s->sorted[r] = nnti_row_day(s->sample, r);
         if (!nnti_is_nan(day)) first = fmin(first, day), last = fmax(last, day);
     }
+    if (last > first) nnti_remove_drift(s, first / 2 + last / 2);
     for (size_t c = 0; c < NNTI_COUNT(cycles) && last > first + 1.5 * cycles[c].period; c++) {
         const nnti_feature feature = {NNTI_OF_DATE, 0, cycles[c].period, 0, 1, 0};
         const size_t parts = cycles[c].parts;
@@ -30429,7 +30515,7 @@ NNTI_FN void nnti_choose_features(nnt_trainer *t, const nnt_data *sample, const 
     }
     nnti_tell_names(&t->choices, "whole numbers that are also taken as categories", &lists[0], err);
     nnti_tell_names(&t->choices, "inputs that have a flag for being missing", &lists[1], err);
-    nnti_add_cycles(&s, &t->choices);
+    if (residuals->values && sample->default_inputs && !sample->dates_ignored) nnti_add_cycles(&s, &t->choices);
     const size_t binned = s.bins.size / sizeof(nnti_feature);
     if (!nnti_buffer_add(&s.bins, s.shared.bytes, s.shared.size, err))
         nnti_encoding_set_features(encoding, (const nnti_feature *)(void *)s.bins.bytes,
@@ -30723,11 +30809,12 @@ NNTI_FN void nnti_search_describe(const nnt_trainer *t, const nnti_candidate *le
 
 enum { NNTI_SELECTIONS = 10, NNTI_MOST_STACKED_VALUES = 1 << 18, NNTI_TEMPERATURES = 25 };
 
-/* A record is a row's weight, and its targets and predictions as the loss has them. */
+/* A record is a row's weight, its fold, and its targets and predictions as the loss has them. */
 typedef struct nnti_held_out {
     const nnt_trainer *t;
     nnti_buffer records[NNTI_MOST_STORED_CANDIDATES + NNTI_MOST_REFITS], *filled;
     size_t width, rows;
+    size_t fold; /* that is being noted; later the one that a loss leaves out, or NNTI_NONE */
     int softmax;
     nnt_error *err;
 } nnti_held_out;
@@ -30738,7 +30825,8 @@ static void nnti_note_held_out(void *context, double weight, const double *targe
     const int classes = nnti_classifies(&h->t->encoding);
     if (classes && *targets < 0) return;
     if (h->t->samples.class_weights) weight *= h->t->samples.class_weights[(size_t)*targets];
-    nnti_buffer_add(h->filled, &weight, sizeof weight, h->err);
+    const double head[2] = {weight, (double)h->fold};
+    nnti_buffer_add(h->filled, head, sizeof head, h->err);
     for (size_t k = 0; k < h->width; k++) {
         const double pair[2] = {classes                   ? *targets == (double)k
                                 : nnti_is_nan(targets[k]) ? targets[k]
@@ -30758,6 +30846,7 @@ static void nnti_predict_held_out(nnti_held_out *h, const nnti_candidate *c) {
         nnti_test test = {nnt_runner_create(model, h->err), &t->samples.bindings[t->samples.bindings[1].data != NULL],
                           t->samples.rows + t->own_bounds[f + 1], t->own_bounds[f] - t->own_bounds[f + 1], 0};
         test.count = nnti_min(test.count, NNTI_MOST_STACKED_VALUES / folds / h->width + 10);
+        h->fold = f;
         nnti_visit_test(&test, nnti_note_held_out, h, h->err);
         nnt_runner_free(test.runner);
         nnt_model_free(model);
@@ -30770,19 +30859,19 @@ static void nnti_predict_held_out(nnti_held_out *h, const nnti_candidate *c) {
 static double nnti_mixture_loss(const nnti_held_out *h, const double *weights, double temperature) {
     const double huber = nnti_loss_kind_of(h->t->train.loss).robust ? h->t->train.huber : 0;
     double total = 0;
-    for (size_t at = 0; at < h->rows * (1 + 2 * h->width); at += 1 + 2 * h->width) {
+    for (size_t at = 0; at < h->rows * (2 + 2 * h->width); at += 2 + 2 * h->width) {
         const double *row = (const double *)(void *)h->filled->bytes + at;
-        for (size_t k = 0; k < h->width; k++) {
+        for (size_t k = 0; k < h->width && row[1] != (double)h->fold; k++) {
             double mean = 0;
-            if (nnti_is_nan(row[1 + 2 * k]) || (h->softmax && row[1 + 2 * k] == 0)) continue;
+            if (nnti_is_nan(row[2 + 2 * k]) || (h->softmax && row[2 + 2 * k] == 0)) continue;
             for (size_t c = 0; c < h->t->candidate_count; c++) {
                 if (weights[c] <= 0) continue;
-                const double *own = (const double *)(void *)h->records[c].bytes + at + 2;
+                const double *own = (const double *)(void *)h->records[c].bytes + at + 3;
                 double sum = 0;
                 for (size_t j = 0; temperature > 0 && j < h->width; j++) sum += pow(own[2 * j], 1 / temperature);
                 mean += weights[c] * (temperature > 0 ? pow(own[2 * k], 1 / temperature) / sum : own[2 * k]);
             }
-            const double error = mean - row[1 + 2 * k];
+            const double error = mean - row[2 + 2 * k];
             total += *row * (h->softmax  ? -log(fmax(mean, 1e-9))
                              : huber > 0 ? fmin(error * error, 4 * huber * huber)
                                          : error * error);
@@ -30821,7 +30910,7 @@ static void nnti_select_forward(const nnti_held_out *h, size_t turns, double *be
 static double nnti_best_temperature(const nnti_held_out *h, const double *weights) {
     double losses[NNTI_TEMPERATURES + 1] = {0}, best = 1, least = DBL_MAX;
     for (size_t r = 0; r < h->rows; r++)
-        losses[NNTI_TEMPERATURES] += ((const double *)(void *)h->filled->bytes)[r * (1 + 2 * h->width)];
+        losses[NNTI_TEMPERATURES] += ((const double *)(void *)h->filled->bytes)[r * (2 + 2 * h->width)];
     for (int i = 0; i < NNTI_TEMPERATURES; i++) losses[i] = nnti_mixture_loss(h, weights, pow(2, i / 12.0 - 1));
     nnt_group *shards = h->t->samples.bindings->data->group;
     nnti_group_sum(shards, losses, NNTI_COUNT(losses), h->err);
@@ -30832,6 +30921,21 @@ static double nnti_best_temperature(const nnti_held_out *h, const double *weight
     }
     nnti_group_reconcile(h->t->group, &best, sizeof best, h->err);
     return weight > 0 ? best : 1;
+}
+
+/* Weights that were chosen on a few rows would flatter the score of those rows. So each fold is scored under weights
+ * that are chosen without it. */
+static void nnti_cross_stack(nnti_held_out *h, const double *weights, int rivals) {
+    const nnt_trainer *t = h->t;
+    for (h->fold = 0; h->fold < t->folds; h->fold++) {
+        double own[NNTI_COUNT(h->records)];
+        memcpy(own, weights, sizeof own);
+        if (rivals && t->folds > 1 && t->folds <= 20 && t->rows < 2000)
+            nnti_select_forward(h, t->train.members ? 1 : NNTI_SELECTIONS, own);
+        for (const nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+            for (size_t i = 0; i < c->count; i++)
+                if (c->learners[i].fold == h->fold) c->learners[i].scoring_share = own[c - t->candidates];
+    }
 }
 
 NNTI_FN double nnti_stack_candidates(const nnt_trainer *t, int calibrate, nnt_error *err) {
@@ -30850,10 +30954,12 @@ NNTI_FN double nnti_stack_candidates(const nnt_trainer *t, int calibrate, nnt_er
         h.filled = &h.records[c];
         nnti_buffer_add(h.filled, "", 0, err);
         if (racing > 1 || (calibrate && h.softmax)) nnti_predict_held_out(&h, candidate);
-        h.rows = h.filled->size / sizeof(double) / (1 + 2 * h.width);
+        h.rows = h.filled->size / sizeof(double) / (2 + 2 * h.width);
     }
+    h.fold = NNTI_NONE;
     if (h.filled) nnti_select_forward(&h, t->train.members ? 1 : NNTI_SELECTIONS, weights);
     if (h.filled && calibrate && h.softmax && !err->status) temperature = nnti_best_temperature(&h, weights);
+    if (h.filled && calibrate) nnti_cross_stack(&h, weights, racing > 1);
     for (size_t c = 0; c < t->candidate_count; c++) {
         t->candidates[c].weight = weights[c];
         nnti_free(h.records[c].bytes);
@@ -32808,6 +32914,7 @@ NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, const 
     nnti_free(recalled);
     if (listed != samples->rows) nnti_free(listed);
     if (err->status) return;
+    samples->fitted = nnti_trainer_train_count(t);
     nnti_samples_find_constants(samples, err);
     nnti_samples_weigh(samples);
     if (t->dynamic) nnti_samples_age(samples, t->own_bounds[1], err);
@@ -34399,10 +34506,12 @@ static void nnti_tell_linear_score(const nnt_trainer *t, const nnti_candidate *c
     nnt_score *score = s.learners ? nnti_score_folds(t, &s, NULL, err) : NULL;
     if (score && score->class_count)
         NNTI_WARN(text, err,
-                  "a linear model has an accuracy of %.3g%% and a cross-entropy of %.4g, on %zu held-out rows",
+                  "a linear model of the prepared columns has an accuracy of %.3g%% and a cross-entropy of %.4g, on "
+                  "%zu held-out rows",
                   100 * score->accuracy, score->cross_entropy, score->rows);
     else if (score)
-        NNTI_WARN(text, err, "a linear model has an RMSE of %.4g, on %zu held-out rows", score->all.rmse, score->rows);
+        NNTI_WARN(text, err, "a linear model of the prepared columns has an RMSE of %.4g, on %zu held-out rows",
+                  score->all.rmse, score->rows);
     nnti_free(score);
     nnti_free(s.learners);
 }
@@ -35896,6 +36005,7 @@ typedef struct nnti_fit_quality {
     double spread;     /* of the errors, by their median, over the target's scale */
     double signal;     /* likewise of the targets about their median */
     double shortfall;  /* of the predictions' mean below the targets', as a share of that */
+    double wild;       /* the share of the errors that are over five times their spread */
     int swamped;       /* the errors' root mean square is larger than that */
 
 } nnti_fit_quality;
@@ -35968,7 +36078,7 @@ static void nnti_pilot_fold(const nnt_trainer *t, const nnt_data *sample, size_t
 
 static nnti_fit_quality nnti_judge_pilot(const nnt_data *sample, const nnti_pilot *pilot, size_t k, double *errors) {
     const nnti_unit *unit = &pilot->units[k];
-    nnti_fit_quality q = {-DBL_MAX, 0, DBL_MAX, 1, 0, 0, 0};
+    nnti_fit_quality q = {-DBL_MAX, 0, DBL_MAX, 1, 0, 0, 0, 0};
     double squares = 0, raw = 0, jacobian = 0, student = 0, totals[2] = {DBL_MIN, 0};
     const nnt_column *column = &sample->columns[sample->targets[k]].view;
     const double range = column->max / 2 - column->min / 2;
@@ -35987,6 +36097,7 @@ static nnti_fit_quality nnti_judge_pilot(const nnt_data *sample, const nnti_pilo
     if (n < 10) return q;
     q.spread = fmax(1.4826 * nnti_median(errors, n), 1e-9);
     for (size_t i = 0; i < n; i++) student -= 1.5 * log(2 + pow(errors[i] / (0.8 * q.spread), 2)) + log(0.8 * q.spread);
+    for (size_t i = 0; i < n; i++) q.wild += (errors[i] > 5 * q.spread) / (double)n;
     const double normal = -1.419 - log(fmax(squares / (double)n, 1e-18)) / 2;
     q.tails = student / (double)n - normal;
     q.likelihood = normal + fmax(q.tails, 0) + jacobian / (double)n;
@@ -36012,6 +36123,20 @@ static nnti_pilot nnti_pilot_like(const nnt_trainer *t, const nnt_data *sample, 
     return pilot;
 }
 
+static int nnti_has_gap(const nnt_data *sample, size_t row) {
+    int gap = 0;
+    for (size_t i = 0; i < sample->info.inputs; i++) gap |= nnti_is_nan(nnti_row(sample, row)[sample->inputs[i]]);
+    return gap;
+}
+
+/* Where some rows lack an input, their errors would pass for wild targets. */
+static void nnti_drop_gapped_rows(const nnt_data *sample, double *predictions, size_t width) {
+    size_t gapped = 0;
+    for (size_t r = 0; r < sample->info.rows; r++) gapped += (size_t)nnti_has_gap(sample, r);
+    for (size_t i = 0; gapped && 3 * gapped < 2 * sample->info.rows && i < sample->info.rows * width; i++)
+        if (nnti_has_gap(sample, i / width)) predictions[i] = nnti_nan();
+}
+
 static void nnti_pilot_run(const nnt_trainer *t, const nnt_data *sample, nnti_pilot *pilot, nnt_error *err) {
     const size_t values = sample->info.rows * t->encoding.output_units;
     if (err->status) return;
@@ -36019,6 +36144,7 @@ static void nnti_pilot_run(const nnt_trainer *t, const nnt_data *sample, nnti_pi
     for (size_t i = 0; i < values; i++) pilot->predictions[i] = nnti_nan();
     for (size_t fold = 0; fold < NNTI_PILOT_FOLDS && pilot->rows < 300; fold++)
         nnti_pilot_fold(t, sample, fold, pilot, err);
+    nnti_drop_gapped_rows(sample, pilot->predictions, t->encoding.output_units);
     for (size_t k = 0; !nnti_classifies(&t->encoding) && k < t->encoding.output_units; k++)
         pilot->quality[k] = nnti_judge_pilot(sample, pilot, k, pilot->predictions + values);
 }
@@ -36048,7 +36174,8 @@ static double nnti_huber_for(const nnt_trainer *t, const nnti_pilot *pilot) {
 }
 
 /* Leaving out a share of the targets raises the RMSE by half that share, which is allowed for where they swamp a clear
- * signal. Where most targets are the same, as with claims or failures, the others are the signal. */
+ * signal. Where most targets are the same, as with claims or failures, the others are the signal. So are they where
+ * they are many, and make up much of the mean. */
 static void nnti_try_huber(const nnt_trainer *t, const nnt_data *sample, nnti_pilot *best, nnt_error *err) {
     const size_t targets = t->encoding.output_units;
     int heavy = 0, better = 0;
@@ -36060,6 +36187,7 @@ static void nnti_try_huber(const nnt_trainer *t, const nnt_data *sample, nnti_pi
     for (size_t k = 0; k < targets; k++) {
         const nnti_fit_quality *q = &trial.quality[k];
         better |= q->tails > 0.5 && q->signal > 0 &&
+                  (q->wild < 0.07 || fabs(q->shortfall) < 0.2 || best->spans[sample->info.inputs + k] <= 0) &&
                   nnti_fits_better(&trial, best, k, q->swamped && 3 * q->spread < q->signal ? 1.2 : 1.03);
     }
     if (better)
@@ -36164,7 +36292,9 @@ static void nnti_adopt_pilot(nnt_trainer *t, const nnti_pilot *best, nnt_error *
     if (best->loss != t->train.loss) {
         t->train.loss = best->loss;
         t->train.huber = nnti_huber_for(t, best);
-        NNTI_WARN(&t->choices, err, "a few targets are wild, so the loss is Huber's, which gives them little say");
+        NNTI_WARN(&t->choices, err,
+                  "a few targets are wild, so the loss is Huber's, which gives them little say; "
+                  "--loss squared predicts the mean with them in it");
     }
     for (int transform = NNT_TRANSFORM_LOG; !t->train.transform && transform <= NNTI_LAST_TRANSFORM; transform++) {
         nnti_name_list list = {{NULL, 0, 0}, 0};
@@ -36174,6 +36304,11 @@ static void nnti_adopt_pilot(nnt_trainer *t, const nnti_pilot *best, nnt_error *
         nnti_tell_names(&t->choices, transform == NNT_TRANSFORM_LOG ? "fitted as logarithms" : "fitted as square roots",
                         &list, err);
     }
+    for (size_t k = 0; !t->train.transform && k < nnti_min(columns - inputs, NNTI_MOST_PILOTED_TARGETS); k++)
+        if (best->transforms[t->encoding.schema.positions[inputs + k]] && best->quality[k].shortfall > 0.1)
+            NNTI_WARN(&t->choices, err,
+                      "predictions of '%.99s' are medians, which lie well below the means that --transform none gives",
+                      t->encoding.schema.columns[inputs + k].view.name);
     nnti_trainer_refit_encoding(t, best->transforms, err);
 }
 
@@ -36190,24 +36325,40 @@ static double nnti_span_of_column(const nnt_trainer *t, size_t i, nnt_error *err
     return ends[0] > 0 || ends[1] <= 0 ? 0 : ends[0] == 0 ? DBL_MAX : fmin(ends[1] / -ends[0], DBL_MAX / 2);
 }
 
+/* Without pilots, a positive target gets a log if it spans three decades, and its median lies in the lowest twentieth.
+ */
+static void nnti_choose_by_rule(const nnt_data *sample, nnti_pilot *best) {
+    for (size_t k = 0; k < sample->info.targets; k++) {
+        const double span = best->spans[sample->info.inputs + k], top = sample->columns[sample->targets[k]].view.max;
+        size_t low = 0, high = 0;
+        for (size_t r = 0; r < sample->info.rows; r++) {
+            const double y = nnti_row(sample, r)[sample->targets[k]];
+            if (!nnti_is_nan(y)) low += y < top / 20, high += y >= top / 20;
+        }
+        if (span > 1000 && span < DBL_MAX && low > high) best->transforms[sample->targets[k]] = NNT_TRANSFORM_LOG;
+    }
+}
+
 /* Rank 0 decides for all. */
 NNTI_FN nnti_pilot_errors nnti_run_pilots(nnt_trainer *t, const nnt_data *sample, nnt_error *err) {
     const int plain = t->net.output_activation == NNT_ACTIVATION_LINEAR && !nnti_classifies(&t->encoding);
     nnti_pilot_errors residuals = {NULL, t->encoding.output_units};
     nnti_pilot best;
-    if (residuals.width > NNTI_MOST_PILOTED_TARGETS || sample->info.rows < 30) return residuals;
+    const int piloted = residuals.width <= NNTI_MOST_PILOTED_TARGETS && sample->info.rows >= 30;
     memset(&best, 0, sizeof best);
     best.loss = plain ? t->train.loss : NNT_LOSS_AUTO;
     best.huber = plain ? t->train.huber : 0;
     best.transforms = NNTI_NEW(nnt_transform, sample->info.columns, err);
-    best.predictions = NNTI_NEW(double, sample->info.rows *(residuals.width + 1), err);
+    if (piloted) best.predictions = NNTI_NEW(double, sample->info.rows *(residuals.width + 1), err);
     double *spans = NNTI_NEW(double, sample->info.inputs + sample->info.targets, err);
     best.spans = spans;
     for (size_t i = 0; !err->status && i < sample->info.inputs + sample->info.targets; i++) {
         best.transforms[t->encoding.schema.positions[i]] = t->encoding.schema.columns[i].transform;
         spans[i] = nnti_span_of_column(t, i, err);
     }
-    if (!nnti_group_rank(t->group) && !err->status) {
+    if (!piloted && plain && !t->train.transform && t->train.goal <= 0 && !err->status)
+        nnti_choose_by_rule(sample, &best);
+    if (piloted && !nnti_group_rank(t->group) && !err->status) {
         nnti_pilot_run(t, sample, &best, err);
         if (plain && t->train.goal <= 0) nnti_choose_by_pilots(t, sample, &best, err);
         nnti_list_residuals(t, sample, &best, err);
@@ -36215,7 +36366,8 @@ NNTI_FN nnti_pilot_errors nnti_run_pilots(nnt_trainer *t, const nnt_data *sample
     nnti_group_broadcast(t->group, best.transforms, sample->info.columns * sizeof(nnt_transform), 0, err);
     nnti_group_broadcast(t->group, &best.loss, sizeof best.loss, 0, err);
     nnti_group_broadcast(t->group, best.quality, sizeof best.quality, 0, err);
-    nnti_group_broadcast(t->group, best.predictions, sample->info.rows * residuals.width * sizeof(double), 0, err);
+    if (piloted)
+        nnti_group_broadcast(t->group, best.predictions, sample->info.rows * residuals.width * sizeof(double), 0, err);
     nnti_free(spans);
     if (plain && !err->status) nnti_adopt_pilot(t, &best, err);
     nnti_free(best.transforms);
@@ -36281,6 +36433,17 @@ static nnti_selection nnti_select_nets(nnt_trainer *t, const nnti_candidate *lea
         }
     }
     return s;
+}
+
+/* Turns a stack's selection into the one that scores it. */
+static void nnti_select_for_scoring(const nnt_trainer *t, nnti_selection *s) {
+    const size_t each = nnti_candidate_ready(nnti_leader(t));
+    s->count = 0;
+    for (const nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+        for (nnti_learner *learner = c->learners; learner < c->learners + nnti_min(nnti_candidate_ready(c), each);
+             learner++)
+            if (learner->scoring_share > 0 && !nnti_is_stuck(t, c, learner))
+                (s->learners[s->count++] = learner)->share = learner->scoring_share;
 }
 
 NNTI_FN void nnti_report_run(const nnt_trainer *t, const nnt_train_options *used, nnt_model *model, nnt_error *err) {
@@ -36380,6 +36543,7 @@ static nnt_model *nnti_trainer_result(nnt_trainer *t, nnt_error *err) {
     if (model) {
         nnti_report_training(t, &s, model, err);
         nnti_report_curves(&s, model, err);
+        if (nnti_stacks(t) && t->stop != NNT_STOP_DIVERGED && t->folds > 1) nnti_select_for_scoring(t, &s);
         nnti_report_scores(t, &s, model, err);
         if (!err->status) nnti_report_choices(t, model, err);
         if (s.at_start) model->report.best_epoch = 0;

@@ -68,7 +68,8 @@ static char *new_shape(const nnt_model *model, size_t member) {
     size_t first = 1;
     while (nnt_model_layer(model, member, first)->type == NNT_LAYER_EMBEDDING) first++;
     size_t layers = first;
-    append(&text, "%zu", nnt_model_layer(model, member, 0)->units);
+    const int plain = first == 1 && !is_dynamic(model); /* such a net may pass over the bins among the inputs */
+    append(&text, "%zu", plain ? nnt_model_layer(model, member, 1)->fan_in : nnt_model_layer(model, member, 0)->units);
     for (; nnt_model_layer(model, member, layers); layers++)
         append(&text, "-%zu", nnt_model_layer(model, member, layers)->units);
     const nnt_layer *hidden = nnt_model_layer(model, member, first), *last = nnt_model_layer(model, member, layers - 1);

@@ -226,7 +226,8 @@ void warn_of_report(cli_call *call, const nnt_model *model) {
 void warn_if_useless(cli_call *call, const nnt_model *model, named_score scored) {
     const nnt_score *s = scored.score;
     if (nnt_model_describe(model)->classes) {
-        if (s->accuracy <= s->baseline_accuracy && s->accuracy < 1)
+        if (s->accuracy <= s->baseline_accuracy && s->accuracy < 1 &&
+            !strstr(nnt_model_describe(model)->report->settings, "class-weight=balanced"))
             warn_user(call,
                       "on the %s rows the model is no better than naming the commonest class: %.1f%% against %.1f%%",
                       scored.name, 100 * s->accuracy, 100 * s->baseline_accuracy);

@@ -24,6 +24,7 @@ NNTI_FN nnt_data *nnti_data_like(const nnt_data *data, nnt_error *err) {
     like->grouped = data->grouped;
     like->default_inputs = data->default_inputs;
     like->dates_ignored = data->dates_ignored;
+    like->dating = data->dating;
     like->one_hot = data->one_hot;
     like->file_columns = data->file_columns;
     like->named = data->named;

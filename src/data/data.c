@@ -20,6 +20,7 @@ NNTI_FN nnt_data *nnti_data_new(size_t columns, nnt_error *err) {
     data->info.columns = data->file_columns = columns;
     data->info.task = NNT_TASK_REGRESS;
     data->info.records = 1;
+    data->dating.columns[0] = data->dating.columns[1] = NNTI_NONE;
     data->weight = data->sequence = data->group_column = data->each = NNTI_NONE;
     while (nnti_max(columns, 1) << data->block_shift <= NNTI_BLOCK_VALUES / 2) data->block_shift++;
     return data;

@@ -35,6 +35,12 @@ typedef struct nnti_codes {
     int fractions;
 } nnti_codes;
 
+/* Where a table's dates stand: the column of days, and any second one with the time of day; or NNTI_NONE. */
+typedef struct nnti_dating {
+    size_t columns[2];
+    size_t order; /* of day and month: 1 or 2, or 0 where the dates read the same in both */
+} nnti_dating;
+
 struct nnt_data {
     nnt_data_info info; /* the counts of rows, columns, inputs and targets; the task is never AUTO */
     nnti_column *columns;
@@ -54,6 +60,7 @@ struct nnt_data {
     unsigned char *breaks;    /* for each row, 1 where a record starts; or NULL for one record */
     nnti_moment *moments;     /* of each row, or NULL */
     nnti_frequency frequency; /* of those moments */
+    nnti_dating dating;       /* likewise */
     uint64_t *group_ids;      /* for each row, a hash of its group, or else of its record's label, or 0; or NULL */
     size_t *sources;          /* in a copy for time steps: each row's index in the original, or NNTI_NONE */
     size_t origin_capacity, break_capacity, moment_capacity, group_capacity; /* 0 until rows are appended */
@@ -63,7 +70,7 @@ struct nnt_data {
     int named;              /* the names come from a header */
     int grouped;            /* the user gave groups */
     int default_inputs;     /* no option named them */
-    int dates_ignored;      /* an option left them out, so they give a dynamic net no time step */
+    int dates_ignored;      /* an option left them out, so they give no time step and no features */
     int one_hot;            /* the file ends in one-hot columns, which were taken for one target */
     int bound;              /* read for a model: `inputs` and `targets` are that model's, whatever their names */
     nnti_names markers;     /* the user's missing markers */
@@ -187,6 +194,8 @@ typedef struct nnti_schema {
     const char *group; /* owned: likewise for the groups */
     size_t group_position;
     nnti_clock clock;
+    nnti_dating dating;
+    const char *dates[2]; /* owned: the names of those columns, or NULL */
 } nnti_schema;
 
 /* How many of the first columns a file must have: the inputs, or the targets where there are none. */

@@ -143,15 +143,17 @@ NNTI_FN void nnti_encoding_set_features(nnti_encoding *encoding, const nnti_feat
 }
 
 NNTI_FN void nnti_encoding_bound(nnti_encoding *encoding) {
+    const nnti_column *const targets = encoding->schema.columns + encoding->schema.input_count;
     encoding->bounded = 1;
     for (const nnti_column *column = encoding->schema.columns;
-         column < encoding->schema.columns + encoding->schema.input_count; column++) {
+         column < targets + (nnti_classifies(encoding) ? 0 : encoding->schema.target_count); column++) {
         nnti_unit *unit = &encoding->units[column->unit];
         if (column->view.kind != NNT_KIND_NUMBER || !nnti_has_figures(&column->view)) continue;
         unit->low = unit->high = 0;
         const double low = nnti_scaled(unit, column->view.min), high = nnti_scaled(unit, column->view.max);
-        unit->low = low - (high - low) / 2;
-        unit->high = high + (high - low) / 2;
+        const double beyond = (high - low) / (column < targets ? 2 : 1);
+        unit->low = low - beyond;
+        unit->high = high + beyond;
     }
 }
 
@@ -171,6 +173,8 @@ NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encodi
     schema->sequence_position = from->sequence_position;
     schema->group = nnti_copy_string(from->group, err);
     schema->group_position = from->group_position;
+    schema->dating = from->dating;
+    for (size_t i = 0; i < 2; i++) schema->dates[i] = nnti_copy_string(from->dates[i], err);
     schema->clock = from->clock;
     schema->clock.column = nnti_copy_string(from->clock.column, err);
     schema->positions = (size_t *)nnti_duplicate(from->positions, columns, sizeof(size_t), err);
@@ -198,6 +202,7 @@ NNTI_FN void nnti_encoding_free(nnti_encoding *encoding) {
     nnti_free(schema->positions);
     nnti_free(schema->sequence);
     nnti_free(schema->group);
+    for (size_t i = 0; i < 2; i++) nnti_free(schema->dates[i]);
     nnti_free(schema->clock.column);
     nnti_names_free(&schema->markers);
     nnti_free(encoding->units);

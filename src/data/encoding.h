@@ -47,7 +47,7 @@ typedef struct nnti_encoding {
     nnti_feature *features;
     size_t feature_count, bins;
     int dated;   /* a feature takes the date */
-    int bounded; /* a number is held within half its range of that range */
+    int bounded; /* an input is held within half its range of that range, and a prediction within its whole range */
 } nnti_encoding;
 
 /* What the net asks of the scaling. Centring needs a bias to fold into. */

@@ -133,7 +133,7 @@ NNTI_FN void nnti_samples_encode(const nnti_samples *samples, size_t index, doub
         if (!nnti_is_nan(scratch[k]) && nnti_nearly(scratch[k], constant)) scratch[k] = constant;
     }
     double day = encoding->dated ? nnti_row_day(binding->data, samples->rows[index]) : 0;
-    if (encoding->dated && nnti_hash(0, nnti_bits(day)) % 10 == 0)
+    if (encoding->dated && index < samples->fitted && nnti_hash(0, nnti_bits(day)) % 10 == 0)
         day = nnti_nan(); /* so that the nets learn to do without */
     nnti_encode_inputs(encoding, scratch, day, samples->ages != NULL, out, stride);
     nnti_binding_targets(binding, samples->rows[index], scratch);

@@ -12,6 +12,7 @@ typedef struct nnti_samples {
     size_t count;
     size_t own;              /* the first so many come from the first data set */
     double weight_scales[2]; /* make the mean weight 1 */
+    size_t fitted;           /* the first so many are trained on */
     int weighted;
     double *class_weights; /* that rows of each class count by, or NULL */
     double *components; /* or NULL: a row of loadings for each principal component, whose scores replace the targets */

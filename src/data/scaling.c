@@ -379,6 +379,9 @@ NNTI_FN nnt_status nnti_encoding_fit_steps(nnti_encoding *encoding, const nnt_da
         schema->sequence = nnti_copy_string(name, err);
         schema->sequence_position = data->sequence;
     }
+    schema->dating = data->dating;
+    for (size_t i = 0; i < 2 && data->dating.columns[i] != NNTI_NONE; i++)
+        schema->dates[i] = nnti_copy_string(data->columns[data->dating.columns[i]].view.name, err);
     if (data->group_column != NNTI_NONE) {
         const char *name = data->columns[data->group_column].view.name;
         schema->group = nnti_copy_string(name, err);

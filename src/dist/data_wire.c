@@ -41,6 +41,8 @@ static void nnti_wire_outline(nnti_wire *wire, nnt_data *data) {
     data->grouped = nnti_wire_number(wire, data->grouped != 0) != 0;
     data->default_inputs = nnti_wire_number(wire, data->default_inputs != 0) != 0;
     data->dates_ignored = nnti_wire_number(wire, data->dates_ignored != 0) != 0;
+    for (size_t i = 0; i < 2; i++) data->dating.columns[i] = nnti_wire_number(wire, data->dating.columns[i]);
+    data->dating.order = nnti_wire_number(wire, data->dating.order);
     data->one_hot = nnti_wire_number(wire, data->one_hot != 0) != 0;
     nnti_wire_names(wire, &data->markers);
     if (nnti_wire_number(wire, data->refusal != NULL)) nnti_wire_text(wire, &data->refusal);

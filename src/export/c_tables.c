@@ -72,17 +72,17 @@ static void nnti_c_head(nnti_export *e, nnti_c_sizes sizes) {
         nnti_write_quoted(e, nnt_model_target(e->model, 0)->categories[k], NNTI_IN_COMMENT);
         nnti_write_template(e, "\n");
     }
-    nnti_write(
-        e,
-        " *\n"
-        " * Memory, in bytes. Nothing is allocated, and threads may call at once.\n"
-        " *   constant  %zu of weights and %zu of scaling, beside the names and the tables of operations\n"
-        "D| *   stack     arrays of %zu in @_predict, and of %zu in @_jacobian */\n",
-        sizes.weights * (sizes.narrow ? 4 : 8),
-        (units * fields + info->outputs + 6 * e->model->encoding.feature_count) * real,
-        (sizes.values + info->outputs) * real,
-        (3 * sizes.values - info->encoded_inputs + (info->classes || e->model->transformed ? info->outputs : 0)) *
-            real);
+    nnti_write(e,
+               " *\n"
+               " * Memory, in bytes. Nothing is allocated, and threads may call at once.\n"
+               " *   constant  %zu of weights and %zu of scaling, beside the names and the tables of operations\n"
+               "D| *   stack     arrays of %zu in @_predict, and of %zu in @_jacobian */\n",
+               sizes.weights * (sizes.narrow ? 4 : 8),
+               (units * fields + info->outputs + 6 * e->model->encoding.feature_count) * real,
+               (sizes.values + info->outputs) * real,
+               (3 * sizes.values - info->encoded_inputs +
+                (info->classes || e->model->transformed || e->model->encoding.bounded ? info->outputs : 0)) *
+                   real);
     nnti_write(e,
                "d| *   stack     arrays of %zu in @_step\n"
                "d| *   state     %zu */\n"

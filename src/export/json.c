@@ -51,6 +51,7 @@ static const char nnti_json_formula[] =
     "    \"Unit j of a net's last layer gives output first_output + j.\",\n"
     "    \"An output is offset + scale * the mean of the units that give it, by output_units.\",\n"
     "s|    \"That mean is weighted by the nets' shares.\",\n"
+    "b|    \"It is held between the unit's low and high, where it has those.\",\n"
     "t|    \"Where its unit has a transform, the inverse of that is applied last.\",\n"
     "c|    \"Each category of the target has an output. Its probability is p / sum(p), with p = max(output, 0).\",\n"
     "c|    \"Where that sum is 0, the largest output has all of the probability.\",\n"

@@ -49,6 +49,8 @@ static double nnti_onnx_fact(const nnti_onnx *o, char letter, const nnti_column 
     case 'h': return unit->scale / nnti_shares_of_output(model, k);
     case 'b': return unit->high > unit->low ? unit->low : -NNTI_FARTHEST;
     case 'd': return unit->high > unit->low ? unit->high : NNTI_FARTHEST;
+    case 'p': return (unit->high > unit->low ? unit->low : -NNTI_FARTHEST) * nnti_shares_of_output(model, k);
+    case 'q': return (unit->high > unit->low ? unit->high : NNTI_FARTHEST) * nnti_shares_of_output(model, k);
     case 'c': return model->encoding.codes ? model->encoding.codes[k] : (double)k;
     case 'j': return transform ? unit->transform == transform : column->embedded;
     case 'a': return nnti_transform_of(transform)->above;
@@ -61,7 +63,7 @@ static double nnti_onnx_fact(const nnti_onnx *o, char letter, const nnti_column 
  *   o offset      r what a float loses of it      s scale      h scale, over the nets that give the output
  *   f, u, v       the scaled values of the mean, of 0 and of 1
  *   g its column  k its category or class         l its column's last category, or -1      c its class's code
- *   b, d its bounds
+ *   b, d its bounds      p, q those of the sum of the nets that give it
  *   j whether it has the transform, or without one is embedded      a, w what that takes numbers above; their stand-in
  */
 static void nnti_onnx_facts(nnti_onnx *o, const char *letters, int outputs, nnt_transform transform) {
@@ -265,6 +267,10 @@ static void nnti_onnx_outputs(nnti_onnx *o) {
     const nnt_model_info *info = &o->e->model->info;
     nnti_onnx_let(o, 'x', info->dated ? nnti_onnx_slice(o, NNTI_PORT_INPUT, 0, info->inputs) : (size_t)NNTI_PORT_INPUT);
     nnti_onnx_formula(o, info->longest_delay ? "0 =e" : "x Narrow IsNaN Not Narrow ReduceSum 1 Less nan 0 Where =e");
+    if (o->e->model->encoding.bounded) {
+        nnti_onnx_facts(o, "pq", 1, NNT_TRANSFORM_AUTO);
+        nnti_onnx_formula(o, "y p Max q Min =y");
+    }
     nnti_onnx_facts(o, "hor", 1, NNT_TRANSFORM_AUTO);
     nnti_onnx_formula(o, o->e->floats ? "y h Mul r Add o Add =y" : "y Widen h Mul o Add =y");
     nnti_onnx_formula(o, "y =z");

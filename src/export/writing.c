@@ -49,6 +49,7 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
     case 'h': return e->static_inline;
     case 'i': return info->encoded_inputs != 0;
     case 'm': return info->feedback;
+    case 'n': return info->classes || e->model->transformed || e->model->encoding.bounded;
     case 't': return e->model->transformed;
     case 'w':
         for (int kind = NNTI_OP_ACTIVATE; kind < NNTI_OP_KINDS; kind++)
@@ -63,7 +64,7 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
 
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text) {
     while (*text) {
-        const size_t letters = strspn(text, "abcdefghikmpstuwxABCDEFGHIKMPSTUWX"),
+        const size_t letters = strspn(text, "abcdefghikmnpstuvwxABCDEFGHIKMNPSTUVWX"),
                      conditions = text[letters] == '|' ? letters : 0;
         const char *end = strchr(text, '\n') ? strchr(text, '\n') + 1 : text + strlen(text);
         int wanted = 1;

@@ -38,7 +38,8 @@ NNTI_INLINE const char *nnti_op_name(nnti_op_kind kind) {
  * line that starts as "dC|" is written only if each lower-case letter holds, and no capital does:
  *   c classes   d dynamic   f floats   h static inline   i input units   k category inputs   m feedback
  *   x softmax   e input units or feedback   g gathers   w elementwise operations   t transforms
- *   a the date   b bounds   p operands in part   s a stack's shares   u features */
+ *   a the date   b bounds   p operands in part   s a stack's shares   u features
+ *   n outputs that are not linear in the nets' mean */
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text);
 NNTI_FN void nnti_write(nnti_export *e, const char *format, ...) NNTI_PRINTF(2); /* a short template; no user's text */
 

@@ -58,10 +58,12 @@ static void nnti_tell_linear_score(const nnt_trainer *t, const nnti_candidate *c
     nnt_score *score = s.learners ? nnti_score_folds(t, &s, NULL, err) : NULL;
     if (score && score->class_count)
         NNTI_WARN(text, err,
-                  "a linear model has an accuracy of %.3g%% and a cross-entropy of %.4g, on %zu held-out rows",
+                  "a linear model of the prepared columns has an accuracy of %.3g%% and a cross-entropy of %.4g, on "
+                  "%zu held-out rows",
                   100 * score->accuracy, score->cross_entropy, score->rows);
     else if (score)
-        NNTI_WARN(text, err, "a linear model has an RMSE of %.4g, on %zu held-out rows", score->all.rmse, score->rows);
+        NNTI_WARN(text, err, "a linear model of the prepared columns has an RMSE of %.4g, on %zu held-out rows",
+                  score->all.rmse, score->rows);
     nnti_free(score);
     nnti_free(s.learners);
 }

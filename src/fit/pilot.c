@@ -12,6 +12,7 @@ typedef struct nnti_fit_quality {
     double spread;     /* of the errors, by their median, over the target's scale */
     double signal;     /* likewise of the targets about their median */
     double shortfall;  /* of the predictions' mean below the targets', as a share of that */
+    double wild;       /* the share of the errors that are over five times their spread */
     int swamped;       /* the errors' root mean square is larger than that */
 
 } nnti_fit_quality;
@@ -84,7 +85,7 @@ static void nnti_pilot_fold(const nnt_trainer *t, const nnt_data *sample, size_t
 
 static nnti_fit_quality nnti_judge_pilot(const nnt_data *sample, const nnti_pilot *pilot, size_t k, double *errors) {
     const nnti_unit *unit = &pilot->units[k];
-    nnti_fit_quality q = {-DBL_MAX, 0, DBL_MAX, 1, 0, 0, 0};
+    nnti_fit_quality q = {-DBL_MAX, 0, DBL_MAX, 1, 0, 0, 0, 0};
     double squares = 0, raw = 0, jacobian = 0, student = 0, totals[2] = {DBL_MIN, 0};
     const nnt_column *column = &sample->columns[sample->targets[k]].view;
     const double range = column->max / 2 - column->min / 2;
@@ -103,6 +104,7 @@ static nnti_fit_quality nnti_judge_pilot(const nnt_data *sample, const nnti_pilo
     if (n < 10) return q;
     q.spread = fmax(1.4826 * nnti_median(errors, n), 1e-9);
     for (size_t i = 0; i < n; i++) student -= 1.5 * log(2 + pow(errors[i] / (0.8 * q.spread), 2)) + log(0.8 * q.spread);
+    for (size_t i = 0; i < n; i++) q.wild += (errors[i] > 5 * q.spread) / (double)n;
     const double normal = -1.419 - log(fmax(squares / (double)n, 1e-18)) / 2;
     q.tails = student / (double)n - normal;
     q.likelihood = normal + fmax(q.tails, 0) + jacobian / (double)n;
@@ -128,6 +130,20 @@ static nnti_pilot nnti_pilot_like(const nnt_trainer *t, const nnt_data *sample, 
     return pilot;
 }
 
+static int nnti_has_gap(const nnt_data *sample, size_t row) {
+    int gap = 0;
+    for (size_t i = 0; i < sample->info.inputs; i++) gap |= nnti_is_nan(nnti_row(sample, row)[sample->inputs[i]]);
+    return gap;
+}
+
+/* Where some rows lack an input, their errors would pass for wild targets. */
+static void nnti_drop_gapped_rows(const nnt_data *sample, double *predictions, size_t width) {
+    size_t gapped = 0;
+    for (size_t r = 0; r < sample->info.rows; r++) gapped += (size_t)nnti_has_gap(sample, r);
+    for (size_t i = 0; gapped && 3 * gapped < 2 * sample->info.rows && i < sample->info.rows * width; i++)
+        if (nnti_has_gap(sample, i / width)) predictions[i] = nnti_nan();
+}
+
 static void nnti_pilot_run(const nnt_trainer *t, const nnt_data *sample, nnti_pilot *pilot, nnt_error *err) {
     const size_t values = sample->info.rows * t->encoding.output_units;
     if (err->status) return;
@@ -135,6 +151,7 @@ static void nnti_pilot_run(const nnt_trainer *t, const nnt_data *sample, nnti_pi
     for (size_t i = 0; i < values; i++) pilot->predictions[i] = nnti_nan();
     for (size_t fold = 0; fold < NNTI_PILOT_FOLDS && pilot->rows < 300; fold++)
         nnti_pilot_fold(t, sample, fold, pilot, err);
+    nnti_drop_gapped_rows(sample, pilot->predictions, t->encoding.output_units);
     for (size_t k = 0; !nnti_classifies(&t->encoding) && k < t->encoding.output_units; k++)
         pilot->quality[k] = nnti_judge_pilot(sample, pilot, k, pilot->predictions + values);
 }
@@ -164,7 +181,8 @@ static double nnti_huber_for(const nnt_trainer *t, const nnti_pilot *pilot) {
 }
 
 /* Leaving out a share of the targets raises the RMSE by half that share, which is allowed for where they swamp a clear
- * signal. Where most targets are the same, as with claims or failures, the others are the signal. */
+ * signal. Where most targets are the same, as with claims or failures, the others are the signal. So are they where
+ * they are many, and make up much of the mean. */
 static void nnti_try_huber(const nnt_trainer *t, const nnt_data *sample, nnti_pilot *best, nnt_error *err) {
     const size_t targets = t->encoding.output_units;
     int heavy = 0, better = 0;
@@ -176,6 +194,7 @@ static void nnti_try_huber(const nnt_trainer *t, const nnt_data *sample, nnti_pi
     for (size_t k = 0; k < targets; k++) {
         const nnti_fit_quality *q = &trial.quality[k];
         better |= q->tails > 0.5 && q->signal > 0 &&
+                  (q->wild < 0.07 || fabs(q->shortfall) < 0.2 || best->spans[sample->info.inputs + k] <= 0) &&
                   nnti_fits_better(&trial, best, k, q->swamped && 3 * q->spread < q->signal ? 1.2 : 1.03);
     }
     if (better)
@@ -280,7 +299,9 @@ static void nnti_adopt_pilot(nnt_trainer *t, const nnti_pilot *best, nnt_error *
     if (best->loss != t->train.loss) {
         t->train.loss = best->loss;
         t->train.huber = nnti_huber_for(t, best);
-        NNTI_WARN(&t->choices, err, "a few targets are wild, so the loss is Huber's, which gives them little say");
+        NNTI_WARN(&t->choices, err,
+                  "a few targets are wild, so the loss is Huber's, which gives them little say; "
+                  "--loss squared predicts the mean with them in it");
     }
     for (int transform = NNT_TRANSFORM_LOG; !t->train.transform && transform <= NNTI_LAST_TRANSFORM; transform++) {
         nnti_name_list list = {{NULL, 0, 0}, 0};
@@ -290,6 +311,11 @@ static void nnti_adopt_pilot(nnt_trainer *t, const nnti_pilot *best, nnt_error *
         nnti_tell_names(&t->choices, transform == NNT_TRANSFORM_LOG ? "fitted as logarithms" : "fitted as square roots",
                         &list, err);
     }
+    for (size_t k = 0; !t->train.transform && k < nnti_min(columns - inputs, NNTI_MOST_PILOTED_TARGETS); k++)
+        if (best->transforms[t->encoding.schema.positions[inputs + k]] && best->quality[k].shortfall > 0.1)
+            NNTI_WARN(&t->choices, err,
+                      "predictions of '%.99s' are medians, which lie well below the means that --transform none gives",
+                      t->encoding.schema.columns[inputs + k].view.name);
     nnti_trainer_refit_encoding(t, best->transforms, err);
 }
 
@@ -306,24 +332,40 @@ static double nnti_span_of_column(const nnt_trainer *t, size_t i, nnt_error *err
     return ends[0] > 0 || ends[1] <= 0 ? 0 : ends[0] == 0 ? DBL_MAX : fmin(ends[1] / -ends[0], DBL_MAX / 2);
 }
 
+/* Without pilots, a positive target gets a log if it spans three decades, and its median lies in the lowest twentieth.
+ */
+static void nnti_choose_by_rule(const nnt_data *sample, nnti_pilot *best) {
+    for (size_t k = 0; k < sample->info.targets; k++) {
+        const double span = best->spans[sample->info.inputs + k], top = sample->columns[sample->targets[k]].view.max;
+        size_t low = 0, high = 0;
+        for (size_t r = 0; r < sample->info.rows; r++) {
+            const double y = nnti_row(sample, r)[sample->targets[k]];
+            if (!nnti_is_nan(y)) low += y < top / 20, high += y >= top / 20;
+        }
+        if (span > 1000 && span < DBL_MAX && low > high) best->transforms[sample->targets[k]] = NNT_TRANSFORM_LOG;
+    }
+}
+
 /* Rank 0 decides for all. */
 NNTI_FN nnti_pilot_errors nnti_run_pilots(nnt_trainer *t, const nnt_data *sample, nnt_error *err) {
     const int plain = t->net.output_activation == NNT_ACTIVATION_LINEAR && !nnti_classifies(&t->encoding);
     nnti_pilot_errors residuals = {NULL, t->encoding.output_units};
     nnti_pilot best;
-    if (residuals.width > NNTI_MOST_PILOTED_TARGETS || sample->info.rows < 30) return residuals;
+    const int piloted = residuals.width <= NNTI_MOST_PILOTED_TARGETS && sample->info.rows >= 30;
     memset(&best, 0, sizeof best);
     best.loss = plain ? t->train.loss : NNT_LOSS_AUTO;
     best.huber = plain ? t->train.huber : 0;
     best.transforms = NNTI_NEW(nnt_transform, sample->info.columns, err);
-    best.predictions = NNTI_NEW(double, sample->info.rows *(residuals.width + 1), err);
+    if (piloted) best.predictions = NNTI_NEW(double, sample->info.rows *(residuals.width + 1), err);
     double *spans = NNTI_NEW(double, sample->info.inputs + sample->info.targets, err);
     best.spans = spans;
     for (size_t i = 0; !err->status && i < sample->info.inputs + sample->info.targets; i++) {
         best.transforms[t->encoding.schema.positions[i]] = t->encoding.schema.columns[i].transform;
         spans[i] = nnti_span_of_column(t, i, err);
     }
-    if (!nnti_group_rank(t->group) && !err->status) {
+    if (!piloted && plain && !t->train.transform && t->train.goal <= 0 && !err->status)
+        nnti_choose_by_rule(sample, &best);
+    if (piloted && !nnti_group_rank(t->group) && !err->status) {
         nnti_pilot_run(t, sample, &best, err);
         if (plain && t->train.goal <= 0) nnti_choose_by_pilots(t, sample, &best, err);
         nnti_list_residuals(t, sample, &best, err);
@@ -331,7 +373,8 @@ NNTI_FN nnti_pilot_errors nnti_run_pilots(nnt_trainer *t, const nnt_data *sample
     nnti_group_broadcast(t->group, best.transforms, sample->info.columns * sizeof(nnt_transform), 0, err);
     nnti_group_broadcast(t->group, &best.loss, sizeof best.loss, 0, err);
     nnti_group_broadcast(t->group, best.quality, sizeof best.quality, 0, err);
-    nnti_group_broadcast(t->group, best.predictions, sample->info.rows * residuals.width * sizeof(double), 0, err);
+    if (piloted)
+        nnti_group_broadcast(t->group, best.predictions, sample->info.rows * residuals.width * sizeof(double), 0, err);
     nnti_free(spans);
     if (plain && !err->status) nnti_adopt_pilot(t, &best, err);
     nnti_free(best.transforms);

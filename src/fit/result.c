@@ -62,6 +62,17 @@ static nnti_selection nnti_select_nets(nnt_trainer *t, const nnti_candidate *lea
     return s;
 }
 
+/* Turns a stack's selection into the one that scores it. */
+static void nnti_select_for_scoring(const nnt_trainer *t, nnti_selection *s) {
+    const size_t each = nnti_candidate_ready(nnti_leader(t));
+    s->count = 0;
+    for (const nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+        for (nnti_learner *learner = c->learners; learner < c->learners + nnti_min(nnti_candidate_ready(c), each);
+             learner++)
+            if (learner->scoring_share > 0 && !nnti_is_stuck(t, c, learner))
+                (s->learners[s->count++] = learner)->share = learner->scoring_share;
+}
+
 NNTI_FN void nnti_report_run(const nnt_trainer *t, const nnt_train_options *used, nnt_model *model, nnt_error *err) {
     nnt_report *report = &model->report;
     const nnti_word stop = nnti_choice(NNTI_STOPS, (int)t->stop);
@@ -159,6 +170,7 @@ static nnt_model *nnti_trainer_result(nnt_trainer *t, nnt_error *err) {
     if (model) {
         nnti_report_training(t, &s, model, err);
         nnti_report_curves(&s, model, err);
+        if (nnti_stacks(t) && t->stop != NNT_STOP_DIVERGED && t->folds > 1) nnti_select_for_scoring(t, &s);
         nnti_report_scores(t, &s, model, err);
         if (!err->status) nnti_report_choices(t, model, err);
         if (s.at_start) model->report.best_epoch = 0;

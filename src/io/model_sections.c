@@ -111,6 +111,9 @@ static void nnti_wire_features(nnti_wire *wire, nnti_encoding *encoding) {
                 (f->kind == NNTI_OF_DATE || encoding->schema.columns[f->input].view.kind == NNT_KIND_NUMBER),
             "feature");
     }
+    for (size_t i = 0; i < 2; i++)
+        nnti_wire_remembered(wire, &encoding->schema.dates[i], &encoding->schema.dating.columns[i]);
+    NNTI_SIZE(encoding->schema.dating.order, 2, "order of dates");
     if (wire->out) return;
     if (!wire->err->status) nnti_encoding_set_features(encoding, features, count, bins, wire->err);
     if (!wire->err->status && encoding->bounded) nnti_encoding_bound(encoding);

@@ -108,6 +108,23 @@ static void nnti_try_time_source(const nnti_reading *reading, nnti_time_source t
     *tied = sign > 0 ? 0 : *tied || (!sign && trial.column == best->column && trial.order != best->order);
 }
 
+/* A model that takes features from the date has its own columns, and its own order of day and month. Returns whether
+ * it does. */
+static int nnti_keep_models_dates(const nnti_reading *reading, unsigned (*parts)[2], nnt_error *err) {
+    const nnti_schema *schema = reading->schema;
+    size_t own[2] = {NNTI_NONE, NNTI_NONE};
+    if (!schema || !nnt_model_describe(reading->options.model)->dated) return 0;
+    for (size_t i = 0; i < 2 && schema->dates[i]; i++)
+        own[i] = nnti_find_remembered(schema, schema->dates[i], schema->dating.columns[i], reading->data, err);
+    for (size_t c = 0; c < reading->date_count; c++) {
+        if (reading->dates[c].column == own[1]) continue;
+        if (reading->dates[c].column != own[0]) parts[c][0] = parts[c][1] = 0;
+        if (schema->dating.order && parts[c][schema->dating.order - 1] && nnti_orders_differ(reading, c))
+            parts[c][2 - schema->dating.order] = 0;
+    }
+    return 1;
+}
+
 static void nnti_find_moments(const nnti_reading *reading, nnt_error *err) {
     nnt_data *data = reading->data;
     unsigned parts[NNTI_MOST_DATE_COLUMNS][2];
@@ -120,6 +137,7 @@ static void nnti_find_moments(const nnti_reading *reading, nnt_error *err) {
     if (!data->moments) return;
     for (size_t c = 0; c < reading->date_count; c++)
         for (size_t order = 0; order < 2; order++) parts[c][order] = nnti_written_parts(reading, c, order);
+    const int featured = nnti_keep_models_dates(reading, parts, err);
     for (trial.column = 0; trial.column < reading->date_count; trial.column++) {
         const size_t orders = nnti_orders_differ(reading, trial.column) ? 2 : 1;
         for (trial.order = 0; trial.order < orders; trial.order++) {
@@ -141,7 +159,10 @@ static void nnti_find_moments(const nnti_reading *reading, nnt_error *err) {
     if (best.column == NNTI_NONE) memset(data->moments, 0, data->info.rows * sizeof *data->moments);
     if (best.column == NNTI_NONE) return;
     nnti_fill_moments(reading, &best);
-    if (!tied || !best.frequency.direction) return;
+    data->dating.columns[0] = reading->dates[best.column].column;
+    if (best.clock != NNTI_NONE) data->dating.columns[1] = reading->dates[best.clock].column;
+    if (nnti_orders_differ(reading, best.column)) data->dating.order = 1 + best.order;
+    if (!tied || !(best.frequency.direction || featured)) return;
     char example[32] = "";
     for (size_t r = data->info.rows; r-- && !*example;)
         if (data->moments[r].parts) nnti_write_moment(example, data->moments[r], best.frequency.parts);

@@ -165,8 +165,9 @@ static void nnti_member_derive(const nnt_runner *runner, size_t m, const nnti_ta
 
 /* The slope of a transform's inverse is one over its own. */
 static void nnti_derive_untransformed(const nnti_unit *unit, double *y, double *row, size_t columns) {
-    *y = nnti_untransformed(unit, *y);
-    const double slope = nnti_transform_slope(unit, *y);
+    const int held = nnti_within_bounds(unit, *y) != *y;
+    *y = nnti_untransformed(unit, nnti_within_bounds(unit, *y));
+    const double slope = held ? 0 : nnti_transform_slope(unit, *y);
     for (size_t c = 0; c < columns; c++) row[c] = slope > 0 ? row[c] / slope : 0;
 }
 
@@ -225,7 +226,7 @@ static const double *nnti_derive(nnt_runner *runner, size_t steps, const double 
     }
     for (size_t step = 0; model->info.classes && step < steps; step++)
         nnti_derive_probabilities(values + step * outputs, outputs, jacobian + step * outputs * columns, columns);
-    for (size_t i = 0; model->transformed && i < head; i++)
+    for (size_t i = 0; (model->transformed || model->encoding.bounded) && i < head; i++)
         nnti_derive_untransformed(&model->encoding.units[model->encoding.input_units + i % outputs], values + i,
                                   jacobian + i * columns, columns);
     nnti_check_derivatives(model, jacobian, head * columns, err);

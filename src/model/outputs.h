@@ -14,10 +14,19 @@ NNTI_INLINE void nnti_start_result(const nnt_model *model, double *result) {
         result[k] = model->encoding.units[model->encoding.input_units + k].offset;
 }
 
+/* Of a result whose transform is yet to be undone. */
+NNTI_INLINE double nnti_within_bounds(const nnti_unit *unit, double y) {
+    if (unit->high <= unit->low) return y;
+    return nnti_saturate(
+        nnti_clamp(y, unit->offset + unit->scale * unit->low, unit->offset + unit->scale * unit->high));
+}
+
 NNTI_INLINE void nnti_finish_result(const nnt_model *model, double *result) {
     if (model->info.classes) nnti_make_probabilities(result, model->info.outputs);
-    for (size_t k = 0; model->transformed && k < model->info.outputs; k++)
-        result[k] = nnti_untransformed(&model->encoding.units[model->encoding.input_units + k], result[k]);
+    for (size_t k = 0; (model->transformed || model->encoding.bounded) && k < model->info.outputs; k++) {
+        const nnti_unit *unit = &model->encoding.units[model->encoding.input_units + k];
+        result[k] = nnti_untransformed(unit, nnti_within_bounds(unit, result[k]));
+    }
 }
 
 NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_interpreter *interpreter,

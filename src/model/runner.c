@@ -85,6 +85,7 @@ static int nnti_runner_monitor(nnt_runner *runner, const double *raw, size_t num
                       number, i + 1, nnt_model_input(model, i)->name);
     }
     runner->empty_rows += !present;
+    runner->undated_rows += present && model->info.dated && !nnti_is_finite(runner->day);
     for (size_t i = 0; present && !err->status && i < model->info.inputs; i++) {
         const double middle = model->input_bounds.middles[i];
         const nnti_unit *unit = &model->encoding.units[model->encoding.schema.columns[i].unit];

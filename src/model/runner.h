@@ -30,7 +30,7 @@ struct nnt_runner {
     double day;        /* of the row that is admitted next, or NaN */
     nnti_input_monitor *monitors;
 
-    size_t empty_rows;
+    size_t empty_rows, undated_rows;
 
     /* For a dynamic model, whose capacity is one row. */
     nnti_stream *streams; /* of each member */

@@ -78,6 +78,13 @@ NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
                     runner->model->info.each, runner->pooled_rows, nnti_rows_word(runner->pooled_rows));
         return runner->warning;
     }
+    if (runner && runner->undated_rows && !index--) {
+        const char *name = runner->model->encoding.schema.dates[0];
+        nnti_format(runner->warning, sizeof runner->warning,
+                    "the model uses the date in '%.99s', which is missing in %zu %s; the mean over all dates stood in",
+                    name ? name : "date", runner->undated_rows, nnti_rows_word(runner->undated_rows));
+        return runner->warning;
+    }
     if (runner && runner->divergences && !index--)
         return "the outputs ran far outside their training range, so the run may have become unstable";
     if (runner && runner->unfit && !index--)

@@ -96,8 +96,8 @@ struct nnti_learner {
     const nnti_optimiser *optimiser;
     nnti_net net;
     size_t first_output;
-    size_t fold;  /* that it validates on */
-    double share; /* its weight in a stack, or else 0 */
+    size_t fold;                 /* that it validates on */
+    double share, scoring_share; /* its weight in a stack, or else 0; that with which its fold is scored */
 
     nnti_span train, validation; /* among the samples of all shards */
     nnti_random random;

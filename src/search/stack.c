@@ -5,11 +5,12 @@
 
 enum { NNTI_SELECTIONS = 10, NNTI_MOST_STACKED_VALUES = 1 << 18, NNTI_TEMPERATURES = 25 };
 
-/* A record is a row's weight, and its targets and predictions as the loss has them. */
+/* A record is a row's weight, its fold, and its targets and predictions as the loss has them. */
 typedef struct nnti_held_out {
     const nnt_trainer *t;
     nnti_buffer records[NNTI_MOST_STORED_CANDIDATES + NNTI_MOST_REFITS], *filled;
     size_t width, rows;
+    size_t fold; /* that is being noted; later the one that a loss leaves out, or NNTI_NONE */
     int softmax;
     nnt_error *err;
 } nnti_held_out;
@@ -20,7 +21,8 @@ static void nnti_note_held_out(void *context, double weight, const double *targe
     const int classes = nnti_classifies(&h->t->encoding);
     if (classes && *targets < 0) return;
     if (h->t->samples.class_weights) weight *= h->t->samples.class_weights[(size_t)*targets];
-    nnti_buffer_add(h->filled, &weight, sizeof weight, h->err);
+    const double head[2] = {weight, (double)h->fold};
+    nnti_buffer_add(h->filled, head, sizeof head, h->err);
     for (size_t k = 0; k < h->width; k++) {
         const double pair[2] = {classes                   ? *targets == (double)k
                                 : nnti_is_nan(targets[k]) ? targets[k]
@@ -40,6 +42,7 @@ static void nnti_predict_held_out(nnti_held_out *h, const nnti_candidate *c) {
         nnti_test test = {nnt_runner_create(model, h->err), &t->samples.bindings[t->samples.bindings[1].data != NULL],
                           t->samples.rows + t->own_bounds[f + 1], t->own_bounds[f] - t->own_bounds[f + 1], 0};
         test.count = nnti_min(test.count, NNTI_MOST_STACKED_VALUES / folds / h->width + 10);
+        h->fold = f;
         nnti_visit_test(&test, nnti_note_held_out, h, h->err);
         nnt_runner_free(test.runner);
         nnt_model_free(model);
@@ -52,19 +55,19 @@ static void nnti_predict_held_out(nnti_held_out *h, const nnti_candidate *c) {
 static double nnti_mixture_loss(const nnti_held_out *h, const double *weights, double temperature) {
     const double huber = nnti_loss_kind_of(h->t->train.loss).robust ? h->t->train.huber : 0;
     double total = 0;
-    for (size_t at = 0; at < h->rows * (1 + 2 * h->width); at += 1 + 2 * h->width) {
+    for (size_t at = 0; at < h->rows * (2 + 2 * h->width); at += 2 + 2 * h->width) {
         const double *row = (const double *)(void *)h->filled->bytes + at;
-        for (size_t k = 0; k < h->width; k++) {
+        for (size_t k = 0; k < h->width && row[1] != (double)h->fold; k++) {
             double mean = 0;
-            if (nnti_is_nan(row[1 + 2 * k]) || (h->softmax && row[1 + 2 * k] == 0)) continue;
+            if (nnti_is_nan(row[2 + 2 * k]) || (h->softmax && row[2 + 2 * k] == 0)) continue;
             for (size_t c = 0; c < h->t->candidate_count; c++) {
                 if (weights[c] <= 0) continue;
-                const double *own = (const double *)(void *)h->records[c].bytes + at + 2;
+                const double *own = (const double *)(void *)h->records[c].bytes + at + 3;
                 double sum = 0;
                 for (size_t j = 0; temperature > 0 && j < h->width; j++) sum += pow(own[2 * j], 1 / temperature);
                 mean += weights[c] * (temperature > 0 ? pow(own[2 * k], 1 / temperature) / sum : own[2 * k]);
             }
-            const double error = mean - row[1 + 2 * k];
+            const double error = mean - row[2 + 2 * k];
             total += *row * (h->softmax  ? -log(fmax(mean, 1e-9))
                              : huber > 0 ? fmin(error * error, 4 * huber * huber)
                                          : error * error);
@@ -103,7 +106,7 @@ static void nnti_select_forward(const nnti_held_out *h, size_t turns, double *be
 static double nnti_best_temperature(const nnti_held_out *h, const double *weights) {
     double losses[NNTI_TEMPERATURES + 1] = {0}, best = 1, least = DBL_MAX;
     for (size_t r = 0; r < h->rows; r++)
-        losses[NNTI_TEMPERATURES] += ((const double *)(void *)h->filled->bytes)[r * (1 + 2 * h->width)];
+        losses[NNTI_TEMPERATURES] += ((const double *)(void *)h->filled->bytes)[r * (2 + 2 * h->width)];
     for (int i = 0; i < NNTI_TEMPERATURES; i++) losses[i] = nnti_mixture_loss(h, weights, pow(2, i / 12.0 - 1));
     nnt_group *shards = h->t->samples.bindings->data->group;
     nnti_group_sum(shards, losses, NNTI_COUNT(losses), h->err);
@@ -114,6 +117,21 @@ static double nnti_best_temperature(const nnti_held_out *h, const double *weight
     }
     nnti_group_reconcile(h->t->group, &best, sizeof best, h->err);
     return weight > 0 ? best : 1;
+}
+
+/* Weights that were chosen on a few rows would flatter the score of those rows. So each fold is scored under weights
+ * that are chosen without it. */
+static void nnti_cross_stack(nnti_held_out *h, const double *weights, int rivals) {
+    const nnt_trainer *t = h->t;
+    for (h->fold = 0; h->fold < t->folds; h->fold++) {
+        double own[NNTI_COUNT(h->records)];
+        memcpy(own, weights, sizeof own);
+        if (rivals && t->folds > 1 && t->folds <= 20 && t->rows < 2000)
+            nnti_select_forward(h, t->train.members ? 1 : NNTI_SELECTIONS, own);
+        for (const nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+            for (size_t i = 0; i < c->count; i++)
+                if (c->learners[i].fold == h->fold) c->learners[i].scoring_share = own[c - t->candidates];
+    }
 }
 
 NNTI_FN double nnti_stack_candidates(const nnt_trainer *t, int calibrate, nnt_error *err) {
@@ -132,10 +150,12 @@ NNTI_FN double nnti_stack_candidates(const nnt_trainer *t, int calibrate, nnt_er
         h.filled = &h.records[c];
         nnti_buffer_add(h.filled, "", 0, err);
         if (racing > 1 || (calibrate && h.softmax)) nnti_predict_held_out(&h, candidate);
-        h.rows = h.filled->size / sizeof(double) / (1 + 2 * h.width);
+        h.rows = h.filled->size / sizeof(double) / (2 + 2 * h.width);
     }
+    h.fold = NNTI_NONE;
     if (h.filled) nnti_select_forward(&h, t->train.members ? 1 : NNTI_SELECTIONS, weights);
     if (h.filled && calibrate && h.softmax && !err->status) temperature = nnti_best_temperature(&h, weights);
+    if (h.filled && calibrate) nnti_cross_stack(&h, weights, racing > 1);
     for (size_t c = 0; c < t->candidate_count; c++) {
         t->candidates[c].weight = weights[c];
         nnti_free(h.records[c].bytes);

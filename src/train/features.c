@@ -75,6 +75,19 @@ static int nnti_bin_input(nnti_survey *s, const nnti_encoding *encoding, size_t 
     return shared;
 }
 
+/* A drift would look like a cycle that rises all through. The days are in `sorted`. */
+static void nnti_remove_drift(const nnti_survey *s, double middle) {
+    const size_t width = s->residuals->width;
+    for (size_t k = 0; k < width; k++) {
+        double *errors = s->residuals->values + k, product = 0, squares = DBL_MIN;
+        for (size_t r = 0; r < s->sample->info.rows; r++)
+            if (!nnti_is_nan(errors[r * width] + s->sorted[r]))
+                product += errors[r * width] * (s->sorted[r] - middle), squares += pow(s->sorted[r] - middle, 2);
+        for (size_t r = 0; r < s->sample->info.rows; r++)
+            errors[r * width] -= product / squares * (s->sorted[r] - middle);
+    }
+}
+
 /* A cycle must recur in the rows, or it could not be told from a drift. The days of a week are steps. */
 static void nnti_add_cycles(nnti_survey *s, nnti_buffer *choices) {
     static const struct {
@@ -87,6 +100,7 @@ static void nnti_add_cycles(nnti_survey *s, nnti_buffer *choices) {
         const double day = s->sorted[r] = nnti_row_day(s->sample, r);
         if (!nnti_is_nan(day)) first = fmin(first, day), last = fmax(last, day);
     }
+    if (last > first) nnti_remove_drift(s, first / 2 + last / 2);
     for (size_t c = 0; c < NNTI_COUNT(cycles) && last > first + 1.5 * cycles[c].period; c++) {
         const nnti_feature feature = {NNTI_OF_DATE, 0, cycles[c].period, 0, 1, 0};
         const size_t parts = cycles[c].parts;
@@ -122,7 +136,7 @@ NNTI_FN void nnti_choose_features(nnt_trainer *t, const nnt_data *sample, const 
     }
     nnti_tell_names(&t->choices, "whole numbers that are also taken as categories", &lists[0], err);
     nnti_tell_names(&t->choices, "inputs that have a flag for being missing", &lists[1], err);
-    nnti_add_cycles(&s, &t->choices);
+    if (residuals->values && sample->default_inputs && !sample->dates_ignored) nnti_add_cycles(&s, &t->choices);
     const size_t binned = s.bins.size / sizeof(nnti_feature);
     if (!nnti_buffer_add(&s.bins, s.shared.bytes, s.shared.size, err))
         nnti_encoding_set_features(encoding, (const nnti_feature *)(void *)s.bins.bytes,

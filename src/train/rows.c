@@ -231,6 +231,7 @@ NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, const 
     nnti_free(recalled);
     if (listed != samples->rows) nnti_free(listed);
     if (err->status) return;
+    samples->fitted = nnti_trainer_train_count(t);
     nnti_samples_find_constants(samples, err);
     nnti_samples_weigh(samples);
     if (t->dynamic) nnti_samples_age(samples, t->own_bounds[1], err);

@@ -104,7 +104,8 @@ def predict(model, histories, inputs, measured):
             raw, _ = raw_units(model["targets"], measured)
             history[-1][-1] = np.where(np.isnan(raw), history[-1][-1], scale(units, raw))
     means = [np.average(pairs[:, 0], weights=pairs[:, 1]) for pairs in map(np.array, given)]
-    outputs = field(units, "offset") + field(units, "scale") * means
+    low, high = [unit.get("low", -np.inf) for unit in units], [unit.get("high", np.inf) for unit in units]
+    outputs = field(units, "offset") + field(units, "scale") * np.clip(means, low, high)
     outputs = np.array([INVERSES[unit.get("transform")](y) for unit, y in zip(units, outputs)])
     if model["task"] == "classify":
         p = np.maximum(outputs, 0)

@@ -92,7 +92,7 @@ static void a_trend_goes_on_for_half_the_range_and_no_further(void) {
     CHECK_NEAR(predict_one(model, (double[]){1.4, 0}, 2), 4.2, 0.05);
     CHECK_NEAR(predict_one(model, (double[]){9999, 0}, 2), 4.5, 0.1);
     CHECK(slopes[0] == 0);
-    CHECK_TEXT(report_of(model)->choices, "inputs that proved inert: x2\na linear model has an RMSE of 0.000");
+    CHECK_TEXT(report_of(model)->choices, "inputs that proved inert: x2\na linear model of the prepared columns has an RMSE of 0.000");
     nnt_runner_free(runner);
     nnt_model_free(model);
 }
@@ -133,6 +133,61 @@ static void the_weekday_and_the_season_come_from_the_date(void) {
     CHECK_NEAR(predict_one(model, &(double){0.5}, 1), 0.5 + 2.0 / 7, 0.4);
     nnt_model_free(model);
     nnt_data_free(data);
+}
+
+static double predict_text(const nnt_model *model, const char *rows, int warns) {
+    nnt_error err = {0};
+    double y = nnti_nan();
+    nnt_data *data = nnt_data_load_memory(rows, strlen(rows), &(nnt_load_options){.model = model}, &err);
+    nnt_runner *runner = nnt_runner_create(model, &err);
+    nnt_predict_data(runner, data, &y, 1, &err);
+    CHECK(CHECK_OK(&err) && !nnt_runner_warning(runner, 0) == !warns);
+    nnt_runner_free(runner);
+    nnt_data_free(data);
+    return y;
+}
+
+/* 2024-03-02 was a Saturday, and so was 2024-02-03. 2024-03-09 was one too, but not 2024-09-03. */
+static void a_model_remembers_which_dates_it_takes_and_how(void) {
+    nnt_error err = {0};
+    char *at = text + sprintf(text, "date,x,y\n");
+    for (int day = 19723; day < 19723 + 200; day++) {
+        const nnti_civil civil = nnti_civil_of(day + 719528);
+        const double x = uniform();
+        at += sprintf(at, "%02d/%02d/2024,%.3f,%.3f\n", (int)(civil.months % 12) + 1, civil.day, x,
+                      x + 2 * (day % 7 == 19728 % 7));
+    }
+    nnt_data *data = load_text(text, ""), *ignoring = load_text(text, "ignore=date");
+    nnt_model *model = fit(data, "effort=quick epochs=20", &err), *plain = fit(ignoring, "effort=quick epochs=3", &err);
+    REQUIRE(CHECK_OK(&err));
+    CHECK(!nnt_model_describe(plain)->dated);
+    CHECK_NEAR(predict_text(model, "date,x\n03/09/2024,0\n", 0), 2, 0.2);
+    CHECK_NEAR(predict_text(model, "exported,date,x\n2024-07-03,2024-03-09,0\n", 0), 2, 0.2);
+    CHECK_NEAR(predict_text(model, "exported,x\n2024-03-09,0\n", 1), 0.3, 0.4);
+    nnt_model_free(model);
+    nnt_model_free(plain);
+    nnt_data_free(data);
+    nnt_data_free(ignoring);
+}
+
+/* The target is the small difference of two inputs, so one of them at its bound would give ten times its range. */
+static void a_prediction_stays_within_a_range_of_its_range(void) {
+    nnt_error err = {0};
+    for (size_t r = 0; r < 100; r++) xs[2 * r + 1] = (xs[2 * r] = 10 * uniform()) + (ys[r] = uniform());
+    nnt_model *model = fit_arrays(100, 2, 1, "effort=quick hidden=0", &err);
+    REQUIRE(CHECK_OK(&err));
+    CHECK_NEAR(predict_one(model, (double[]){0, 9999}, 2), 3, 0.2);
+    CHECK_NEAR(predict_one(model, (double[]){0, -2}, 2), -2, 0.1);
+    nnt_model_free(model);
+}
+
+static void decades_get_their_log_on_rows_too_few_for_pilots(void) {
+    nnt_error err = {0};
+    for (size_t r = 0; r < 20; r++) ys[r] = exp(7 * (xs[r] = uniform()));
+    nnt_model *model = fit_arrays(20, 1, 1, "effort=quick epochs=5", &err);
+    REQUIRE(CHECK_OK(&err));
+    CHECK_TEXT(report_of(model)->choices, "fitted as logarithms: y1");
+    nnt_model_free(model);
 }
 
 static double field_at(double a, double b, size_t k) {
@@ -304,6 +359,9 @@ int main(void) {
     RUN(a_trend_goes_on_for_half_the_range_and_no_further);
     RUN(gaps_and_codes_get_features);
     RUN(the_weekday_and_the_season_come_from_the_date);
+    RUN(a_model_remembers_which_dates_it_takes_and_how);
+    RUN(a_prediction_stays_within_a_range_of_its_range);
+    RUN(decades_get_their_log_on_rows_too_few_for_pilots);
     RUN(a_field_is_fitted_as_its_components_and_resumes);
     RUN(a_stack_has_both_families_and_all_calls_agree_on_it);
     RUN(a_run_with_gains_resumes_to_the_same_bits);
