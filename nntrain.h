@@ -795,15 +795,29 @@ NNT_API void nnt_online_free(nnt_online *online);
 
 /* ---- How far to trust a model ---- */
 
-/* Writes a margin for each target: a share `level` of new rows lies within it of the prediction, if they are like the
- * rows that the model was calibrated on. A classifier has one number, the least probability that a class needs to be
- * among the answers. A dynamic model has margins for a free run and for one step ahead, and the runner's feedback says
- * which. Training calibrates a model on its validation rows. */
-NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err);
+/* Where intervals go. Each array has a row of `width` values for each row of inputs, or is NULL. A row without a
+ * prediction gets NaN. A classifier's `high` is 1 for each class in the row's set and else 0, and its `low` is 1 for a
+ * class that is alone there. */
+typedef struct nnt_intervals {
+    double level;       /* the share of new rows that are to lie between their bounds, such as 0.9 */
+    size_t width;       /* the model's outputs: its targets, or its classes */
+    double *low, *high; /* in the data's units */
+    double *deviation;  /* the standard deviation of the prediction's error, noise included */
+} nnt_intervals;
 
-/* The same for every row of a data set, each of `width` margins. A row gets those of the submodel that predicts it. */
-NNT_API nnt_status nnt_margins_data(const nnt_runner *runner, const nnt_data *data, double level, double *margins,
-                                    size_t width, nnt_error *err);
+/* Each row's own interval, which is wider where the data are noisy or few. Training calibrates a model on its
+ * validation rows. A dynamic model has one width for all rows, and steps through them as in nnt_step and
+ * nnt_predict_data. */
+NNT_API nnt_status nnt_predict_intervals(nnt_runner *runner, size_t rows, const double *inputs, size_t input_width,
+                                         const nnt_intervals *intervals, nnt_error *err);
+NNT_API nnt_status nnt_predict_intervals_data(nnt_runner *runner, const nnt_data *data, const nnt_intervals *intervals,
+                                              nnt_error *err);
+
+/* Writes one margin for each target, for all rows: a share `level` of new rows lies within it of the prediction, if
+ * they are like the rows that the model was calibrated on. A classifier has one number, the least probability that a
+ * class needs to be among the answers. A dynamic model has margins for a free run and for one step ahead, and the
+ * runner's feedback says which. */
+NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err);
 
 /* Calibrates the intervals anew, on those of the rows that training did not see. It needs the model to itself. `warmup`
  * is as for nnt_runner_set_feedback. */
@@ -891,6 +905,8 @@ typedef struct nnt_export_options {
     const char *name;  /* made into an identifier, which starts each name in C; default: the file's, or "model" */
     int floats;        /* 1: C or ONNX that uses no doubles */
     int static_inline; /* 1: all is private to the file that includes it; the default for a path that ends in .h */
+    double level;      /* above 0: C or ONNX also gives each row's interval at this level */
+    int deviation;     /* 1: it also gives each row's deviation */
 } nnt_export_options;
 
 #ifndef NNTRAIN_NO_EXPORT
@@ -9917,6 +9933,8 @@ typedef struct nnti_error_quantiles {
     double *pairs;
 } nnti_error_quantiles;
 
+typedef struct nnti_uncertainty nnti_uncertainty;
+
 enum { NNTI_MOST_CURVES = 10 };
 
 /* A model for each value of one input. The last, which has no key, is the pooled one. */
@@ -9940,6 +9958,7 @@ struct nnt_model {
     double *shares;                  /* per output unit: its scale, over the shares of the members that give it */
     size_t row_size;                 /* of a runner's row: for a static model, the frame that its members share */
     nnti_error_quantiles *quantiles; /* for each target, and then again for one step ahead; or NULL */
+    nnti_uncertainty *uncertainty;   /* of each row, in a static model that has those quantiles; or NULL */
     nnti_sketch sketch;
     nnti_curve *curves; /* of the first nets, where the model comes straight from training */
     size_t curve_count;
@@ -9991,9 +10010,12 @@ NNTI_FN int nnti_net_takes(const nnti_net *net, const nnti_encoding *encoding); 
 /* Whether it has only what format 1 has: scaling, dense layers, and the activations up to the sine. */
 NNTI_FN int nnti_model_is_plain(const nnt_model *model);
 
-/* The first takes ownership of the error quantiles, and frees the model's old ones. */
+/* The first takes ownership of the error quantiles, and frees the model's old ones. Without any it has no uncertainty
+ * either. */
 NNTI_FN void nnti_model_set_quantiles(nnt_model *model, nnti_error_quantiles *quantiles, size_t rows);
 NNTI_FN void nnti_quantiles_free(const nnt_model *model, const nnti_error_quantiles *quantiles);
+
+NNTI_FN void nnti_uncertainty_free(nnt_model *model);
 
 /* The steps of an operation that a dynamic model's state holds, as in nnt_runner_get_state. It holds the inputs even
  * where they have no delay, since a missing one keeps its last value. */
@@ -10049,9 +10071,23 @@ NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double f
 /* importance.c. Of the first rows of a test without a list, for about so many multiply-adds. */
 NNTI_FN void nnti_weigh_inputs(nnti_test *test, double budget, double *importance, nnt_error *err);
 
-/* intervals.c. The first changes the runners' feedback. The second takes a list of errors, and leaves it empty. */
+/* calibration.c. The first changes the runners' feedback. The second takes a list of errors, and leaves it empty. */
 NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err);
 NNTI_FN void nnti_quantiles_build(nnti_error_quantiles *quantiles, nnti_buffer *list, nnt_group *group, nnt_error *err);
+NNTI_FN double nnti_quantiles_read(const nnti_error_quantiles *quantiles, double level, const char *target,
+                                   nnt_error *err);
+NNTI_FN void nnti_check_level(double level, nnt_error *err);
+NNTI_FN int nnti_is_calibrated(const nnt_model *model, nnt_error *err);
+
+/* Whether there are errors enough for a level. */
+NNTI_INLINE int nnti_quantiles_reach(const nnti_error_quantiles *quantiles, double level) {
+    const double n = quantiles->count ? quantiles->pairs[2 * quantiles->count - 2] : 0;
+    return n > 0 && ceil((n + 1) * level - 1e-9) <= n;
+}
+
+NNTI_INLINE int nnti_is_scored(const nnti_binding *binding, size_t row) {
+    return nnti_row_weight(binding->data, row) > 0 && !(binding->unscored && binding->unscored[row]);
+}
 
 NNTI_INLINE size_t nnti_quantile_sets(const nnt_model *model) {
     return model->info.targets * (model->info.feedback ? 2 : 1);
@@ -10222,7 +10258,7 @@ struct nnt_runner {
     /* While a free run is tested, each input has noise of up to its size here; the sign turns the noise over. */
     const double *jitter;
 
-    double *tape; /* for derivatives */
+    double *tape; /* for derivatives and variances */
     size_t tape_size;
 
     nnt_runner *inner;  /* runs the submodels, a row at a time; or NULL */
@@ -10251,6 +10287,10 @@ NNTI_INLINE void nnti_runner_admit(nnt_runner *runner, size_t slot, const void *
         runner->present[slot] = 1;
     else nnti_runner_admit_any(runner, slot, raw, floats, number, err);
 }
+
+/* The same for a row of a test, whose raw inputs it leaves in `raw`. */
+NNTI_FN void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_test *test, size_t place,
+                                   nnt_error *err);
 
 /* Fills the results of the first places with those of a test's rows from `first` on, and returns how many. */
 NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_t first, nnt_error *err);
@@ -10622,8 +10662,8 @@ NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *
                        runner->values + slot * model->row_size, 1);
 }
 
-static void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_test *test, size_t place,
-                                  nnt_error *err) {
+NNTI_FN void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_test *test, size_t place,
+                                   nnt_error *err) {
     const nnti_binding *binding = test->binding;
     const nnt_data *data = binding->data;
     const size_t row = nnti_test_row(test, place);
@@ -13055,6 +13095,72 @@ NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double f
     nnti_free(t.deviations);
 }
 /* Building, describing and freeing models. */
+/* A static model's uncertainty at a row. In the units of the nets, the variance of output k is
+ *     scale_k hypot(exp(noise_k) (1 + growth |R f|^2), spread_k growth s_k^2) + gaps,
+ * where s_k^2 is the variance among the members, f is what the first net's last layer takes, with a 1 after it, and
+ * R'R is a multiple of the inverse of that layer's Gauss-Newton matrix. The noise, the growth beyond the training range
+ * and the variance that a missing input adds are sums of ramps. The two terms overlap, since the noise is learnt from
+ * errors that hold the members' own, so the larger all but decides. */
+#ifndef NNTI_UNCERTAINTY_H
+#define NNTI_UNCERTAINTY_H
+
+
+/* It adds weight * min(max((source - start) * gain, 0), 1) to a sum. */
+typedef struct nnti_variance_ramp {
+    size_t sum;    /* each output's noise, then the growth, which starts at 1, and then the gaps */
+    size_t source; /* the input units, then the outputs, and then for each input and for the date 1 if it is missing */
+    double start, gain, weight;
+} nnti_variance_ramp;
+
+/* A classifier's has only the quantiles. */
+struct nnti_uncertainty {
+    nnti_error_quantiles
+        *quantiles;           /* for each output: of its errors over their deviations, or of its class's errors */
+    double *scales, *spreads; /* for each output, in one array */
+    nnti_variance_ramp *ramps;
+    size_t ramp_count;
+    double *factor; /* R, a lower triangle by rows */
+    size_t order;   /* of R, or 0 */
+};
+
+/* The standard deviations that hold 90% of normal errors. A deviation is so calibrated that as many hold 90% of the
+ * model's. */
+#define NNTI_NINETY 1.6448536269514722
+
+NNTI_INLINE size_t nnti_source_count(const nnt_model *model) {
+    return model->info.encoded_inputs + model->info.outputs + model->info.inputs + 1;
+}
+
+/* What a row's variances are made of. */
+typedef struct nnti_variance_parts {
+    double *sources, *means; /* the latter are the outputs among the former */
+    double *spreads, *sums, *features;
+    double leverage; /* |R f|^2 */
+} nnti_variance_parts;
+
+/* uncertainty.c. The first gives a model an empty one. */
+NNTI_FN nnti_uncertainty *nnti_uncertainty_add(nnt_model *model, nnt_error *err);
+
+/* Finds the parts for the test's row `place`, or without a test for the one just admitted, whose inputs are in the
+ * runner's `raw`. They lie in the runner's tape. Returns 0 where the row has no prediction. */
+NNTI_FN int nnti_take_variance_parts(nnt_runner *runner, const nnti_test *test, size_t place,
+                                     nnti_variance_parts *parts, nnt_error *err);
+NNTI_FN double nnti_variance_of(const nnt_model *model, const nnti_variance_parts *parts, size_t k);
+
+/* Makes the quantiles of output k from a list of errors over their present deviations, which it empties, and scales the
+ * deviations to suit. */
+NNTI_FN void nnti_calibrate_deviations(nnt_model *model, size_t k, nnti_buffer *list, nnt_group *group, nnt_error *err);
+
+/* intervals.c. How many deviations hold a share `level` of the errors of output k. */
+NNTI_FN double nnti_deviations_for(const nnt_model *model, size_t k, double level, nnt_error *err);
+
+/* A target in the units of the nets, beyond any bounds. */
+NNTI_INLINE double nnti_unbounded_target(const nnt_model *model, size_t k, double raw) {
+    const nnti_unit *unit = &model->encoding.units[model->encoding.input_units + k];
+    return nnti_clamp((nnti_transformed(unit, raw) - unit->offset) / unit->scale, -NNTI_FARTHEST, NNTI_FARTHEST);
+}
+
+#endif
 
 NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err) {
     nnt_model *model = NNTI_NEW(nnt_model, 1, err);
@@ -13259,8 +13365,21 @@ NNTI_FN void nnti_quantiles_free(const nnt_model *model, const nnti_error_quanti
     nnti_free(quantiles);
 }
 
+NNTI_FN void nnti_uncertainty_free(nnt_model *model) {
+    const nnti_uncertainty *u = model->uncertainty;
+    if (!u) return;
+    for (size_t k = 0; u->quantiles && k < model->info.outputs; k++) nnti_free(u->quantiles[k].pairs);
+    nnti_free(u->quantiles);
+    nnti_free(u->scales);
+    nnti_free(u->ramps);
+    nnti_free(u->factor);
+    nnti_free(u);
+    model->uncertainty = NULL;
+}
+
 NNTI_FN void nnti_model_set_quantiles(nnt_model *model, nnti_error_quantiles *quantiles, size_t rows) {
     nnti_quantiles_free(model, model->quantiles);
+    if (!quantiles) nnti_uncertainty_free(model);
     model->quantiles = quantiles;
     model->info.calibration_rows = rows;
 }
@@ -13820,6 +13939,89 @@ NNTI_FN size_t nnti_runner_bind(nnt_runner *runner, nnti_binding *binding, const
     nnti_binding_free(binding);
     runner->unmeasured = runner->warmup != 0;
     return nnti_model_bind(model, binding, data, 0, err);
+}
+/* The variance of a static model's prediction for one row. */
+
+NNTI_FN nnti_uncertainty *nnti_uncertainty_add(nnt_model *model, nnt_error *err) {
+    nnti_uncertainty_free(model);
+    nnti_uncertainty *u = model->uncertainty = NNTI_NEW(nnti_uncertainty, 1, err);
+    if (!u) return NULL;
+    u->quantiles = NNTI_NEW(nnti_error_quantiles, model->info.outputs, err);
+    u->scales = NNTI_NEW(double, 2 * model->info.outputs, err);
+    if (u->scales) u->spreads = u->scales + model->info.outputs;
+    return err->status ? NULL : u;
+}
+
+static void nnti_take_leverage(const nnt_model *model, const nnti_real *frame, nnti_variance_parts *parts) {
+    const nnti_op *last = nnti_last_op(&model->members->net);
+    const nnti_uncertainty *u = model->uncertainty;
+    for (const nnti_operand *x = last->operands; x < last->operands + last->operand_count; x++)
+        for (size_t i = 0; i < x->units; i++)
+            parts->features[x->column + i] =
+                (double)frame[model->members->interpreter.stages[x->op].values + x->first + i];
+    parts->features[last->fan_in] = 1;
+    parts->leverage = 0;
+    for (size_t j = 0, at = 0; u && j < u->order; j++) {
+        double sum = 0;
+        for (size_t i = 0; i <= j; i++) sum += u->factor[at++] * parts->features[i];
+        parts->leverage += sum * sum;
+    }
+}
+
+/* The weighted mean and variance, by West's updates. The sums hold the weights so far. */
+static void nnti_take_members(const nnt_model *model, nnti_real *frame, nnti_variance_parts *parts) {
+    for (const nnti_member *m = model->members; m < model->members + model->info.nets; m++) {
+        nnti_interpret_forward(&m->interpreter, frame, 1);
+        if (m == model->members) nnti_take_leverage(model, frame, parts);
+        for (size_t j = 0, k = m->first_output; j < nnti_last_op(&m->net)->units; j++, k++) {
+            const double y = (double)frame[m->interpreter.outputs + j], step = y - parts->means[k];
+            parts->sums[k] += m->share;
+            parts->means[k] += step * m->share / parts->sums[k];
+            parts->spreads[k] += m->share * step * (y - parts->means[k]);
+        }
+    }
+    for (size_t k = 0; k < model->info.outputs; k++) {
+        const nnti_unit *unit = &model->encoding.units[model->encoding.input_units + k];
+        if (unit->high > unit->low) parts->means[k] = nnti_clamp(parts->means[k], unit->low, unit->high);
+        parts->spreads[k] = fmax(parts->spreads[k], 0) / parts->sums[k];
+        parts->sums[k] = 0;
+    }
+}
+
+NNTI_FN int nnti_take_variance_parts(nnt_runner *runner, const nnti_test *test, size_t place,
+                                     nnti_variance_parts *parts, nnt_error *err) {
+    const nnt_model *model = runner->model;
+    const size_t outputs = model->info.outputs, sources = nnti_source_count(model),
+                 size = sources + 2 * outputs + 2 + nnti_last_op(&model->members->net)->fan_in + 1;
+    double *tape = (double *)nnti_grow(runner->tape, &runner->tape_size, size, sizeof(double), err);
+    if (tape) runner->tape = tape;
+    if (test) nnti_runner_admit_row(runner, 0, test, place, err);
+    if (!tape || err->status || !*runner->present) return 0;
+    memset(tape, 0, size * sizeof *tape);
+    parts->sources = tape;
+    parts->means = tape + model->info.encoded_inputs;
+    parts->spreads = tape + sources;
+    parts->sums = parts->spreads + outputs;
+    parts->features = parts->sums + outputs + 2;
+    for (size_t u = 0; u < model->info.encoded_inputs; u++) tape[u] = (double)runner->values[u];
+    for (size_t i = 0; i < model->info.inputs; i++) parts->means[outputs + i] = nnti_is_nan(runner->raw[i]);
+    tape[sources - 1] = !nnti_is_finite(runner->day);
+    nnti_take_members(model, runner->values, parts);
+    parts->sums[outputs] = 1;
+    for (size_t i = 0; model->uncertainty && i < model->uncertainty->ramp_count; i++) {
+        const nnti_variance_ramp *ramp = &model->uncertainty->ramps[i];
+        parts->sums[ramp->sum] += ramp->weight * nnti_clamp((tape[ramp->source] - ramp->start) * ramp->gain, 0, 1);
+    }
+    return 1;
+}
+
+NNTI_FN double nnti_variance_of(const nnt_model *model, const nnti_variance_parts *parts, size_t k) {
+    const nnti_uncertainty *u = model->uncertainty;
+    const double growth = parts->sums[model->info.outputs], noise = exp(fmin(parts->sums[k], 50));
+    return fmax(u->scales[k] *
+                        hypot(noise * (1 + growth * parts->leverage), u->spreads[k] * growth * parts->spreads[k]) +
+                    parts->sums[model->info.outputs + 1],
+                0);
 }
 /* The frame around a file's sections. */
 /* What a model file and a checkpoint share: a header, tagged sections and a checksum. docs/file-formats.md gives the
@@ -16196,6 +16398,189 @@ NNT_API int nnt_data_date(const nnt_data *data, size_t row, char text[32]) {
     if (moment.parts) nnti_write_moment(text, moment, data->frequency.parts);
     return moment.parts != 0;
 }
+/* Calibration by split conformal prediction. Among n errors of rows that the nets did not fit, that of rank
+ * (n + 1) level is not exceeded by a share `level` of new rows, whatever their distribution. */
+
+#include <stdlib.h>
+
+typedef struct nnti_residuals {
+    const nnt_model *model;
+    nnti_buffer *lists; /* of doubles, for each target, and then for each class */
+    size_t rows;
+    nnt_error *err;
+} nnti_residuals;
+
+static void nnti_note_residuals(void *context, double weight, const double *targets, const double *result) {
+    nnti_residuals *m = (nnti_residuals *)context;
+    (void)weight;
+    m->rows++;
+    for (size_t k = 0; k < m->model->info.targets; k++) {
+        if (nnti_is_nan(targets[k])) continue;
+        const double residual = !m->model->info.classes ? fabs(targets[k] - result[k])
+                                : targets[k] < 0        ? 0
+                                                        : -result[(size_t)targets[k]];
+        const double kept = nnti_is_finite(residual) ? residual : DBL_MAX;
+        nnti_buffer_add(&m->lists[k], &kept, sizeof kept, m->err);
+        if (m->model->info.classes && targets[k] >= 0)
+            nnti_buffer_add(&m->lists[1 + (size_t)targets[k]], &kept, sizeof kept, m->err);
+    }
+}
+
+/* Those of all shards, in a new array. The list is left empty. */
+static double *nnti_sorted_list(nnti_buffer *list, size_t *count, nnt_group *group, nnt_error *err) {
+    *count = list->size / sizeof(double);
+    double *values = (double *)nnti_group_collect(group, list->bytes, count, sizeof(double), err);
+    if (values) qsort(values, *count, sizeof *values, nnti_compare_doubles);
+    list->size = 0;
+    return values;
+}
+
+/* The gap between stored ranks is a fifth of their distance from the largest, and at most n / 20. */
+static size_t nnti_rank_below(size_t rank, size_t n) {
+    const size_t step = nnti_max(nnti_min((n - rank) / 5, n / 20), 1);
+    return rank > step ? rank - step : rank > 1;
+}
+
+NNTI_FN void nnti_quantiles_build(nnti_error_quantiles *quantiles, nnti_buffer *list, nnt_group *group,
+                                  nnt_error *err) {
+    size_t n, count = 0;
+    double *residuals = nnti_sorted_list(list, &n, group, err);
+    if (!residuals) return;
+    for (size_t rank = n; rank; rank = nnti_rank_below(rank, n)) count++;
+    quantiles->pairs = NNTI_NEW(double, 2 * count, err);
+    quantiles->count = count;
+    for (size_t rank = n; rank && quantiles->pairs; rank = nnti_rank_below(rank, n)) {
+        quantiles->pairs[2 * --count] = (double)rank;
+        quantiles->pairs[2 * count + 1] = residuals[rank - 1];
+    }
+    nnti_free(residuals);
+}
+
+NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err) {
+    const size_t targets = model->info.targets;
+    nnt_group *group = err->status ? NULL : tests->binding->data->group;
+    nnti_error_quantiles *quantiles = NNTI_NEW(nnti_error_quantiles, nnti_quantile_sets(model), err);
+    nnti_residuals m = {model, NNTI_NEW(nnti_buffer, targets + model->info.classes, err), 0, err};
+    for (size_t first = 0; quantiles && m.lists && first < nnti_quantile_sets(model); first += targets) {
+        m.rows = 0;
+        for (size_t i = 0; i < count; i++) {
+            tests[i].runner->one_step = first > 0;
+            nnti_visit_test(&tests[i], nnti_note_residuals, &m, err);
+        }
+        for (size_t k = 0; k < targets; k++) nnti_quantiles_build(&quantiles[first + k], &m.lists[k], group, err);
+    }
+    const nnti_uncertainty *u =
+        model->info.classes && !model->info.longest_delay ? nnti_uncertainty_add(model, err) : NULL;
+    for (size_t k = 0; u && m.lists && k < model->info.classes; k++)
+        nnti_quantiles_build(&u->quantiles[k], &m.lists[1 + k], group, err);
+    for (size_t k = 0; m.lists && k < targets + model->info.classes; k++) nnti_free(m.lists[k].bytes);
+    nnti_free(m.lists);
+    m.rows = nnti_group_count(group, m.rows, err);
+    if (!m.rows) nnti_fail(err, NNT_ERROR_DATA, "no row that has an input and a target is left to calibrate on");
+    if (err->status) nnti_quantiles_free(model, quantiles);
+    else nnti_model_set_quantiles(model, quantiles, m.rows);
+}
+
+NNTI_FN void nnti_calibrate_deviations(nnt_model *model, size_t k, nnti_buffer *list, nnt_group *group,
+                                       nnt_error *err) {
+    nnti_error_quantiles *q = &model->uncertainty->quantiles[k], fresh = {0, NULL};
+    nnti_quantiles_build(&fresh, list, group, err);
+    if (err->status) nnti_free(fresh.pairs);
+    if (err->status) return;
+    nnti_free(q->pairs);
+    *q = fresh;
+    if (!nnti_quantiles_reach(q, 0.9)) return;
+    const double factor = fmax(nnti_quantiles_read(q, 0.9, "", err) / NNTI_NINETY, 1e-15);
+    for (size_t i = 0; i < q->count; i++) q->pairs[2 * i + 1] /= factor;
+    model->uncertainty->scales[k] = nnti_clamp(model->uncertainty->scales[k] * factor * factor, 1e-30, 1e30);
+}
+
+/* The deviations keep their shape, and get the size that the test's rows show. */
+static void nnti_recalibrate(nnt_model *model, const nnti_test *test, nnt_error *err) {
+    const size_t outputs = model->info.outputs;
+    nnti_buffer *lists = NNTI_NEW(nnti_buffer, outputs, err);
+    nnti_variance_parts parts;
+    for (size_t r = 0; lists && r < test->count; r++) {
+        if (!nnti_is_scored(test->binding, r) || !nnti_take_variance_parts(test->runner, test, r, &parts, err))
+            continue;
+        double *targets = test->runner->raw;
+        for (size_t k = nnti_binding_targets(test->binding, r, targets) ? outputs : 0; k--;) {
+            if (nnti_is_nan(targets[k])) continue;
+            const double z = fabs(nnti_unbounded_target(model, k, targets[k]) - parts.means[k]) /
+                             sqrt(nnti_variance_of(model, &parts, k) + 1e-200);
+            nnti_buffer_add(&lists[k], &z, sizeof z, err);
+        }
+    }
+    for (size_t k = 0; lists && k < outputs; k++) {
+        nnti_calibrate_deviations(model, k, &lists[k], NULL, err);
+        nnti_free(lists[k].bytes);
+    }
+    nnti_free(lists);
+}
+
+NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, long warmup, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(model, "model", err) || !nnti_given(data, "data", err) || !nnti_has_nets(model, "calibration", err))
+        return err->status;
+    nnti_binding binding;
+    nnti_check_markers(data, &model->encoding.schema, err);
+    const size_t rows = nnti_model_bind(model, &binding, data, 1, err);
+    const nnti_test test = {nnt_runner_create(model, err), &binding, NULL, rows, 0};
+    nnt_runner_set_feedback(test.runner, warmup, 0, err);
+    nnti_sketch_sift(&model->sketch, &binding, model->info.longest_delay != 0, err);
+    if (!err->status && !memchr(binding.unscored, 0, rows))
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "the model was trained on these rows, so its errors there are too small; give new ones");
+    if (!err->status) nnti_calibrate(model, &test, 1, err);
+    if (!err->status && model->uncertainty && !model->info.classes) nnti_recalibrate(model, &test, err);
+    nnti_binding_free(&binding);
+    nnt_runner_free(test.runner);
+    return err->status;
+}
+
+NNTI_FN double nnti_quantiles_read(const nnti_error_quantiles *quantiles, double level, const char *target,
+                                   nnt_error *err) {
+    const double n = quantiles->count ? quantiles->pairs[2 * quantiles->count - 2] : 0,
+                 rank = ceil((n + 1) * level - 1e-9);
+    const double *pair = quantiles->pairs;
+    if (!nnti_quantiles_reach(quantiles, level)) {
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "a level of %g needs %.15g calibration rows, and the model has %.15g for '%s'; ask for less, or "
+                  "--calibrate on more rows",
+                  level, ceil(level / (1 - level) * (1 - 1e-9)), n, target);
+        return 0;
+    }
+    while (*pair < rank) pair += 2;
+    if (pair == quantiles->pairs) return pair[1];
+    return pair[1] - (pair[1] - pair[-1]) * ((*pair - rank) / (*pair - pair[-2]));
+}
+
+NNTI_FN void nnti_check_level(double level, nnt_error *err) {
+    if (!nnti_is_finite(level) || level <= 0 || level >= 1)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "an interval's level lies between 0 and 1, such as 0.9; %g does not", level);
+}
+
+NNTI_FN int nnti_is_calibrated(const nnt_model *model, nnt_error *err) {
+    if (!model->quantiles)
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "the model has no intervals, for want of rows that no training saw; train it "
+                  "with --validation 0.15 or FILE, or --calibrate on other rows");
+    return model->quantiles && !err->status;
+}
+
+NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err) || !nnti_given(margins, "margins", err)) return err->status;
+    const nnt_model *model = runner->model;
+    nnti_check_level(level, err);
+    if (!nnti_target_width_fits(model, count, err) || !nnti_is_calibrated(model, err)) return err->status;
+    for (size_t k = 0, first = model->info.feedback && runner->one_step ? count : 0; k < count; k++)
+        margins[k] =
+            fabs(nnti_quantiles_read(&model->quantiles[first + k], level, nnt_model_target(model, k)->name, err));
+    return err->status;
+}
 /* The importance of inputs, by Jansen's estimate of the total Sobol index: half the mean squared change in a prediction
  * when one input is taken from another row, over the predictions' variance. A dynamic model's input is shifted in time
  * instead, which keeps its spectrum, and by several lengths. */
@@ -16298,222 +16683,130 @@ NNT_API nnt_status nnt_importance(const nnt_runner *runner, const nnt_data *data
 }
 
 #undef NNTI_IMPORTANCE_BUDGET
-/* Prediction intervals by split conformal prediction. Among n errors of rows that the nets did not fit, that of rank
- * (n + 1) level is not exceeded by a share `level` of new rows, whatever their distribution.
- *
- * Where the members of a committee held out different rows, each error is that of one member. Its square exceeds the
- * committee's by the members' variance (Krogh and Vedelsby), which is taken off as if it were normal. */
+/* Each row's interval and deviation, or its set of classes. */
 
-#include <stdlib.h>
+/* Where the scaled errors are too few for the level, the plain ones give the shape of the tail. */
+NNTI_FN double nnti_deviations_for(const nnt_model *model, size_t k, double level, nnt_error *err) {
+    const nnti_error_quantiles *own = &model->uncertainty->quantiles[k], *plain = &model->quantiles[k];
+    const char *name = nnt_model_target(model, k)->name;
+    if (nnti_quantiles_reach(own, level)) return nnti_quantiles_read(own, level, name, err);
+    const double margin = nnti_quantiles_read(plain, level, name, err);
+    return margin > 0 ? NNTI_NINETY * margin / fmax(nnti_quantiles_read(plain, 0.9, name, err), margin / 1e6) : 0;
+}
 
-typedef struct nnti_residuals {
-    const nnt_model *model;
-    nnti_buffer *lists; /* of doubles, for each target */
-    size_t rows;
-    nnt_error *err;
-} nnti_residuals;
+/* The least probability with which class k is in the set. A class with too few rows for the level needs no more than
+ * the least that any of them had, or than all rows suggest. */
+static double nnti_least_probability(const nnt_model *model, size_t k, double level, nnt_error *err) {
+    const nnti_error_quantiles *own = model->uncertainty && k != NNTI_NONE ? &model->uncertainty->quantiles[k] : NULL;
+    const double pooled = -nnti_quantiles_read(model->quantiles, level, nnt_model_target(model, 0)->name, err);
+    if (!own || !own->count) return pooled;
+    if (nnti_quantiles_reach(own, level)) return -nnti_quantiles_read(own, level, "", err);
+    return fmin(pooled, -own->pairs[2 * own->count - 1]);
+}
 
-static void nnti_note_residuals(void *context, double weight, const double *targets, const double *result) {
-    nnti_residuals *m = (nnti_residuals *)context;
-    (void)weight;
-    m->rows++;
-    for (size_t k = 0; k < m->model->info.targets; k++) {
-        if (nnti_is_nan(targets[k])) continue;
-        const double residual = !m->model->info.classes ? fabs(targets[k] - result[k])
-                                : targets[k] < 0        ? 0
-                                                        : -result[(size_t)targets[k]];
-        const double kept = nnti_is_finite(residual) ? residual : DBL_MAX;
-        nnti_buffer_add(&m->lists[k], &kept, sizeof kept, m->err);
+static void nnti_put_bounds(const nnt_intervals *out, size_t at, double low, double high, double deviation) {
+    if (out->low) out->low[at] = low;
+    if (out->high) out->high[at] = high;
+    if (out->deviation) out->deviation[at] = deviation;
+}
+
+/* `own` is the model that served the row. */
+static void nnti_put_classes(const nnt_runner *runner, const nnt_model *own, const nnt_intervals *out, size_t at,
+                             nnt_error *err) {
+    const size_t classes = runner->model->info.classes, best = nnti_largest(runner->results, classes);
+    size_t count = 0;
+    for (size_t k = 0; k < classes; k++) {
+        const double p = runner->results[k];
+        const size_t index = own == runner->model ? k : nnti_owners_class(own, runner->model, k);
+        const int in =
+            k == best || ((out->low || out->high) && p >= nnti_least_probability(own, index, out->level, err));
+        count += (size_t)in;
+        nnti_put_bounds(out, at + k, 0, in, sqrt(fmax(p * (1 - p), 0)));
+    }
+    if (out->low) out->low[at + best] = count == 1;
+}
+
+/* A dynamic model, or one of an earlier release, has one margin for all rows. */
+static void nnti_put_margins(const nnt_runner *runner, const nnt_model *own, const nnt_intervals *out, size_t at,
+                             nnt_error *err) {
+    for (size_t k = 0; k < own->info.targets; k++) {
+        const nnti_error_quantiles *q =
+            &own->quantiles[(own->info.feedback && runner->one_step) * own->info.targets + k];
+        const char *name = nnt_model_target(own, k)->name;
+        const double y = runner->results[k],
+                     margin = out->low || out->high ? nnti_quantiles_read(q, out->level, name, err) : 0;
+        nnti_put_bounds(out, at + k, nnti_saturate(y - margin), nnti_saturate(y + margin),
+                        out->deviation ? nnti_quantiles_read(q, 0.9, name, err) / NNTI_NINETY : 0);
     }
 }
 
-/* For each row of a fold: the variance among the other folds' members, times 1 - 1 / folds, in squares of the scale. */
-static void nnti_note_variances(const nnti_residuals *m, const nnti_test *tests, size_t count) {
-    const size_t targets = m->model->info.targets;
-    const nnti_unit *units = m->model->encoding.units + m->model->encoding.input_units;
-    double *means = NNTI_NEW(double, 2 * targets, m->err);
-    for (size_t f = 0; means && f < count; f++) {
-        nnti_test one = tests[f];
-        for (one.count = 1; one.count <= tests[f].count && !m->err->status; one.count++) {
-            double n = 0, *spreads = means + targets;
-            memset(means, 0, 2 * targets * sizeof *means);
-            for (size_t g = 0; g < count; g++) {
-                if (g == f) continue;
-                one.runner = tests[g].runner;
-                nnti_runner_take(one.runner, &one, one.count - 1, m->err);
-                n++;
-                for (size_t k = 0; k < targets; k++) {
-                    const double y = one.runner->results[k] / nnti_raw_scale(&units[k]), step = y - means[k];
-                    means[k] += step / n;
-                    spreads[k] += step * (y - means[k]);
-                }
-            }
-            for (size_t k = 0; k < targets; k++) {
-                const double variance = nnti_is_finite(spreads[k]) ? spreads[k] / (n - 1) * n / (n + 1) : 0;
-                nnti_buffer_add(&m->lists[k], &variance, sizeof variance, m->err);
-            }
-        }
+/* Both go through the target's transform. */
+static void nnti_put_row_intervals(nnt_runner *own, const nnt_intervals *out, size_t at, nnt_error *err) {
+    const nnt_model *model = own->model;
+    nnti_variance_parts parts;
+    for (size_t k = nnti_take_variance_parts(own, NULL, 0, &parts, err) ? model->info.outputs : 0; k--;) {
+        const nnti_unit *unit = &model->encoding.units[model->encoding.input_units + k];
+        const double deviation = sqrt(nnti_variance_of(model, &parts, k));
+        const double margin = out->low || out->high ? deviation * nnti_deviations_for(model, k, out->level, err) : 0;
+        double ends[4] = {-margin, margin, -deviation, deviation};
+        for (size_t i = 0; i < 4; i++)
+            ends[i] = nnti_untransformed(unit, nnti_saturate(unit->offset + unit->scale * (parts.means[k] + ends[i])));
+        nnti_put_bounds(out, at + k, ends[0], ends[1],
+                        unit->transform ? ends[3] / 2 - ends[2] / 2 : nnti_saturate(unit->scale * deviation));
     }
-    nnti_free(means);
 }
 
-/* Those of all shards, in a new array. The list is left empty. */
-static double *nnti_sorted_list(nnti_buffer *list, size_t *count, nnt_group *group, nnt_error *err) {
-    *count = list->size / sizeof(double);
-    double *values = (double *)nnti_group_collect(group, list->bytes, count, sizeof(double), err);
-    if (values) qsort(values, *count, sizeof *values, nnti_compare_doubles);
-    list->size = 0;
-    return values;
+static int nnti_has_variances(const nnt_model *model) { return model->uncertainty && !model->info.classes; }
+
+/* For the row that has just been admitted, and has its result unless its model has variances. */
+static void nnti_put_intervals(nnt_runner *runner, const nnt_intervals *out, size_t row, nnt_error *err) {
+    nnt_runner *own = runner->inner ? runner->inner : runner;
+    const size_t outputs = runner->model->info.outputs, at = row * outputs;
+    for (size_t k = 0; k < outputs; k++) nnti_put_bounds(out, at + k, nnti_nan(), nnti_nan(), nnti_nan());
+    if (err->status || !*runner->present || !nnti_is_calibrated(own->model, err)) return;
+    if (nnti_has_variances(own->model)) nnti_put_row_intervals(own, out, at, err);
+    else (runner->model->info.classes ? nnti_put_classes : nnti_put_margins)(runner, own->model, out, at, err);
 }
 
-/* The z for which a normal value lies within z deviations with that chance. */
-static double nnti_normal_quantile(double level) {
-    double z = 0;
-    for (int bit = 3; bit > -40; bit--)
-        if (erf((z + ldexp(1, bit)) / sqrt(2.0)) < level) z += ldexp(1, bit);
-    return z;
+static int nnti_intervals_fit(const nnt_runner *runner, const nnt_intervals *out, nnt_error *err) {
+    if (!nnti_given(runner, "runner", err) || !nnti_given(out, "intervals", err)) return 0;
+    if (out->low || out->high) nnti_check_level(out->level, err);
+    if (out->width != runner->model->info.outputs)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the intervals' width is %zu, but the model has %zu %s", out->width,
+                  runner->model->info.outputs, runner->model->info.classes ? "classes" : "targets");
+    return nnti_is_calibrated(runner->model, err);
 }
 
-/* By the median variance, since a few rows have a far larger one. No margin is more than halved. */
-static void nnti_quantiles_narrow(const nnti_error_quantiles *quantiles, nnti_buffer *variances, double scale,
-                                  nnt_group *group, nnt_error *err) {
-    size_t n;
-    double *sorted = nnti_sorted_list(variances, &n, group, err), least = 0;
-    for (size_t i = 0; sorted && n && i < quantiles->count; i++) {
-        double *pair = quantiles->pairs + 2 * i;
-        const double z = nnti_normal_quantile(*pair / (quantiles->pairs[2 * quantiles->count - 2] + 1));
-        const double share = pair[1] > 0 ? fmin(z * sqrt(sorted[n / 2]) * scale / pair[1], 1) : 0;
-        least = pair[1] = fmax(pair[1] * sqrt(fmax(1 - share * share, 0.25)), least);
-    }
-    nnti_free(sorted);
-}
-
-/* The gap between stored ranks is a fifth of their distance from the largest, and at most n / 20. */
-static size_t nnti_rank_below(size_t rank, size_t n) {
-    const size_t step = nnti_max(nnti_min((n - rank) / 5, n / 20), 1);
-    return rank > step ? rank - step : rank > 1;
-}
-
-NNTI_FN void nnti_quantiles_build(nnti_error_quantiles *quantiles, nnti_buffer *list, nnt_group *group,
-                                  nnt_error *err) {
-    size_t n, count = 0;
-    double *residuals = nnti_sorted_list(list, &n, group, err);
-    if (!residuals) return;
-    for (size_t rank = n; rank; rank = nnti_rank_below(rank, n)) count++;
-    quantiles->pairs = NNTI_NEW(double, 2 * count, err);
-    quantiles->count = count;
-    for (size_t rank = n; rank && quantiles->pairs; rank = nnti_rank_below(rank, n)) {
-        quantiles->pairs[2 * --count] = (double)rank;
-        quantiles->pairs[2 * count + 1] = residuals[rank - 1];
-    }
-    nnti_free(residuals);
-}
-
-NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err) {
-    const size_t targets = model->info.targets;
-    nnt_group *group = err->status ? NULL : tests->binding->data->group;
-    nnti_error_quantiles *quantiles = NNTI_NEW(nnti_error_quantiles, nnti_quantile_sets(model), err);
-    nnti_residuals m = {model, NNTI_NEW(nnti_buffer, targets, err), 0, err};
-    for (size_t first = 0; quantiles && m.lists && first < nnti_quantile_sets(model); first += targets) {
-        m.rows = 0;
-        for (size_t i = 0; i < count; i++) {
-            tests[i].runner->one_step = first > 0;
-            nnti_visit_test(&tests[i], nnti_note_residuals, &m, err);
-        }
-        for (size_t k = 0; k < targets; k++) nnti_quantiles_build(&quantiles[first + k], &m.lists[k], group, err);
-    }
-    if (count > 2 && !model->info.classes && quantiles && m.lists) {
-        nnti_note_variances(&m, tests, count);
-        for (size_t k = 0; k < targets; k++)
-            nnti_quantiles_narrow(&quantiles[k], &m.lists[k],
-                                  nnti_raw_scale(&model->encoding.units[model->encoding.input_units + k]), group, err);
-    }
-    for (size_t k = 0; m.lists && k < targets; k++) nnti_free(m.lists[k].bytes);
-    nnti_free(m.lists);
-    m.rows = nnti_group_count(group, m.rows, err);
-    if (!m.rows) nnti_fail(err, NNT_ERROR_DATA, "no row that has an input and a target is left to calibrate on");
-    if (err->status) nnti_quantiles_free(model, quantiles);
-    else nnti_model_set_quantiles(model, quantiles, m.rows);
-}
-
-NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, long warmup, nnt_error *err) {
+NNT_API nnt_status nnt_predict_intervals(nnt_runner *runner, size_t rows, const double *inputs, size_t input_width,
+                                         const nnt_intervals *intervals, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    if (!nnti_given(model, "model", err) || !nnti_given(data, "data", err) || !nnti_has_nets(model, "calibration", err))
-        return err->status;
-    nnti_binding binding;
-    nnti_check_markers(data, &model->encoding.schema, err);
-    const size_t rows = nnti_model_bind(model, &binding, data, 1, err);
-    const nnti_test test = {nnt_runner_create(model, err), &binding, NULL, rows, 0};
-    nnt_runner_set_feedback(test.runner, warmup, 0, err);
-    nnti_sketch_sift(&model->sketch, &binding, model->info.longest_delay != 0, err);
-    if (!err->status && !memchr(binding.unscored, 0, rows))
-        nnti_fail(err, NNT_ERROR_DATA,
-                  "the model was trained on these rows, so its errors there are too small; give new ones");
-    if (!err->status) nnti_calibrate(model, &test, 1, err);
-    nnti_binding_free(&binding);
-    nnt_runner_free(test.runner);
-    return err->status;
-}
-
-static double nnti_quantiles_read(const nnti_error_quantiles *quantiles, double level, const char *target,
-                                  nnt_error *err) {
-    const double n = quantiles->count ? quantiles->pairs[2 * quantiles->count - 2] : 0,
-                 rank = ceil((n + 1) * level - 1e-9);
-    const double *pair = quantiles->pairs;
-    if (rank > n || !quantiles->count) {
-        nnti_fail(err, NNT_ERROR_DATA,
-                  "a level of %g needs %.15g calibration rows, and the model has %.15g for '%s'; ask for less, or "
-                  "--calibrate on more rows",
-                  level, ceil(level / (1 - level) * (1 - 1e-9)), n, target);
-        return 0;
-    }
-    while (*pair < rank) pair += 2;
-    if (pair == quantiles->pairs) return pair[1];
-    return pair[1] - (pair[1] - pair[-1]) * ((*pair - rank) / (*pair - pair[-2]));
-}
-
-static void nnti_model_margins(const nnt_model *model, int one_step, double level, double *margins, size_t count,
-                               nnt_error *err) {
-    if (!nnti_is_finite(level) || level <= 0 || level >= 1)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "an interval's level lies between 0 and 1, such as 0.9; %g does not", level);
-    if (!nnti_target_width_fits(model, count, err)) return;
-    if (!model->quantiles)
-        nnti_fail(err, NNT_ERROR_DATA,
-                  "the model has no intervals, for want of rows that no training saw; train it "
-                  "with --validation 0.15 or FILE, or --calibrate on other rows");
-    for (size_t k = 0, first = model->info.feedback && one_step ? count : 0; model->quantiles && k < count; k++)
-        margins[k] =
-            fabs(nnti_quantiles_read(&model->quantiles[first + k], level, nnt_model_target(model, k)->name, err));
-}
-
-NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    if (nnti_given(runner, "runner", err) && nnti_given(margins, "margins", err))
-        nnti_model_margins(runner->model, runner->one_step, level, margins, count, err);
-    return err->status;
-}
-
-NNT_API nnt_status nnt_margins_data(const nnt_runner *runner, const nnt_data *data, double level, double *margins,
-                                    size_t width, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    if (!nnti_given(data, "data", err) || nnt_margins(runner, level, margins, width, err)) return err->status;
-    const nnti_submodels *s = &runner->model->submodels;
-    if (!s->count) {
-        for (size_t i = width; i < data->info.rows * width; i++) margins[i] = margins[i - width];
-        return NNT_OK;
-    }
-    nnti_binding binding;
-    const size_t rows = nnti_model_bind(runner->model, &binding, data, 0, err);
-    double *raw = NNTI_NEW(double, runner->model->info.inputs, err);
+    if (!nnti_intervals_fit(runner, intervals, err)) return err->status;
+    const nnt_model *model = runner->model;
+    nnti_arrays_fit(model, inputs, input_width, intervals, model->info.targets, err);
     for (size_t r = 0; r < rows && !err->status; r++) {
-        nnti_binding_inputs(&binding, r, raw);
-        nnti_model_margins(nnti_serving_model(s, nnti_submodel_index(s, raw[s->input])), 0, level, margins + r * width,
-                           width, err);
+        const double *row = input_width ? inputs + r * input_width : NULL;
+        runner->day = row && input_width > model->info.inputs ? row[input_width - 1] : nnti_nan();
+        nnti_runner_admit_any(runner, 0, row, 0, r + 1, err);
+        if (!err->status && !nnti_has_variances(model)) nnti_runner_run(runner, 1);
+        nnti_put_intervals(runner, intervals, r, err);
     }
-    nnti_free(raw);
+    return err->status;
+}
+
+NNT_API nnt_status nnt_predict_intervals_data(nnt_runner *runner, const nnt_data *data, const nnt_intervals *intervals,
+                                              nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(data, "data", err) || !nnti_intervals_fit(runner, intervals, err)) return err->status;
+    nnti_binding binding;
+    nnti_test test = {runner, &binding, NULL, 0, 0};
+    for (const size_t rows = nnti_runner_bind(runner, &binding, data, err); test.count < rows && !err->status;) {
+        const size_t place = test.count++, row = nnti_given_row(&binding, place);
+        if (nnti_has_variances(runner->model)) nnti_runner_admit_row(runner, 0, &test, place, err);
+        else nnti_runner_take(runner, &test, place, err);
+        if (row != NNTI_NONE) nnti_put_intervals(runner, intervals, row, err);
+    }
     nnti_binding_free(&binding);
     return err->status;
 }
@@ -16765,6 +17058,7 @@ NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding);
 NNTI_FN void nnti_wire_net(nnti_wire *wire, nnti_net *net); /* its layers and links */
 NNTI_FN void nnti_wire_member(nnti_wire *wire, nnti_member *member);
 NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_encoding *encoding);
+NNTI_FN void nnti_wire_uncertainty(nnti_wire *wire, nnt_model *model);
 NNTI_FN void nnti_wire_sketch(nnti_wire *wire, nnti_sketch *sketch);
 
 /* The parts of a score, which may be NULL. */
@@ -16824,6 +17118,11 @@ static void nnti_write_sections(nnti_wire *wire, nnt_model *model) {
         else nnti_wire_intervals(wire, model);
         nnti_section_close(wire, start);
     }
+    if (model->uncertainty) {
+        const size_t start = nnti_section_open(wire, "vars");
+        nnti_wire_uncertainty(wire, model);
+        nnti_section_close(wire, start);
+    }
     if (model->sketch.limit) {
         const size_t start = nnti_section_open(wire, "seen");
         nnti_wire_sketch(wire, &model->sketch);
@@ -16869,7 +17168,7 @@ static void nnti_read_submodels(nnti_wire *wire, nnt_model *model) {
 }
 
 static nnt_model *nnti_model_sections(nnti_wire file, int outermost) {
-    nnti_wire section, ahead = file, intervals = nnti_wire_over(NULL, 0, file.err);
+    nnti_wire section, ahead = file, intervals = nnti_wire_over(NULL, 0, file.err), variances = intervals;
     size_t members = 0, columns = 0, reports = 0, m = 0;
     for (const char *tag; (tag = nnti_next_section(&ahead, &section)) != NULL;)
         members += memcmp(tag, "NETW", 4) == 0 && nnti_wire_expect(&file, section.end - section.at >= 96, "net");
@@ -16884,6 +17183,8 @@ static nnt_model *nnti_model_sections(nnti_wire file, int outermost) {
                 nnti_wire_report(&section, &model->report, &model->encoding);
         } else if (memcmp(tag, "ivls", 4) == 0) {
             intervals = section;
+        } else if (memcmp(tag, "vars", 4) == 0) {
+            variances = section;
         } else if (memcmp(tag, "seen", 4) == 0) {
             if (nnti_wire_expect(&file, !model->sketch.entries, "list of sections"))
                 nnti_wire_sketch(&section, &model->sketch);
@@ -16896,6 +17197,7 @@ static nnt_model *nnti_model_sections(nnti_wire file, int outermost) {
     if (model && nnti_wire_expect(&file, (members || model->submodels.count) && reports, "list of sections") &&
         !nnti_model_finish(model, NNT_ISA_AUTO, file.err) && intervals.at)
         nnti_wire_intervals(&intervals, model);
+    if (model && variances.at && !file.err->status) nnti_wire_uncertainty(&variances, model);
     return model;
 }
 
@@ -17237,20 +17539,56 @@ NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_en
     }
 }
 
+static void nnti_wire_quantiles(nnti_wire *wire, nnti_error_quantiles *quantiles) {
+    NNTI_FIELD(quantiles->count, nnti_wire_count(wire, quantiles->count, 16, "number of errors"));
+    if (!wire->out) quantiles->pairs = NNTI_NEW(double, 2 * quantiles->count, wire->err);
+    for (size_t j = 0; quantiles->pairs && j < 2 * quantiles->count; j++) {
+        NNTI_DOUBLE(quantiles->pairs[j]);
+        const double x = quantiles->pairs[j];
+        nnti_wire_expect(wire, nnti_is_finite(x) && (j % 2 || x > (j ? quantiles->pairs[j - 2] : 0)), "interval");
+    }
+}
+
 NNTI_FN void nnti_wire_intervals(nnti_wire *wire, nnt_model *model) {
     const size_t rows = nnti_wire_size(wire, model->info.calibration_rows, NNTI_NONE, "count");
     if (!wire->out)
         nnti_model_set_quantiles(model, NNTI_NEW(nnti_error_quantiles, nnti_quantile_sets(model), wire->err), rows);
-    for (size_t i = 0; model->quantiles && i < nnti_quantile_sets(model); i++) {
-        nnti_error_quantiles *quantiles = &model->quantiles[i];
-        NNTI_FIELD(quantiles->count, nnti_wire_count(wire, quantiles->count, 16, "number of errors"));
-        if (!wire->out) quantiles->pairs = NNTI_NEW(double, 2 * quantiles->count, wire->err);
-        for (size_t j = 0; quantiles->pairs && j < 2 * quantiles->count; j++) {
-            NNTI_DOUBLE(quantiles->pairs[j]);
-            const double x = quantiles->pairs[j];
-            nnti_wire_expect(wire, nnti_is_finite(x) && (j % 2 || x > (j ? quantiles->pairs[j - 2] : 0)), "interval");
-        }
+    for (size_t i = 0; model->quantiles && i < nnti_quantile_sets(model); i++)
+        nnti_wire_quantiles(wire, &model->quantiles[i]);
+}
+
+static void nnti_wire_finite_float(nnti_wire *wire, double *x) {
+    NNTI_FIELD(*x, nnti_wire_float(wire, *x));
+    nnti_wire_expect(wire, nnti_is_finite(*x), "uncertainty");
+}
+
+NNTI_FN void nnti_wire_uncertainty(nnti_wire *wire, nnt_model *model) {
+    const size_t outputs = model->info.outputs;
+    if (!nnti_wire_expect(wire, model->quantiles && model->info.nets && !model->info.longest_delay, "list of sections"))
+        return;
+    nnti_uncertainty *u = wire->out ? model->uncertainty : nnti_uncertainty_add(model, wire->err);
+    for (size_t k = 0; u && k < outputs; k++) nnti_wire_quantiles(wire, &u->quantiles[k]);
+    if (!u || model->info.classes) return;
+    for (size_t k = 0; k < 2 * outputs; k++) {
+        NNTI_DOUBLE(u->scales[k]);
+        nnti_wire_expect(wire, nnti_is_finite(u->scales[k]) && u->scales[k] >= 0 && u->scales[k] < FLT_MAX,
+                         "uncertainty");
     }
+    const size_t count = nnti_wire_count(wire, u->ramp_count, 20, "number of ramps");
+    if (!wire->out && (u->ramps = NNTI_NEW(nnti_variance_ramp, count, wire->err)) != NULL) u->ramp_count = count;
+    for (size_t i = 0; i < u->ramp_count; i++) {
+        nnti_variance_ramp *ramp = &u->ramps[i];
+        NNTI_HALF(ramp->sum, size_t, outputs + 1, "ramp");
+        NNTI_HALF(ramp->source, size_t, nnti_source_count(model) - 1, "ramp");
+        nnti_wire_finite_float(wire, &ramp->start);
+        nnti_wire_finite_float(wire, &ramp->gain);
+        nnti_wire_finite_float(wire, &ramp->weight);
+    }
+    const size_t order = nnti_last_op(&model->members->net)->fan_in + 1,
+                 size = nnti_wire_count(wire, u->order * (u->order + 1) / 2, 4, "size of a factor");
+    if (!size || !nnti_wire_expect(wire, size == nnti_mul(order, order + 1) / 2, "size of a factor")) return;
+    if (!wire->out && (u->factor = NNTI_NEW(double, size, wire->err)) != NULL) u->order = order;
+    for (size_t i = 0; u->factor && i < size; i++) nnti_wire_finite_float(wire, &u->factor[i]);
 }
 
 NNTI_FN void nnti_wire_sketch(nnti_wire *wire, nnti_sketch *sketch) {
@@ -22453,6 +22791,8 @@ typedef struct nnti_export {
     int floats, static_inline;
     nnti_buffer out;
     nnt_error *err;
+    double level; /* of the intervals, or 0 */
+    int deviation;
 } nnti_export;
 
 /* A new activation stops the build until each format's table has it. */
@@ -22480,7 +22820,8 @@ NNTI_INLINE const char *nnti_op_name(nnti_op_kind kind) {
  *   c classes   d dynamic   f floats   h static inline   i input units   k category inputs   m feedback
  *   x softmax   e input units or feedback   g gathers   w elementwise operations   t transforms
  *   a the date   b bounds   p operands in part   s a stack's shares   u features
- *   n outputs that are not linear in the nets' mean */
+ *   n outputs that are not linear in the nets' mean   v variances   l intervals   o deviations   r a last layer's
+ * factor */
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text);
 NNTI_FN void nnti_write(nnti_export *e, const char *format, ...) NNTI_PRINTF(2); /* a short template; no user's text */
 
@@ -22559,6 +22900,12 @@ static const char nnti_c_declarations[] =
     "D|/* jacobian[k * @_INPUTS + i] is the derivative of output k by input i.\n"
     "D| * It is 0 for a category, and for a missing input. */\n"
     "D|@_API void @_jacobian(const $ *in, $ *jacobian);\n"
+    "l|\n"
+    "l|/* For each output, the bounds that hold its true value in the share @_LEVEL of rows. */\n"
+    "l|@_API void @_interval(const $ *in, $ *low, $ *high);\n"
+    "o|\n"
+    "o|/* For each output, the standard deviation of its error. */\n"
+    "o|@_API void @_deviation(const $ *in, $ *deviation);\n"
     "c|\n"
     "c|/* The index of the likeliest class, or -1 where there is no prediction. */\n"
     "c|@_API int @_class(const $ *out);\n"
@@ -22827,6 +23174,69 @@ static const char nnti_c_static[] =
     "c|    }\n"
     "}\n";
 
+static const char nnti_c_variances[] =
+    "\n"
+    "/* Writes the outputs, less and plus their standard deviations times `widths`, or times 1 where that is NULL. */\n"
+    "static inline void @_bounds(const $ *in, const $ *widths, $ *low, $ *high) {\n"
+    "    $ values[@_VALUES], sources[@_INPUT_UNITS + @_OUTPUTS + @_INPUTS + 1] = {0}, *means = sources + "
+    "@_INPUT_UNITS;\n"
+    "    $ shares[@_OUTPUTS] = {0}, spreads[@_OUTPUTS] = {0}, sums[@_OUTPUTS + 2] = {0}, leverage = 0;\n"
+    "    int present = 0;\n"
+    "A|    for (size_t i = 0; i < @_INPUTS; i++) present |= in[i] == in[i];\n"
+    "a|    for (size_t i = 0; i < @_DATE; i++) present |= in[i] == in[i];\n"
+    "    @_encode(in, values);\n"
+    "    for (size_t u = 0; u < @_INPUT_UNITS; u++) sources[u] = values[u];\n"
+    "    for (size_t i = 0; i < @_INPUTS; i++) means[@_OUTPUTS + i] = ($)(in[i] != in[i]);\n"
+    "    for (const @_net *net = @_nets; net < @_nets + @_NETS; net++) {\n"
+    "        const @_op *last = &net->ops[net->last];\n"
+    "S|        const $ *y = @_run(net, values, NULL), share = 1;\n"
+    "s|        const $ *y = @_run(net, values, NULL), share = net->share;\n"
+    "        for (size_t j = 0, k = net->first_output; j < last->units; j++, k++) {\n"
+    "            const $ step = y[j] - means[k];\n"
+    "            shares[k] += share;\n"
+    "            means[k] += step * share / shares[k];\n"
+    "            spreads[k] += share * step * (y[j] - means[k]);\n"
+    "        }\n"
+    "r|        for (size_t j = 0, at = 0; net == @_nets && j < @_ORDER; j++) {\n"
+    "r|            $ sum = 0;\n"
+    "r|            size_t i = 0;\n"
+    "r|            for (const @_operand *x = last->operands; x < last->operands + last->operand_count; x++)\n"
+    "r|                for (size_t u = 0; u < x->units && i <= j; u++, i++) sum += ($)@_factor[at++] * @_read(net, x, "
+    "values)[u];\n"
+    "r|            if (i == j) sum += ($)@_factor[at++];\n"
+    "r|            leverage += sum * sum;\n"
+    "r|        }\n"
+    "    }\n"
+    "b|    for (size_t k = 0; k < @_OUTPUTS; k++) means[k] = fmin~(fmax~(means[k], @_output_units[k].low), "
+    "@_output_units[k].high);\n"
+    "    for (const struct @_ramp *r = @_ramps; r < @_ramps + sizeof @_ramps / sizeof *@_ramps; r++)\n"
+    "        sums[r->sum] += r->weight * fmin~(fmax~((sources[r->source] - r->start) * r->gain, 0), 1);\n"
+    "    for (size_t k = 0; k < @_OUTPUTS; k++) {\n"
+    "        const @_unit *unit = &@_output_units[k];\n"
+    "        const $ growth = 1 + sums[@_OUTPUTS], noise = exp~(fmin~(sums[k], 50)) * (1 + growth * leverage);\n"
+    "        const $ spread = @_variances[@_OUTPUTS + k] * growth * fmax~(spreads[k], 0) / shares[k];\n"
+    "        const $ margin = (widths ? widths[k] : 1) * sqrt~(@_variances[k] * hypot~(noise, spread) + sums[@_OUTPUTS "
+    "+ "
+    "1]);\n"
+    "        for (int side = -1; side <= 1; side += 2) {\n"
+    "F|            $ x = unit->offset + unit->scale * (means[k] + ($)side * margin);\n"
+    "f|            $ x = unit->offset + (unit->rest + unit->scale * (means[k] + ($)side * margin));\n"
+    "t|            x = @_untransform(unit, x);\n"
+    "            (side < 0 ? low : high)[k] = present ? x : ($)NAN;\n"
+    "        }\n"
+    "    }\n"
+    "}\n"
+    "l|\n"
+    "l|@_API void @_interval(const $ *in, $ *low, $ *high) {\n"
+    "l|    @_bounds(in, @_variances + 2 * @_OUTPUTS, low, high);\n"
+    "l|}\n"
+    "o|\n"
+    "o|@_API void @_deviation(const $ *in, $ *deviation) {\n"
+    "o|    $ low[@_OUTPUTS];\n"
+    "o|    @_bounds(in, NULL, low, deviation);\n"
+    "o|    for (size_t k = 0; k < @_OUTPUTS; k++) deviation[k] = deviation[k] / 2 - low[k] / 2;\n"
+    "o|}\n";
+
 static const char nnti_c_dynamic[] =
     "\n"
     "@_API void @_reset(@_state *state) {\n"
@@ -22982,6 +23392,7 @@ NNTI_FN void nnti_c_functions(nnti_export *e) {
     nnti_write_template(e, nnti_c_encoding);
     nnti_write_template(e, nnti_c_forward);
     nnti_write_template(e, dynamic ? nnti_c_dynamic : nnti_c_static);
+    if (e->level > 0 || e->deviation) nnti_write_template(e, nnti_c_variances);
     nnti_write_template(e, nnti_c_names);
 }
 /* A model as a C file: its head comment, and the constant tables that the functions of c_code.c run. */
@@ -23234,14 +23645,51 @@ static void nnti_c_nets(nnti_export *e, nnti_c_sizes sizes) {
                model->info.encoded_inputs, sizes.values);
 }
 
+/* The ramps end in one of no weight, since C has no empty arrays. */
+static void nnti_c_uncertainty(nnti_export *e) {
+    const nnti_uncertainty *u = e->model->uncertainty;
+    const size_t outputs = e->model->info.outputs;
+    nnti_write_template(e, "\n/* They add to the log of each output's noise, to the growth beyond the training range, "
+                           "and to the variance\n"
+                           " * of missing inputs. */\nstatic const struct @_ramp {\n    size_t sum, source;\n    $ "
+                           "start, gain, weight;\n} @_ramps[] = {");
+    for (size_t i = 0; i < u->ramp_count; i++) {
+        const double numbers[] = {u->ramps[i].start, u->ramps[i].gain, u->ramps[i].weight};
+        nnti_write(e, "\n    {%zu, %zu", u->ramps[i].sum, u->ramps[i].source);
+        for (size_t j = 0; j < NNTI_COUNT(numbers); j++) nnti_c_number(e, ", ", numbers[j], e->floats);
+        nnti_write_template(e, "},");
+    }
+    nnti_write_template(e, "\n    {0, 0, 0, 0, 0}};\n\n/* For the outputs: their scales, the weights of the nets' "
+                           "variance, and any intervals' widths. */\n"
+                           "static const $ @_variances[] = {");
+    for (size_t i = 0; i < (e->level > 0 ? 3 : 2) * outputs; i++) {
+        nnti_write_comma(e, i, "    ");
+        nnti_c_number(e, "",
+                      i < 2 * outputs ? u->scales[i] : nnti_deviations_for(e->model, i % outputs, e->level, e->err),
+                      e->floats);
+    }
+    nnti_write(e,
+               "};\nr|\nr|/* A lower triangle, by which the sources of the first net's last operation give their "
+               "leverage. */\n"
+               "r|enum { @_ORDER = %zu };\nr|static const float @_factor[] = {",
+               u->order);
+    for (size_t i = 0; i < u->order * (u->order + 1) / 2; i++) {
+        nnti_write_comma(e, i, "    ");
+        nnti_c_number(e, "", u->factor[i], 1);
+    }
+    nnti_write_template(e, "r|};\n");
+}
+
 NNTI_FN void nnti_export_c(nnti_export *e) {
     const nnti_c_sizes sizes = nnti_c_measure(e);
     nnti_c_head(e, sizes);
+    nnti_write(e, "l|#define @_LEVEL %g\n", e->level);
     nnti_write(e, "\ntypedef %s @_weight;\n", sizes.narrow ? "float" : "double");
     nnti_c_interface(e);
     nnti_c_name_table(e);
     nnti_c_columns(e);
     nnti_c_nets(e, sizes);
+    if (e->level > 0 || e->deviation) nnti_c_uncertainty(e);
     nnti_c_functions(e);
 }
 /* Draws the axes, lines, dots and bars of a chart, as SVG. */
@@ -23489,13 +23937,24 @@ static void nnti_check_float_codes(const nnt_model *model, nnt_error *err) {
                       codes[k], nnt_model_target(model, 0)->name);
 }
 
+static void nnti_check_variances(const nnti_export *e, nnt_format format) {
+    const nnt_model *model = e->model;
+    if (format > NNT_FORMAT_ONNX)
+        nnti_fail(e->err, NNT_ERROR_ARGUMENT, "--interval and --deviation are for C and ONNX");
+    if (e->level != 0) nnti_check_level(e->level, e->err);
+    if (nnti_is_calibrated(model, e->err) && (!model->uncertainty || model->info.classes))
+        nnti_fail(e->err, NNT_ERROR_UNSUPPORTED, "%s, so it has no --interval or --deviation to export",
+                  model->info.classes ? "the model is a classifier" : "the model has one margin for all rows");
+}
+
 /* `stem` is the name to fall back on. */
 static nnti_buffer nnti_export_run(const nnt_model *model, const nnt_export_options *options, const char *stem,
                                    size_t length, nnt_error *err) {
     static void (*const writers[])(nnti_export *) = {nnti_export_c, nnti_export_onnx, nnti_export_json,
                                                      nnti_export_bytes, nnti_export_nnt};
     const size_t writer = (size_t)options->format - NNT_FORMAT_C;
-    nnti_export e = {model, NULL, options->floats > 0, options->static_inline > 0, {NULL, 0, 0}, err};
+    nnti_export e = {model,        NULL, options->floats > 0, options->static_inline > 0,
+                     {NULL, 0, 0}, err,  options->level,      options->deviation > 0};
     nnti_buffer name = {NULL, 0, 0};
     if (!nnti_given(model, "model", err)) return e.out;
     if (writer >= NNTI_COUNT(writers)) {
@@ -23506,6 +23965,7 @@ static nnti_buffer nnti_export_run(const nnt_model *model, const nnt_export_opti
     if (options->format < NNT_FORMAT_BYTES && !nnti_has_nets(model, "this format", err)) return e.out;
     if (e.floats && options->format > NNT_FORMAT_ONNX)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--float is for C and ONNX; the other formats hold each number exactly");
+    if (e.level != 0 || e.deviation) nnti_check_variances(&e, options->format);
     if (e.floats) nnti_check_floats(model, err);
     if (e.floats && (options->format == NNT_FORMAT_ONNX || model->info.feedback)) nnti_check_float_codes(model, err);
     if (options->name && *options->name) length = strlen(stem = options->name);
@@ -23516,7 +23976,7 @@ static nnti_buffer nnti_export_run(const nnt_model *model, const nnt_export_opti
     return e.out;
 }
 
-static const nnt_export_options nnti_export_defaults = {NNT_FORMAT_AUTO, NULL, 0, 0};
+static const nnt_export_options nnti_export_defaults = {NNT_FORMAT_AUTO, NULL, 0, 0, 0, 0};
 
 NNT_API size_t nnt_model_export_memory(const nnt_model *model, void *buffer, size_t capacity,
                                        const nnt_export_options *options, nnt_error *err) {
@@ -23779,7 +24239,7 @@ NNTI_FN void nnti_export_json(nnti_export *e) {
 typedef enum nnti_onnx_type { NNTI_ONNX_FLOAT = 1, NNTI_ONNX_INT64 = 7, NNTI_ONNX_DOUBLE = 11 } nnti_onnx_type;
 
 /* Tensors are known by number. The first few are the graph's inputs and outputs, and have these names. */
-#define NNTI_ONNX_PORTS "input|state|measured|output|next_state|class"
+#define NNTI_ONNX_PORTS "input|state|measured|output|next_state|class|low|high|deviation"
 enum {
     NNTI_PORT_INPUT,
     NNTI_PORT_STATE,
@@ -23787,6 +24247,9 @@ enum {
     NNTI_PORT_OUTPUT,
     NNTI_PORT_NEXT_STATE,
     NNTI_PORT_CLASS,
+    NNTI_PORT_LOW,
+    NNTI_PORT_HIGH,
+    NNTI_PORT_DEVIATION,
     NNTI_PORTS
 };
 
@@ -24042,8 +24505,8 @@ static size_t nnti_onnx_op(nnti_onnx *o, const nnti_member *member, const nnti_o
 }
 
 /* Returns the member's outputs. Its part of the state p starts at `*past`, which moves on; its part of the next state
- * is joined to n. */
-static size_t nnti_onnx_member(nnti_onnx *o, const nnti_member *member, size_t *past) {
+ * is joined to n. Where `features` is not NULL, it gets the joined operands of the last operation. */
+static size_t nnti_onnx_member(nnti_onnx *o, const nnti_member *member, size_t *past, size_t *features) {
     const nnti_net *net = &member->net;
     const size_t ops = net->op_count, first = *past;
     size_t *values = NNTI_NEW(size_t, 4 * ops + net->operand_count + 1, o->e->err), count = 0;
@@ -24066,6 +24529,8 @@ static size_t nnti_onnx_member(nnti_onnx *o, const nnti_member *member, size_t *
                        : x->units < units ? nnti_onnx_slice(o, values[x->op], x->first, x->units)
                                           : values[x->op];
         }
+        if (features && l + 1 == ops)
+            *features = nnti_onnx_node(o, "Concat", parts, net->ops[l].operand_count, NNTI_NONE);
         values[l] = nnti_onnx_op(o, member, &net->ops[l], parts);
     }
     nnti_onnx_let(o, 'x', values[ops - 1]);
@@ -24088,6 +24553,13 @@ static void nnti_onnx_give(nnti_onnx *o, const char *formula, size_t port, size_
     nnti_onnx_port(o, port, width);
 }
 
+/* From sums y of the nets' outputs, to values z in the data's units. */
+static void nnti_onnx_unscale(nnti_onnx *o) {
+    nnti_onnx_facts(o, "hor", 1, NNT_TRANSFORM_AUTO);
+    nnti_onnx_formula(o, o->e->floats ? "y h Mul r Add o Add =z" : "y Widen h Mul o Add =z");
+    nnti_onnx_transform(o, 1, 1);
+}
+
 /* From the sum y of the nets' outputs. e is NaN for a row with no input at all, and else 0. */
 static void nnti_onnx_outputs(nnti_onnx *o) {
     const nnt_model_info *info = &o->e->model->info;
@@ -24097,10 +24569,7 @@ static void nnti_onnx_outputs(nnti_onnx *o) {
         nnti_onnx_facts(o, "pq", 1, NNT_TRANSFORM_AUTO);
         nnti_onnx_formula(o, "y p Max q Min =y");
     }
-    nnti_onnx_facts(o, "hor", 1, NNT_TRANSFORM_AUTO);
-    nnti_onnx_formula(o, o->e->floats ? "y h Mul r Add o Add =y" : "y Widen h Mul o Add =y");
-    nnti_onnx_formula(o, "y =z");
-    nnti_onnx_transform(o, 1, 1);
+    nnti_onnx_unscale(o);
     nnti_onnx_formula(o, "z =y");
     if (info->classes) {
         nnti_onnx_facts(o, "ck", 1, NNT_TRANSFORM_AUTO);
@@ -24110,6 +24579,107 @@ static void nnti_onnx_outputs(nnti_onnx *o) {
     nnti_onnx_give(o, "e Widen =e y e Add", NNTI_PORT_OUTPUT, info->outputs);
     if (info->classes) nnti_onnx_give(o, "c b Pick e Add", NNTI_PORT_CLASS, 1);
     if (info->longest_delay) nnti_onnx_give(o, "n", NNTI_PORT_NEXT_STATE, info->state_size);
+}
+
+/* Tensors that the variances are made of. */
+typedef struct nnti_onnx_parts {
+    size_t units, features, sum;
+    size_t *outputs; /* of each net, among all outputs */
+} nnti_onnx_parts;
+
+static void nnti_onnx_numbers(nnti_onnx *o, char letter, const double *values, size_t rows, size_t columns) {
+    const nnti_onnx_constant constant = nnti_onnx_open(o, NNTI_ONNX_FLOAT, rows, columns);
+    for (size_t i = 0; i < nnti_max(rows, 1) * columns; i++) nnti_onnx_value(o, constant, values[i]);
+    nnti_onnx_let(o, letter, nnti_onnx_close(o, constant));
+}
+
+/* Leaves the sums of the ramps in u, from the outputs' means in t. A last ramp of no weight keeps the arrays from being
+ * empty. */
+static void nnti_onnx_ramps(nnti_onnx *o, const nnti_onnx_parts *parts, double *numbers) {
+    const nnt_model_info *info = &o->e->model->info;
+    const nnti_uncertainty *u = o->e->model->uncertainty;
+    const size_t count = u->ramp_count + 1;
+    const nnti_onnx_constant sources = nnti_onnx_open(o, NNTI_ONNX_INT64, 0, count);
+    for (size_t i = 0; i < count; i++) nnti_onnx_value(o, sources, i < u->ramp_count ? (double)u->ramps[i].source : 0);
+    nnti_onnx_let(o, 'g', nnti_onnx_close(o, sources));
+    for (size_t i = 0; i < u->ramp_count; i++) {
+        numbers[i] = u->ramps[i].start;
+        numbers[count + i] = u->ramps[i].gain;
+        numbers[(2 + u->ramps[i].sum) * count + i] = u->ramps[i].weight;
+    }
+    numbers[(info->outputs + 4) * count + info->outputs] = 1;
+    nnti_onnx_numbers(o, 'k', numbers, 0, count);
+    nnti_onnx_numbers(o, 'l', numbers + count, 0, count);
+    nnti_onnx_numbers(o, 'w', numbers + 2 * count, info->outputs + 2, count);
+    nnti_onnx_numbers(o, 'b', numbers + (info->outputs + 4) * count, 0, info->outputs + 2);
+    nnti_onnx_let(o, 'i', parts->units);
+    nnti_onnx_let(o, 'x', NNTI_PORT_INPUT);
+    nnti_onnx_formula(o, "i t Concat x Narrow IsNaN Narrow Concat g Gather k Sub l Mul 0 1 Clip w b Gemm =u");
+}
+
+/* Leaves the leverage in l. */
+static void nnti_onnx_leverage(nnti_onnx *o, size_t features, double *numbers) {
+    const nnti_uncertainty *u = o->e->model->uncertainty;
+    const size_t n = u->order;
+    for (size_t j = 0, at = 0; j < n; j++)
+        for (size_t i = 0; i < n; i++)
+            numbers[i + 1 < n ? j * (n - 1) + i : n * (n - 1) + j] = i <= j ? u->factor[at++] : 0;
+    nnti_onnx_let(o, 'x', features);
+    if (n) nnti_onnx_numbers(o, 'w', numbers, n, n - 1);
+    if (n) nnti_onnx_numbers(o, 'b', numbers + n * (n - 1), 0, n);
+    nnti_onnx_formula(o, n ? "x w b Gemm =x x x Mul ReduceSum =l" : "0 =l");
+}
+
+/* Leaves the deviations in v, and the sums of the nets in t. */
+static void nnti_onnx_deviations(nnti_onnx *o, const nnti_onnx_parts *parts, double *numbers) {
+    const nnt_model *model = o->e->model;
+    const size_t outputs = model->info.outputs;
+    double *own = numbers + outputs;
+    for (size_t k = 0; k < outputs; k++) numbers[k] = nnti_shares_of_output(model, k);
+    nnti_onnx_numbers(o, 'n', numbers, 0, outputs);
+    nnti_onnx_let(o, 't', parts->sum);
+    nnti_onnx_formula(o, "t n Div =t 0 =v");
+    for (size_t m = 0; m < model->info.nets; m++) {
+        const nnti_member *member = &model->members[m];
+        for (size_t k = 0; k < outputs; k++)
+            own[k] = k - member->first_output < nnti_last_op(&member->net)->units ? member->share / numbers[k] : 0;
+        nnti_onnx_numbers(o, 'a', own, 0, outputs);
+        nnti_onnx_let(o, 'x', parts->outputs[m]);
+        nnti_onnx_formula(o, "x t Sub =x x x Mul a Mul v Add =v");
+    }
+    if (model->encoding.bounded) nnti_onnx_formula(o, "t p n Div Max q n Div Min =t");
+    memset(numbers, 0, 2 * outputs * sizeof *numbers);
+    nnti_onnx_ramps(o, parts, numbers);
+    nnti_onnx_leverage(o, parts->features, numbers);
+    for (size_t i = 0; i < 3; i++)
+        nnti_onnx_let(o, "xgd"[i], nnti_onnx_slice(o, o->named['u' - 'a'], i ? outputs + i - 1 : 0, i ? 1 : outputs));
+    nnti_onnx_numbers(o, 'a', model->uncertainty->scales, 0, outputs);
+    nnti_onnx_numbers(o, 'b', model->uncertainty->spreads, 0, outputs);
+    nnti_onnx_formula(o, "x 50 Min Exp g l Mul 1 Add Mul a Mul =x b a Mul g Mul v Mul =v x x Mul v v Mul Add Sqrt d "
+                         "Add Sqrt n Mul =v t n Mul =t");
+}
+
+static void nnti_onnx_intervals(nnti_onnx *o, const nnti_onnx_parts *parts) {
+    const nnt_model *model = o->e->model;
+    const nnti_uncertainty *u = model->uncertainty;
+    const size_t outputs = model->info.outputs;
+    double *numbers = NNTI_NEW(double, (outputs + 5) * (u->ramp_count + 2) + u->order * u->order, o->e->err);
+    if (!numbers) return;
+    nnti_onnx_deviations(o, parts, numbers);
+    for (size_t k = 0; o->e->level > 0 && k < outputs; k++)
+        numbers[k] = nnti_deviations_for(model, k, o->e->level, o->e->err);
+    if (o->e->level > 0) nnti_onnx_numbers(o, 'f', numbers, 0, outputs);
+    for (size_t side = 0; o->e->level > 0 && side < 2; side++) {
+        nnti_onnx_formula(o, side ? "t v f Mul Add =y" : "t v f Mul Sub =y");
+        nnti_onnx_unscale(o);
+        nnti_onnx_give(o, "z e Add", NNTI_PORT_LOW + side, outputs);
+    }
+    for (size_t side = 0; o->e->deviation && side < 2; side++) {
+        nnti_onnx_formula(o, side ? "z =u t v Add =y" : "t v Sub =y");
+        nnti_onnx_unscale(o);
+    }
+    if (o->e->deviation) nnti_onnx_give(o, "z u Sub 0.5 Widen Mul e Add", NNTI_PORT_DEVIATION, outputs);
+    nnti_free(numbers);
 }
 
 static void nnti_onnx_graph(nnti_export *e) {
@@ -24128,24 +24698,22 @@ static void nnti_onnx_graph(nnti_export *e) {
         nnti_onnx_port(o, NNTI_PORT_MEASURED, info->targets);
         nnti_onnx_measured(o);
     }
-    for (size_t m = 0, past = 0; m < info->nets; m++) {
+    const int variances = e->level > 0 || e->deviation;
+    nnti_onnx_parts parts = {o->named['i' - 'a'], 0, 0, NNTI_NEW(size_t, info->nets, e->err)};
+    for (size_t m = 0, past = 0; parts.outputs && m < info->nets; m++) {
         const nnti_member *member = &e->model->members[m];
         const size_t units = nnti_net_output(&member->net)->view.units;
         const size_t pads[] = {0, member->first_output, 0, info->outputs - member->first_output - units};
-        nnti_onnx_let(o, 'x', nnti_onnx_member(o, member, &past));
-        if (member->share != 1) {
-            const nnti_onnx_constant share = nnti_onnx_open(o, NNTI_ONNX_FLOAT, 0, 0);
-            nnti_onnx_value(o, share, member->share);
-            nnti_onnx_let(o, 'a', nnti_onnx_close(o, share));
-            nnti_onnx_formula(o, "x a Mul =x");
-        }
-        if (units < info->outputs) {
-            nnti_onnx_let(o, 'a', nnti_onnx_indices(o, pads, NNTI_COUNT(pads)));
-            nnti_onnx_formula(o, "x a Pad =x");
-        }
-        nnti_onnx_formula(o, m ? "y x Add =y" : "x =y");
+        nnti_onnx_let(o, 'x', nnti_onnx_member(o, member, &past, variances && !m ? &parts.features : NULL));
+        if (units < info->outputs) nnti_onnx_let(o, 'a', nnti_onnx_indices(o, pads, NNTI_COUNT(pads)));
+        parts.outputs[m] = nnti_onnx_formula(o, units < info->outputs ? "x a Pad =x x" : "x");
+        if (member->share != 1) nnti_onnx_numbers(o, 'a', &member->share, 0, 1);
+        if (member->share != 1) nnti_onnx_formula(o, "x a Mul =x");
+        parts.sum = nnti_onnx_formula(o, m ? "y x Add =y y" : "x =y y");
     }
     nnti_onnx_outputs(o);
+    if (variances && parts.outputs) nnti_onnx_intervals(o, &parts);
+    nnti_free(parts.outputs);
 }
 
 /* ModelProto {ir_version, producer_name, producer_version, doc_string, graph, opset_import {version},
@@ -24159,6 +24727,8 @@ NNTI_FN void nnti_export_onnx(nnti_export *e) {
                            "The metadata list the columns and their categories, as JSON.\n"
                            "a|The last input is the date, in days from the start of 1970, or NaN.\n"
                            "c|output has each class's probability. class has the likeliest one's code, or else index.\n"
+                           "l|low and high bound each output at the level that was asked for.\n"
+                           "o|deviation is the standard deviation of each output's error.\n"
                            "d|A run is one time step. state starts as zeros, and is then the last run's next_state.\n"
                            "m|measured has this step's true targets, to be fed back, or NaN for a free run.\n");
     nnti_proto_wrap(e, 6, start);
@@ -24638,7 +25208,53 @@ static void nnti_page_confusions(nnti_page *p, const char *const *names, size_t 
     nnti_free(cells);
 }
 
-static void nnti_page_write(nnti_page *p) {
+/* The share of the true values, or of the true classes, that lie within their intervals. NaN without any. */
+static double nnti_page_coverage_at(const nnti_page *p, const nnt_data *data, const nnt_intervals *bounds,
+                                    double *targets) {
+    const nnti_binding *binding = p->test.binding;
+    const nnt_model_info *info = &p->e.model->info;
+    nnt_error cause = *p->e.err;
+    double inside = 0, all = 0;
+    nnt_predict_intervals_data(p->test.runner, data, bounds, &cause);
+    if (cause.status == NNT_ERROR_MEMORY) *p->e.err = cause;
+    for (size_t r = 0, age = 0; !cause.status && r < p->test.count; r++) {
+        const size_t row = nnti_given_row(binding, r);
+        age = nnti_starts_record(binding->data, r) ? 0 : age + 1;
+        if (row == NNTI_NONE || age < p->test.runner->warmup || !nnti_binding_targets(binding, r, targets)) continue;
+        const double *low = bounds->low + row * info->outputs, *high = bounds->high + row * info->outputs;
+        for (size_t k = 0; k < info->targets && !nnti_is_nan(*low); k++) {
+            if (nnti_is_nan(targets[k])) continue;
+            all++;
+            inside += info->classes ? *targets >= 0 && high[(size_t)*targets] > 0
+                                    : targets[k] >= low[k] && targets[k] <= high[k];
+        }
+    }
+    return all > 0 ? 100 * inside / all : nnti_nan();
+}
+
+static void nnti_page_coverage(nnti_page *p, const nnt_data *data) {
+    const double levels[] = {20, 50, 70, 80, 90, 95, 99}, ends[] = {0, 100};
+    const size_t outputs = p->e.model->info.outputs, size = nnti_mul(data->info.rows, outputs);
+    double shares[NNTI_COUNT(levels)],
+        *values = p->e.model->quantiles ? NNTI_NEW(double, 2 * size + outputs, p->e.err) : NULL;
+    nnti_chart chart = nnti_chart_of(&p->e, NNTI_CHART_WIDTH);
+    if (!values) return;
+    for (size_t i = 0; i < NNTI_COUNT(levels); i++) {
+        const nnt_intervals bounds = {levels[i] / 100, outputs, values, values + size, NULL};
+        shares[i] = nnti_page_coverage_at(p, data, &bounds, values + 2 * size);
+    }
+    chart.x.low = chart.y.low = 0;
+    chart.x.high = chart.y.high = 100;
+    nnti_write(&p->e, "<div><h2>Coverage of the intervals</h2>\n");
+    nnti_chart_open(&chart, "Rows inside, against the level", "level, %", "inside, %");
+    nnti_chart_line(&chart, "k", ends, ends, 2);
+    nnti_chart_line(&chart, "a", levels, shares, NNTI_COUNT(levels));
+    nnti_chart_close(&chart);
+    nnti_write(&p->e, "</div>\n");
+    nnti_free(values);
+}
+
+static void nnti_page_write(nnti_page *p, const nnt_data *data) {
     nnti_export *e = &p->e;
     const size_t classes = e->model->info.classes;
     const char *const *names = nnt_model_target(e->model, 0)->categories;
@@ -24654,6 +25270,7 @@ static void nnti_page_write(nnti_page *p) {
     else (classes > NNTI_SHOWN_CLASSES ? nnti_page_confusions : nnti_page_matrix)(p, names, classes);
     nnti_write(e, "<div class=s>");
     nnti_page_curves(p);
+    nnti_page_coverage(p, data);
     nnti_page_importance(p);
     nnti_write(e, "</div>\n");
     if (p->options.command) nnti_write(e, "<h2>To repeat this</h2>\n");
@@ -24679,7 +25296,7 @@ static nnti_buffer nnti_page_of(const nnt_runner *runner, const nnt_data *data, 
     p.test.binding = &binding;
     p.score = nnt_evaluate(p.test.runner, data, err);
     p.test.count = nnti_model_bind(runner->model, &binding, data, 1, err);
-    if (p.test.count && p.score) nnti_page_write(&p);
+    if (p.test.count && p.score) nnti_page_write(&p, data);
     nnti_binding_free(&binding);
     nnti_free(p.score);
     nnt_runner_free(p.test.runner);
@@ -24757,6 +25374,10 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
     case 'i': return info->encoded_inputs != 0;
     case 'm': return info->feedback;
     case 'n': return info->classes || e->model->transformed || e->model->encoding.bounded;
+    case 'l': return e->level > 0;
+    case 'o': return e->deviation;
+    case 'v': return e->level > 0 || e->deviation;
+    case 'r': return e->model->uncertainty && e->model->uncertainty->order;
     case 't': return e->model->transformed;
     case 'w':
         for (int kind = NNTI_OP_ACTIVATE; kind < NNTI_OP_KINDS; kind++)
@@ -24771,7 +25392,7 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
 
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text) {
     while (*text) {
-        const size_t letters = strspn(text, "abcdefghikmnpstuvwxABCDEFGHIKMNPSTUVWX"),
+        const size_t letters = strspn(text, "abcdefghiklmnoprstuvwxABCDEFGHIKLMNOPRSTUVWX"),
                      conditions = text[letters] == '|' ? letters : 0;
         const char *end = strchr(text, '\n') ? strchr(text, '\n') + 1 : text + strlen(text);
         int wanted = 1;
@@ -29799,6 +30420,7 @@ NNT_API nnt_model *nnt_online_model(const nnt_online *online, nnt_error *err) {
         copy.report.train = copy.report.validation = NULL;
         copy.report.warnings = copy.report.choices = "";
         copy.quantiles = NULL;
+        copy.uncertainty = NULL;
         copy.sketch.limit = 0;
     }
     const size_t size = nnt_model_save_memory(&copy, NULL, 0, err);
@@ -30161,6 +30783,10 @@ NNTI_FN nnt_model *nnti_model_of_one(const nnt_trainer *t, nnti_learner *learner
  * row is left. */
 NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err);
 NNTI_FN nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err);
+
+/* variances.c. The tests are those of the folds, each with a runner of the members that held it out. */
+NNTI_FN void nnti_learn_uncertainty(const nnt_trainer *t, nnt_model *model, const nnti_test *tests, size_t count,
+                                    const nnt_score *score, nnt_error *err);
 
 /* The net that a new member gets. */
 NNTI_INLINE nnt_status nnti_trainer_net(const nnt_trainer *t, const nnt_net_options *options, nnti_net *net,
@@ -30692,6 +31318,455 @@ NNTI_FN size_t nnti_screen_validation(nnt_trainer *t, const nnti_grouping *train
 }
 
 #undef NNTI_AT_THOSE_SETTINGS
+/* Learning how the size of the errors varies. Their log variance is a sum of piecewise-linear functions, each of one
+ * source. It is fitted under Student's t by boosting, and takes in a ramp only where the score test is clear. */
+/* Fitting the noise in a model's uncertainty. Each array of squared errors is overwritten, and has as much room again
+ * after it. */
+#ifndef NNTI_NOISE_H
+#define NNTI_NOISE_H
+
+
+typedef struct nnti_noise_rows {
+    const double *values; /* the sources of each row */
+    size_t count, stride;
+    const size_t *sources; /* those that the noise may depend on */
+    size_t source_count;
+    double independent; /* the groups for each row */
+} nnti_noise_rows;
+
+/* The negative log likelihood, under the one variance that suits them best. */
+NNTI_FN double nnti_student_loss(double *squares, size_t n);
+
+/* Adds the ramps of one output's log variance to a list. Their sum is right up to a constant. */
+NNTI_FN void nnti_fit_noise(const nnti_noise_rows *rows, double *squares, size_t output, nnti_buffer *ramps,
+                            nnt_error *err);
+
+#endif
+
+#include <stdlib.h>
+
+enum { NNTI_PIECES = 6, NNTI_FREEDOM = 5, NNTI_BOOSTS = 100 };
+
+/* Between a source's quantiles. */
+typedef struct nnti_pieces {
+    size_t count;
+    double edges[NNTI_PIECES + 1], weights[NNTI_PIECES];
+    unsigned char taken[NNTI_PIECES][NNTI_PIECES]; /* whether the ramp from one piece to another is in the model */
+    float *places;                                 /* of each row: its piece, and how far along that */
+} nnti_pieces;
+
+/* The slope of the log likelihood by the log variance, over its expected curvature. */
+static double nnti_student_step(double ratio) {
+    return ((NNTI_FREEDOM + 1) * ratio / (NNTI_FREEDOM + ratio) - 1) * (NNTI_FREEDOM + 3) / NNTI_FREEDOM;
+}
+
+static void nnti_centre_ratios(double *ratios, size_t n, int turns) {
+    while (turns--) {
+        double step = 0;
+        for (size_t r = 0; r < n; r++) step += nnti_student_step(ratios[r]) / (double)n;
+        const double factor = exp(-nnti_clamp(step, -2, 2));
+        for (size_t r = 0; r < n; r++) ratios[r] *= factor;
+    }
+}
+
+/* Returns the variance that suits the squares, which become ratios to it. */
+static double nnti_fit_level(double *squares, size_t n, double *scratch) {
+    memcpy(scratch, squares, n * sizeof *scratch);
+    double before = DBL_MIN, after = DBL_MIN;
+    for (size_t r = 0; r < n; r++) before += squares[r];
+    const double first = fmax(2 * nnti_median(scratch, n), 1e-12 * before / (double)n + 1e-30);
+    for (size_t r = 0; r < n; r++) squares[r] /= first;
+    nnti_centre_ratios(squares, n, 4);
+    for (size_t r = 0; r < n; r++) after += squares[r];
+    return before / after;
+}
+
+NNTI_FN double nnti_student_loss(double *squares, size_t n) {
+    double loss = (double)n * log(nnti_fit_level(squares, n, squares + n)) / 2;
+    for (size_t r = 0; r < n; r++) loss += (NNTI_FREEDOM + 1) * log1p(squares[r] / NNTI_FREEDOM) / 2;
+    return loss;
+}
+
+static void nnti_cut_pieces(nnti_pieces *p, const double *values, size_t stride, size_t n, double *sorted) {
+    static const double shares[] = {0.005, 0.125, 0.25, 0.5, 0.75, 0.875, 0.995};
+    const size_t count = nnti_min(n, 512);
+    for (size_t i = 0; i < count; i++) sorted[i] = values[i * n / count * stride];
+    qsort(sorted, count, sizeof *sorted, nnti_compare_doubles);
+    for (size_t i = 0; i <= NNTI_PIECES; i++) {
+        const double edge = sorted[(size_t)(shares[i] * (double)count)];
+        if (!i || edge > p->edges[p->count] + 1e-4 * (1 + fabs(edge))) p->edges[p->count += i > 0] = edge;
+    }
+    for (size_t r = 0, b = 0; p->count && r < n; r++, b = 0) {
+        while (b + 1 < p->count && values[r * stride] > p->edges[b + 1]) b++;
+        p->places[r] =
+            (float)((double)b +
+                    nnti_clamp((values[r * stride] - p->edges[b]) / (p->edges[b + 1] - p->edges[b]), 0, 0.9999));
+    }
+}
+
+typedef struct nnti_boost {
+    nnti_pieces *pieces;
+    size_t first, last;
+    double step, merit;
+} nnti_boost;
+
+/* A new ramp must pass the threshold, and one that is in the model must be worth a step. */
+static void nnti_seek_boost(nnti_pieces *p, const double *steps, size_t n, double threshold, nnti_boost *best) {
+    double sums[NNTI_PIECES][5] = {{0}}; /* of 1, of the way along and its square, of the step, and of both's product */
+    for (size_t r = 0; r < n; r++) {
+        double *sum = sums[(int)p->places[r]];
+        const double along = (double)(p->places[r] - (float)(int)p->places[r]);
+        sum[0]++, sum[1] += along, sum[2] += along * along, sum[3] += steps[r], sum[4] += steps[r] * along;
+    }
+    for (size_t first = 0; first < p->count; first++) {
+        for (size_t last = first; last < p->count; last++) {
+            double total = 0, squares = 0, product = 0, all = 0;
+            for (size_t b = 0; b < p->count; b++) {
+                const double base = nnti_clamp((double)b - (double)first, 0, (double)(last + 1 - first)),
+                             rises = b >= first && b <= last;
+                total += base * sums[b][0] + rises * sums[b][1];
+                squares += base * base * sums[b][0] + rises * (2 * base * sums[b][1] + sums[b][2]);
+                product += base * sums[b][3] + rises * sums[b][4];
+                all += sums[b][3];
+            }
+            product -= total * all / (double)n;
+            const double step = product / fmax(squares - total * total / (double)n, 1e-3);
+            const double merit = step * product * NNTI_FREEDOM / (2 * NNTI_FREEDOM + 6);
+            const nnti_boost boost = {p, first, last, 0.7 * step, merit};
+            if (merit > fmax(best->merit, p->taken[first][last] ? 0.2 : threshold)) *best = boost;
+        }
+    }
+}
+
+NNTI_FN void nnti_fit_noise(const nnti_noise_rows *rows, double *squares, size_t output, nnti_buffer *ramps,
+                            nnt_error *err) {
+    const size_t n = rows->count;
+    nnti_pieces *pieces = NNTI_NEW(nnti_pieces, rows->source_count, err);
+    float *places = NNTI_NEW(float, nnti_mul(n, rows->source_count), err);
+    double *steps = squares + n;
+    const double threshold = (7 + 2 * log((double)rows->source_count)) / rows->independent;
+    for (size_t s = 0; pieces && places && s < rows->source_count; s++) {
+        pieces[s].places = places + s * n;
+        nnti_cut_pieces(&pieces[s], rows->values + rows->sources[s], rows->stride, n, steps);
+    }
+    nnti_fit_level(squares, n, steps);
+    for (size_t turn = 0; pieces && places && turn < NNTI_BOOSTS; turn++) {
+        nnti_boost best = {NULL, 0, 0, 0, 0};
+        for (size_t r = 0; r < n; r++) steps[r] = nnti_student_step(squares[r]);
+        for (size_t s = 0; s < rows->source_count; s++)
+            if (pieces[s].count) nnti_seek_boost(&pieces[s], steps, n, threshold, &best);
+        if (!best.pieces) break;
+        const double length = (double)(best.last + 1 - best.first),
+                     step = nnti_clamp(best.step, -2 / length, 2 / length);
+        best.pieces->taken[best.first][best.last] = 1;
+        for (size_t b = best.first; b <= best.last; b++) best.pieces->weights[b] += step;
+        for (size_t r = 0; r < n; r++)
+            squares[r] *=
+                exp(step * (length / 2 - nnti_clamp((double)best.pieces->places[r] - (double)best.first, 0, length)));
+        nnti_centre_ratios(squares, n, 2);
+    }
+    for (size_t s = 0; pieces && s < rows->source_count; s++) {
+        for (size_t b = 0; b < pieces[s].count; b++) {
+            const double *edges = pieces[s].edges + b;
+            const nnti_variance_ramp ramp = {output, rows->sources[s], *edges, 1 / (edges[1] - *edges),
+                                             pieces[s].weights[b]};
+            if (ramp.weight != 0) nnti_buffer_add(ramps, &ramp, sizeof ramp, err);
+        }
+    }
+    nnti_free(pieces);
+    nnti_free(places);
+}
+/* Gives a trained model its uncertainty, from the rows that its members held out. */
+
+enum { NNTI_LARGEST_FACTOR = 129, NNTI_MOST_NOISES = 8, NNTI_MOST_NOISE_SOURCES = 256 };
+
+/* Beyond the training range, the model's own variance grows by this factor over the width of that range. The members'
+ * variance counts in part, since the committee has less of it than a member, but shares errors that it does not show.
+ */
+#define NNTI_GROWTH 15
+#define NNTI_SPREAD_SHARE 0.7
+
+/* A record is a held-out row's sources, its leverage, and for each output: its held-out error, the whole committee's
+ * error, and the members' variance. */
+typedef struct nnti_error_records {
+    const nnt_trainer *t;
+    nnt_model *model;
+    nnt_runner *runner;
+    nnt_group *shards;
+    double *values, *squares;
+    size_t count, width, leverage, errors;
+    nnti_buffer ramps;
+    nnt_error *err;
+} nnti_error_records;
+
+/* Every so many rows are taken, to keep the multiply-adds for so many of them. */
+static size_t nnti_row_stride(size_t rows, double work, double each) {
+    return nnti_ceil_div(rows, (size_t)nnti_clamp(work / each, 256, 8192)) + !rows;
+}
+
+static nnti_test nnti_training_test(const nnti_error_records *e) {
+    const nnti_test test = {e->runner, e->t->samples.bindings, e->t->samples.rows, nnti_trainer_train_count(e->t), 0};
+    return test;
+}
+
+/* Turns a lower triangle into the inverse of its Cholesky factor. */
+static void nnti_invert_root(double *a, size_t n) {
+    for (size_t j = 0; j < n; j++) {
+        double *row = a + j * (j + 1) / 2;
+        const double least = 1e-12 * row[j];
+        for (size_t i = 0; i <= j; i++) {
+            const double *above = a + i * (i + 1) / 2;
+            for (size_t c = 0; c < i; c++) row[i] -= row[c] * above[c];
+            row[i] = i < j ? row[i] / above[i] : sqrt(fmax(row[i], least));
+        }
+    }
+    for (size_t j = 0; j < n; j++) {
+        double *row = a + j * (j + 1) / 2;
+        for (size_t i = 0; i < j; i++) {
+            double sum = 0;
+            for (size_t c = i; c < j; c++) sum -= row[c] * a[c * (c + 1) / 2 + i];
+            row[i] = sum / row[j];
+        }
+        row[j] = 1 / row[j];
+    }
+}
+
+/* The weights' prior has a variance of 1. A factor that would outweigh the rest of the file is left out. */
+static void nnti_factor_last_layer(const nnti_error_records *e, double noise) {
+    const nnt_model *model = e->model;
+    const size_t n = nnti_last_op(&model->members->net)->fan_in + 1, size = n * (n + 1) / 2;
+    if (n > NNTI_LARGEST_FACTOR || size > model->info.weights + model->sketch.count + 256) return;
+    nnt_model first = *model;
+    first.info.nets = 1;
+    e->runner->model = &first;
+    const nnti_test test = nnti_training_test(e);
+    const size_t stride = nnti_row_stride(e->t->rows, 1e7, (double)size);
+    double *a = NNTI_NEW(double, size, e->err);
+    nnti_variance_parts parts;
+    for (size_t r = 0; a && r < test.count; r += stride)
+        for (size_t j = nnti_take_variance_parts(e->runner, &test, r, &parts, e->err) ? 0 : n, at = 0; j < n; j++)
+            for (size_t i = 0; i <= j; i++) a[at++] += (double)stride * parts.features[j] * parts.features[i];
+    e->runner->model = model;
+    nnti_group_sum(e->shards, a, size, e->err);
+    model->uncertainty->factor = a;
+    if (!a || e->err->status) return;
+    for (size_t j = 0; j < n; j++) a[j * (j + 3) / 2] += fmax(noise, 1e-10 * a[j * (j + 3) / 2]) + 1e-8;
+    nnti_invert_root(a, n);
+    model->uncertainty->order = n;
+}
+
+/* Where the folds rotate, a row is in the Gauss-Newton matrix, and its leverage h would be h / (1 - h) without it. */
+static void nnti_record_errors(nnti_error_records *e, const nnti_test *tests, size_t count) {
+    const nnt_model *model = e->model;
+    const size_t outputs = model->info.outputs;
+    const size_t rows = e->t->bounds[0] - e->t->bounds[count];
+    const size_t stride = nnti_row_stride(rows, 1e9, (double)(model->info.weights + 4000 * outputs + 500 * e->width));
+    double *record = NNTI_NEW(double, e->width + outputs, e->err), *targets = record ? record + e->width : NULL;
+    nnti_buffer list = {NULL, 0, 0};
+    nnti_variance_parts parts;
+    for (const nnti_test *test = tests; record && test < tests + count; test++) {
+        for (size_t r = 0; r < test->count; r += stride) {
+            const size_t row = nnti_test_row(test, r);
+            if (!nnti_is_scored(test->binding, row) || !nnti_binding_targets(test->binding, row, targets) ||
+                !nnti_take_variance_parts(e->runner, test, r, &parts, e->err))
+                continue;
+            memcpy(record, parts.sources, e->leverage * sizeof *record);
+            record[e->leverage] = e->t->folds > 1 ? parts.leverage / fmax(1 - parts.leverage, 1e-3) : parts.leverage;
+            double *errors = record + e->errors;
+            for (size_t k = 0; k < outputs; k++) {
+                targets[k] = nnti_is_nan(targets[k]) ? targets[k] : nnti_unbounded_target(model, k, targets[k]);
+                errors[3 * k + 1] = targets[k] - parts.means[k];
+                errors[3 * k + 2] = parts.spreads[k];
+            }
+            if (e->t->folds > 1 && !nnti_take_variance_parts(test->runner, test, r, &parts, e->err)) continue;
+            for (size_t k = 0; k < outputs; k++)
+                errors[3 * k] = targets[k] - (record[model->info.encoded_inputs + k] = parts.means[k]);
+            nnti_buffer_add(&list, record, e->width * sizeof *record, e->err);
+        }
+    }
+    e->count = list.size / sizeof(double) / e->width;
+    e->values = (double *)nnti_group_collect(e->shards, list.bytes, &e->count, e->width * sizeof(double), e->err);
+    e->squares = NNTI_NEW(double, 2 * e->count, e->err);
+    nnti_free(list.bytes);
+    nnti_free(record);
+}
+
+/* Moves the records that have output k to the front, and returns their number. Their squares are over 1 + c leverage.
+ */
+static size_t nnti_list_squares(const nnti_error_records *e, size_t k, double c) {
+    size_t n = 0;
+    for (double *record = e->values; record < e->values + e->count * e->width; record += e->width) {
+        const double error = record[e->errors + 3 * k];
+        if (nnti_is_nan(error)) continue;
+        e->squares[n] = error * error / (1 + c * record[e->leverage]);
+        double *place = e->values + n++ * e->width;
+        for (size_t i = 0; place != record && i < e->width; i++) {
+            const double kept = place[i];
+            place[i] = record[i], record[i] = kept;
+        }
+    }
+    return n;
+}
+
+/* The last layer has only a part of the weights, so its leverage counts by a factor, which the errors choose. */
+static double nnti_weigh_leverage(const nnti_error_records *e) {
+    const size_t outputs = e->model->info.outputs;
+    double best = 0, least = DBL_MAX;
+    for (int power = -2; e->model->uncertainty->order && power <= 6; power += 1 + (e->count > 1000)) {
+        const double c = ldexp(1, power);
+        double loss = 0.25 * (power - 1) * (power - 1);
+        for (size_t k = 0; k < outputs; k += 1 + outputs / 4) {
+            const size_t n = nnti_list_squares(e, k, c);
+            for (size_t r = 0; r < n; r++) loss += log1p(c * e->values[r * e->width + e->leverage]) / 2;
+            if (n) loss += nnti_student_loss(e->squares, n);
+        }
+        if (loss < least) least = loss, best = c;
+    }
+    return best;
+}
+
+/* The noise may follow the inputs' own units, and the output itself. */
+static void nnti_learn_noise(nnti_error_records *e, size_t k, double c) {
+    const nnti_encoding *encoding = &e->model->encoding;
+    size_t sources[NNTI_MOST_NOISE_SOURCES + 1] = {encoding->input_units + k}, count = 1;
+    for (size_t u = encoding->bins; u + encoding->embedded < encoding->input_units && count < NNTI_COUNT(sources); u++)
+        sources[count++] = u;
+    const nnti_noise_rows rows = {e->values, nnti_list_squares(e, k, c), e->width, sources, count, e->t->independent};
+    if (rows.count >= 20) nnti_fit_noise(&rows, e->squares, k, &e->ramps, e->err);
+}
+
+static double nnti_median_size(const nnti_error_records *e, size_t field, size_t n) {
+    for (size_t r = 0; r < n; r++) e->squares[r] = fabs(e->values[r * e->width + field]);
+    return nnti_median(e->squares, n);
+}
+
+/* A new row's variance among the members cannot be seen at a row that most of them have fitted. So the held-out errors
+ * calibrate the rest, and that then gives way as far as the errors are the members' own: as far as the whole
+ * committee's are smaller. Rows that no member has fitted calibrate the sum. */
+static void nnti_calibrate_output(const nnti_error_records *e, size_t k, double c) {
+    nnti_uncertainty *u = e->model->uncertainty;
+    const size_t n = nnti_list_squares(e, k, c), errors = e->errors + 3 * k;
+    double *rests = e->squares + n;
+    nnti_buffer list = {NULL, 0, 0};
+    for (size_t r = 0; r < n; r++) {
+        const double *record = e->values + r * e->width;
+        double noise = 0;
+        for (const nnti_variance_ramp *ramp = u->ramps; ramp < u->ramps + u->ramp_count; ramp++)
+            if (ramp->sum == k)
+                noise += ramp->weight * nnti_clamp((record[ramp->source] - ramp->start) * ramp->gain, 0, 1);
+        rests[r] = exp(nnti_clamp(noise, -50, 50)) * (1 + c * record[e->leverage]);
+    }
+    u->scales[k] = 1;
+    for (int pass = 0; pass < 1 + (e->t->folds == 1); pass++) {
+        for (size_t r = 0; r < n; r++) {
+            const double *own = e->values + r * e->width + errors;
+            const double z = fabs(*own) / sqrt(u->scales[k] * hypot(rests[r], u->spreads[k] * own[2]));
+            nnti_buffer_add(&list, &z, sizeof z, e->err);
+        }
+        nnti_calibrate_deviations(e->model, k, &list, NULL, e->err);
+        if (pass || !n) continue;
+        const double fitted = nnti_median_size(e, errors + 1, n) / fmax(nnti_median_size(e, errors, n), DBL_MIN);
+        u->scales[k] *= nnti_clamp(3 * fitted * fitted, 0.35, 1);
+        u->spreads[k] = NNTI_SPREAD_SHARE / u->scales[k];
+    }
+    nnti_free(list.bytes);
+}
+
+static void nnti_add_growth(nnti_error_records *e) {
+    const nnti_encoding *encoding = &e->model->encoding;
+    for (const nnti_column *column = encoding->schema.columns;
+         column < encoding->schema.columns + nnti_min(encoding->schema.input_count, 64); column++) {
+        if (column->view.kind != NNT_KIND_NUMBER || !nnti_has_figures(&column->view)) continue;
+        const nnti_unit *unit = &encoding->units[column->unit];
+        const double ends[2] = {nnti_scaled(unit, column->view.min), nnti_scaled(unit, column->view.max)};
+        for (int side = 0; side < 2 && ends[1] > ends[0] + 1e-9; side++) {
+            const nnti_variance_ramp ramp = {encoding->output_units, column->unit, ends[side],
+                                             1 / (ends[side] - ends[!side]), NNTI_GROWTH};
+            nnti_buffer_add(&e->ramps, &ramp, sizeof ramp, e->err);
+        }
+    }
+}
+
+/* No held-out error tells what the loss of an input costs, where training had it in nearly all rows; nor that of the
+ * date. The change in the predictions does. */
+static void nnti_add_gaps(nnti_error_records *e) {
+    const nnt_model *model = e->model;
+    const size_t inputs = model->info.inputs, outputs = model->info.outputs;
+    const size_t rows = (size_t)fmin(2e8 / (double)((inputs + 1) * (model->info.weights + 1000)), 24);
+    const nnti_test test = nnti_training_test(e);
+    double *sums = rows >= 4 ? NNTI_NEW(double, inputs + 2 + outputs, e->err) : NULL,
+           *whole = sums ? sums + inputs + 2 : NULL;
+    nnt_runner *runner = e->runner;
+    nnti_variance_parts parts;
+    for (size_t r = 0; sums && r < test.count; r += nnti_ceil_div(e->t->rows, rows)) {
+        if (!nnti_take_variance_parts(runner, &test, r, &parts, e->err)) continue;
+        memcpy(whole, parts.means, outputs * sizeof *whole);
+        sums[inputs + 1]++;
+        for (size_t i = 0; i < inputs + (size_t)model->info.dated; i++) {
+            double *input = i < inputs ? &runner->raw[i] : &runner->day;
+            const double kept = *input;
+            *input = nnti_nan();
+            nnti_runner_admit_any(runner, 0, runner->raw, 0, 0, e->err);
+            for (size_t k = nnti_take_variance_parts(runner, NULL, 0, &parts, e->err) ? outputs : 0; k--;)
+                sums[i] += pow(parts.means[k] - whole[k], 2) / (double)outputs;
+            *input = kept;
+        }
+    }
+    if (rows >= 4) nnti_group_sum(e->shards, sums, inputs + 2, e->err);
+    for (size_t i = 0; sums && i <= inputs; i++) {
+        if (sums[i] <= 0 || (i < inputs && nnt_model_input(model, i)->missing >= 10)) continue;
+        const nnti_variance_ramp ramp = {outputs + 1, model->info.encoded_inputs + outputs + i, 0, 1,
+                                         sums[i] / sums[inputs + 1]};
+        nnti_buffer_add(&e->ramps, &ramp, sizeof ramp, e->err);
+    }
+    nnti_free(sums);
+}
+
+/* The file holds floats. */
+static void nnti_round_uncertainty(const nnti_uncertainty *u, double c) {
+    for (size_t i = 0; i < u->order * (u->order + 1) / 2; i++) u->factor[i] = (double)(float)(u->factor[i] * sqrt(c));
+    for (nnti_variance_ramp *ramp = u->ramps; ramp < u->ramps + u->ramp_count; ramp++) {
+        ramp->start = (double)(float)ramp->start;
+        ramp->gain = (double)(float)ramp->gain;
+        ramp->weight = (double)(float)ramp->weight;
+    }
+}
+
+NNTI_FN void nnti_learn_uncertainty(const nnt_trainer *t, nnt_model *model, const nnti_test *tests, size_t count,
+                                    const nnt_score *score, nnt_error *err) {
+    const size_t outputs = model->info.outputs, sources = model->info.encoded_inputs + outputs;
+    nnti_error_records e = {t,
+                            model,
+                            nnti_runner_open(model, 1, err),
+                            t->samples.bindings->data->group,
+                            NULL,
+                            NULL,
+                            0,
+                            sources + 1 + 3 * outputs,
+                            sources,
+                            sources + 1,
+                            {NULL, 0, 0},
+                            err};
+    nnti_uncertainty *u = nnti_uncertainty_add(model, err);
+    const double noise = score->targets->rmse / nnti_raw_scale(&model->encoding.units[model->encoding.input_units]);
+    if (u && e.runner) nnti_factor_last_layer(&e, nnti_is_finite(noise) ? pow(fmin(noise, 1), 2) : 1);
+    if (u && !err->status) nnti_record_errors(&e, tests, count);
+    if (u && !err->status) {
+        const double c = nnti_weigh_leverage(&e);
+        for (size_t k = 0; k < outputs && outputs <= NNTI_MOST_NOISES; k++) nnti_learn_noise(&e, k, c);
+        nnti_add_growth(&e);
+        nnti_add_gaps(&e);
+        u->ramps = (nnti_variance_ramp *)(void *)e.ramps.bytes;
+        u->ramp_count = e.ramps.size / sizeof *u->ramps;
+        nnti_round_uncertainty(u, c);
+        for (size_t k = 0; k < outputs && !err->status; k++) nnti_calibrate_output(&e, k, c);
+    }
+    for (size_t k = 0; model->uncertainty && k < outputs && !err->status; k++)
+        if (!nnti_quantiles_reach(&model->uncertainty->quantiles[k], 0.9)) nnti_uncertainty_free(model);
+    nnt_runner_free(e.runner);
+    nnti_free(e.values);
+    nnti_free(e.squares);
+}
 /* Stacking. The candidates get weights by how their mean predicts the rows that its members held out, through forward
  * selection with replacement (Caruana and others, 2004). Softmax outputs then get a temperature by the same rows. */
 /* The candidates, and the race among them. Their list goes by the data's shape and by operation counts alone, and the
@@ -33019,6 +34094,8 @@ NNTI_FN nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *
     if (score && model) {
         const int one_step = tests->runner->one_step;
         nnti_calibrate(model, tests, folds, err);
+        if (!t->dynamic && !model->info.classes && !err->status)
+            nnti_learn_uncertainty(t, model, tests, folds, score, err);
         tests->runner->one_step = one_step;
         nnti_allow_for_starts(t, tests, score, model, err);
     }
@@ -35036,6 +36113,8 @@ static nnt_score *nnti_score_fallback(const nnt_trainer *t, nnti_test test, nnt_
     for (size_t k = 0; served && pooled->quantiles && pooled->report.validation && k < served->target_count; k++) {
         const double factor = served->targets[k].rmse / fmax(pooled->report.validation->targets[k].rmse, DBL_MIN);
         double *pairs = pooled->quantiles[k].pairs;
+        if (served->targets[k].count && factor > 1 && pooled->uncertainty)
+            pooled->uncertainty->scales[k] = fmin(pooled->uncertainty->scales[k] * factor * factor, 1e30);
         for (size_t i = 0; served->targets[k].count && factor > 1 && i < pooled->quantiles[k].count; i++)
             pairs[2 * i + 1] = nnti_saturate(pairs[2 * i + 1] * nnti_saturate(factor));
     }
@@ -35109,6 +36188,7 @@ static void nnti_join_intervals(nnt_model *model, size_t target, nnt_error *err)
     for (size_t k = 0; k < count && !err->status; k++) {
         nnt_model *submodel = nnti_owned_submodel(model, k);
         if (!submodel || submodel->info.calibration_rows >= NNTI_ENOUGH_ERRORS) continue;
+        if (model->info.classes || submodel->info.calibration_rows < 30) nnti_uncertainty_free(submodel);
         if (!submodel->quantiles)
             nnti_model_set_quantiles(submodel, NNTI_NEW(nnti_error_quantiles, model->info.targets, err), 0);
         const nnti_error_quantiles *shared = means[k] > 0 ? &relative : plain;

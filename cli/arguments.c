@@ -162,7 +162,7 @@ static void check_call(const cli_call *call, nnt_error *err) {
     if (command->id == FORECAST && !call->steps && !call->flags[FLAG_FUTURE])
         fail(err, NNT_ERROR_ARGUMENT, "say how far to forecast, with --steps N or --future FILE");
     check_needs(call, FLAG_CHECKPOINT_EVERY, FLAG_CHECKPOINT, err);
-    check_needs(call, FLAG_CALIBRATE, FLAG_INTERVAL, err);
+    if (!call->flags[FLAG_DEVIATION]) check_needs(call, FLAG_CALIBRATE, FLAG_INTERVAL, err);
     check_labels(call, FLAG_TEST, FLAG_TEST_LABELS, err);
     check_labels(call, FLAG_VALIDATION, FLAG_VALIDATION_LABELS, err);
 }

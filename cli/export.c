@@ -115,7 +115,9 @@ void run_export(cli_call *call, nnt_error *err) {
     const nnt_export_options options = {.format = choose_format(call->flags[FLAG_TO], path, err),
                                         .name = name ? name : stem,
                                         .floats = call->flags[FLAG_FLOAT] != NULL,
-                                        .static_inline = has_extension(path, ".h")};
+                                        .static_inline = has_extension(path, ".h"),
+                                        .level = call->flags[FLAG_INTERVAL] ? call->level : 0,
+                                        .deviation = call->flags[FLAG_DEVIATION] != NULL};
     check_name(name, err);
     nnt_model *whole = nnt_model_load(call->files[0], err);
     const nnt_model *model = choose_submodel(call, whole, err);

@@ -79,8 +79,11 @@ static const cli_flag flags[FLAG_COUNT] = {
                      "Write a page of charts: on the test rows where there are any, and else on DATA"},
     [FLAG_IMPORTANCE] = {"importance", 0, TRAIN | EVAL, NULL,
                          "Rank the inputs by the share of the predictions' variance that depends on each"},
-    [FLAG_INTERVAL] = {"interval", 0, PREDICT, "LEVEL",
-                       "Add the bounds that this share of rows lies within, such as 0.9; or the classes to allow for"},
+    [FLAG_INTERVAL] = {"interval", 0, PREDICT | EXPORT, "LEVEL",
+                       "Add each row's bounds, which hold the true value for this share of rows, such as 0.9. A "
+                       "classifier gets a set of classes"},
+    [FLAG_DEVIATION] = {"deviation", 0, PREDICT | EXPORT, NULL,
+                        "Add the standard deviation of each prediction's error"},
     [FLAG_CALIBRATE] =
         {"calibrate", 0, PREDICT, "FILE",
          "Take the intervals from these rows, which the model did not fit. Default: from its validation rows"},

@@ -1,7 +1,6 @@
 /* The predict command. */
 #include "cli.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 nnt_runner *start_runner(const cli_call *call, const nnt_model *model, nnt_error *err) {
@@ -13,26 +12,29 @@ nnt_runner *start_runner(const cli_call *call, const nnt_model *model, nnt_error
     return runner;
 }
 
-/* The class that is predicted is always allowed for. */
-static void add_class_sets(predictions *p, const double *least) {
-    for (size_t k = 1; k < p->width; k++) add_prediction_column(p, new_text("in_%s", p->classes[k - 1]));
-    for (size_t row = 0; row < p->rows; row++) {
-        const double *probabilities = p->values + row * p->width + 1;
-        double top = 0;
-        for (size_t k = 0; k + 1 < p->width; k++) top = fmax(top, probabilities[k]);
-        for (size_t k = 0; k + 1 < p->width; k++)
-            p->further[k * p->rows + row] =
-                isnan(probabilities[k]) ? (double)NAN : probabilities[k] >= fmin(least[row], top);
-    }
+static void add_column_of(predictions *p, char *heading, const double *values, size_t width) {
+    double *column = add_prediction_column(p, heading);
+    for (size_t row = 0; row < p->rows; row++) column[row] = values[row * width];
 }
 
-static void add_bounds(predictions *p, const double *margins) {
-    for (size_t i = 0; i < 2 * p->width; i++) {
-        double *bounds = add_prediction_column(
-            p, new_text("%s_%s", nnt_model_target(p->model, i / 2)->name, i % 2 ? "high" : "low"));
-        for (size_t row = 0; row < p->rows; row++)
-            bounds[row] = p->values[row * p->width + i / 2] + (i % 2 ? 1 : -1) * margins[row * p->width + i / 2];
+static void add_intervals(const cli_call *call, predictions *p, const nnt_data *data, nnt_error *err) {
+    const size_t width = nnt_model_describe(p->model)->outputs, size = p->rows * width;
+    double *values = resize(NULL, size, 3 * sizeof *values);
+    const int bounds = call->flags[FLAG_INTERVAL] != NULL;
+    const nnt_intervals out = {call->level, width, bounds ? values : NULL, bounds ? values + size : NULL,
+                               call->flags[FLAG_DEVIATION] ? values + 2 * size : NULL};
+    nnt_runner *runner = start_runner(call, p->model, err);
+    nnt_runner_set_device(runner, NULL, err);
+    nnt_predict_intervals_data(runner, data, &out, err);
+    for (size_t k = 0; bounds && k < width && !err->status; k++) {
+        const char *name = p->classes ? p->classes[k] : nnt_model_target(p->model, k)->name;
+        if (!p->classes) add_column_of(p, new_text("%s_low", name), values + k, width);
+        add_column_of(p, new_text(p->classes ? "in_%s" : "%s_high", name), values + size + k, width);
     }
+    for (size_t k = 0; out.deviation && k < width && !err->status; k++)
+        add_column_of(p, new_text("%s_sd", nnt_model_target(p->model, k)->name), out.deviation + k, width);
+    nnt_runner_free(runner);
+    free(values);
 }
 
 static void add_derivatives(const cli_call *call, predictions *p, const nnt_data *data, nnt_error *err) {
@@ -45,29 +47,27 @@ static void add_derivatives(const cli_call *call, predictions *p, const nnt_data
         const nnt_column *input = nnt_model_input(p->model, i % info->inputs);
         const size_t k = i / info->inputs;
         if (input->kind != NNT_KIND_NUMBER) continue;
-        double *column = add_prediction_column(
-            p, new_text("d(%s%s)/d(%s)", p->classes ? "p_" : "",
-                        p->classes ? p->classes[k] : nnt_model_target(p->model, k)->name, input->name));
-        for (size_t row = 0; row < p->rows; row++) column[row] = jacobians[row * width + i];
+        add_column_of(p,
+                      new_text("d(%s%s)/d(%s)", p->classes ? "p_" : "",
+                               p->classes ? p->classes[k] : nnt_model_target(p->model, k)->name, input->name),
+                      jacobians + i, width);
     }
     nnt_runner_free(runner);
     free(jacobians);
 }
 
 static void predict_and_write(cli_call *call, const nnt_model *model, const nnt_data *data, nnt_error *err) {
-    const size_t targets = nnt_model_describe(model)->targets;
     predictions p = new_predictions(model, nnt_data_describe(data)->rows);
-    double *margins = resize(NULL, call->flags[FLAG_INTERVAL] ? p.rows : 1, targets * sizeof *margins);
+    if (call->flags[FLAG_DEVIATION] && p.classes)
+        fail(err, NNT_ERROR_ARGUMENT,
+             "--deviation is for numbers; a classifier has probabilities, and sets with --interval");
     nnt_runner *runner = start_runner(call, model, err);
-    if (call->flags[FLAG_INTERVAL]) nnt_margins_data(runner, data, call->level, margins, targets, err);
+    if (call->flags[FLAG_INTERVAL] || call->flags[FLAG_DEVIATION]) add_intervals(call, &p, data, err);
     nnt_predict_data(runner, data, p.values, p.width, err);
     take_warnings(call, runner);
     nnt_runner_free(runner);
-    if (call->flags[FLAG_INTERVAL] && !err->status && p.classes) add_class_sets(&p, margins);
-    if (call->flags[FLAG_INTERVAL] && !err->status && !p.classes) add_bounds(&p, margins);
     if (call->flags[FLAG_DERIVATIVES]) add_derivatives(call, &p, data, err);
     write_predictions(call, &p, err);
-    free(margins);
     free_predictions(&p);
 }
 

@@ -14,6 +14,8 @@ typedef struct nnt_export_options {
     const char *name;  /* made into an identifier, which starts each name in C; default: the file's, or "model" */
     int floats;        /* 1: C or ONNX that uses no doubles */
     int static_inline; /* 1: all is private to the file that includes it; the default for a path that ends in .h */
+    double level;      /* above 0: C or ONNX also gives each row's interval at this level */
+    int deviation;     /* 1: it also gives each row's deviation */
 } nnt_export_options;
 
 #ifndef NNTRAIN_NO_EXPORT

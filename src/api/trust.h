@@ -1,14 +1,28 @@
 /* ---- How far to trust a model ---- */
 
-/* Writes a margin for each target: a share `level` of new rows lies within it of the prediction, if they are like the
- * rows that the model was calibrated on. A classifier has one number, the least probability that a class needs to be
- * among the answers. A dynamic model has margins for a free run and for one step ahead, and the runner's feedback says
- * which. Training calibrates a model on its validation rows. */
-NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err);
+/* Where intervals go. Each array has a row of `width` values for each row of inputs, or is NULL. A row without a
+ * prediction gets NaN. A classifier's `high` is 1 for each class in the row's set and else 0, and its `low` is 1 for a
+ * class that is alone there. */
+typedef struct nnt_intervals {
+    double level;       /* the share of new rows that are to lie between their bounds, such as 0.9 */
+    size_t width;       /* the model's outputs: its targets, or its classes */
+    double *low, *high; /* in the data's units */
+    double *deviation;  /* the standard deviation of the prediction's error, noise included */
+} nnt_intervals;
 
-/* The same for every row of a data set, each of `width` margins. A row gets those of the submodel that predicts it. */
-NNT_API nnt_status nnt_margins_data(const nnt_runner *runner, const nnt_data *data, double level, double *margins,
-                                    size_t width, nnt_error *err);
+/* Each row's own interval, which is wider where the data are noisy or few. Training calibrates a model on its
+ * validation rows. A dynamic model has one width for all rows, and steps through them as in nnt_step and
+ * nnt_predict_data. */
+NNT_API nnt_status nnt_predict_intervals(nnt_runner *runner, size_t rows, const double *inputs, size_t input_width,
+                                         const nnt_intervals *intervals, nnt_error *err);
+NNT_API nnt_status nnt_predict_intervals_data(nnt_runner *runner, const nnt_data *data, const nnt_intervals *intervals,
+                                              nnt_error *err);
+
+/* Writes one margin for each target, for all rows: a share `level` of new rows lies within it of the prediction, if
+ * they are like the rows that the model was calibrated on. A classifier has one number, the least probability that a
+ * class needs to be among the answers. A dynamic model has margins for a free run and for one step ahead, and the
+ * runner's feedback says which. */
+NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err);
 
 /* Calibrates the intervals anew, on those of the rows that training did not see. It needs the model to itself. `warmup`
  * is as for nnt_runner_set_feedback. */

@@ -250,13 +250,50 @@ static void nnti_c_nets(nnti_export *e, nnti_c_sizes sizes) {
                model->info.encoded_inputs, sizes.values);
 }
 
+/* The ramps end in one of no weight, since C has no empty arrays. */
+static void nnti_c_uncertainty(nnti_export *e) {
+    const nnti_uncertainty *u = e->model->uncertainty;
+    const size_t outputs = e->model->info.outputs;
+    nnti_write_template(e, "\n/* They add to the log of each output's noise, to the growth beyond the training range, "
+                           "and to the variance\n"
+                           " * of missing inputs. */\nstatic const struct @_ramp {\n    size_t sum, source;\n    $ "
+                           "start, gain, weight;\n} @_ramps[] = {");
+    for (size_t i = 0; i < u->ramp_count; i++) {
+        const double numbers[] = {u->ramps[i].start, u->ramps[i].gain, u->ramps[i].weight};
+        nnti_write(e, "\n    {%zu, %zu", u->ramps[i].sum, u->ramps[i].source);
+        for (size_t j = 0; j < NNTI_COUNT(numbers); j++) nnti_c_number(e, ", ", numbers[j], e->floats);
+        nnti_write_template(e, "},");
+    }
+    nnti_write_template(e, "\n    {0, 0, 0, 0, 0}};\n\n/* For the outputs: their scales, the weights of the nets' "
+                           "variance, and any intervals' widths. */\n"
+                           "static const $ @_variances[] = {");
+    for (size_t i = 0; i < (e->level > 0 ? 3 : 2) * outputs; i++) {
+        nnti_write_comma(e, i, "    ");
+        nnti_c_number(e, "",
+                      i < 2 * outputs ? u->scales[i] : nnti_deviations_for(e->model, i % outputs, e->level, e->err),
+                      e->floats);
+    }
+    nnti_write(e,
+               "};\nr|\nr|/* A lower triangle, by which the sources of the first net's last operation give their "
+               "leverage. */\n"
+               "r|enum { @_ORDER = %zu };\nr|static const float @_factor[] = {",
+               u->order);
+    for (size_t i = 0; i < u->order * (u->order + 1) / 2; i++) {
+        nnti_write_comma(e, i, "    ");
+        nnti_c_number(e, "", u->factor[i], 1);
+    }
+    nnti_write_template(e, "r|};\n");
+}
+
 NNTI_FN void nnti_export_c(nnti_export *e) {
     const nnti_c_sizes sizes = nnti_c_measure(e);
     nnti_c_head(e, sizes);
+    nnti_write(e, "l|#define @_LEVEL %g\n", e->level);
     nnti_write(e, "\ntypedef %s @_weight;\n", sizes.narrow ? "float" : "double");
     nnti_c_interface(e);
     nnti_c_name_table(e);
     nnti_c_columns(e);
     nnti_c_nets(e, sizes);
+    if (e->level > 0 || e->deviation) nnti_c_uncertainty(e);
     nnti_c_functions(e);
 }

@@ -80,13 +80,24 @@ static void nnti_check_float_codes(const nnt_model *model, nnt_error *err) {
                       codes[k], nnt_model_target(model, 0)->name);
 }
 
+static void nnti_check_variances(const nnti_export *e, nnt_format format) {
+    const nnt_model *model = e->model;
+    if (format > NNT_FORMAT_ONNX)
+        nnti_fail(e->err, NNT_ERROR_ARGUMENT, "--interval and --deviation are for C and ONNX");
+    if (e->level != 0) nnti_check_level(e->level, e->err);
+    if (nnti_is_calibrated(model, e->err) && (!model->uncertainty || model->info.classes))
+        nnti_fail(e->err, NNT_ERROR_UNSUPPORTED, "%s, so it has no --interval or --deviation to export",
+                  model->info.classes ? "the model is a classifier" : "the model has one margin for all rows");
+}
+
 /* `stem` is the name to fall back on. */
 static nnti_buffer nnti_export_run(const nnt_model *model, const nnt_export_options *options, const char *stem,
                                    size_t length, nnt_error *err) {
     static void (*const writers[])(nnti_export *) = {nnti_export_c, nnti_export_onnx, nnti_export_json,
                                                      nnti_export_bytes, nnti_export_nnt};
     const size_t writer = (size_t)options->format - NNT_FORMAT_C;
-    nnti_export e = {model, NULL, options->floats > 0, options->static_inline > 0, {NULL, 0, 0}, err};
+    nnti_export e = {model,        NULL, options->floats > 0, options->static_inline > 0,
+                     {NULL, 0, 0}, err,  options->level,      options->deviation > 0};
     nnti_buffer name = {NULL, 0, 0};
     if (!nnti_given(model, "model", err)) return e.out;
     if (writer >= NNTI_COUNT(writers)) {
@@ -97,6 +108,7 @@ static nnti_buffer nnti_export_run(const nnt_model *model, const nnt_export_opti
     if (options->format < NNT_FORMAT_BYTES && !nnti_has_nets(model, "this format", err)) return e.out;
     if (e.floats && options->format > NNT_FORMAT_ONNX)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--float is for C and ONNX; the other formats hold each number exactly");
+    if (e.level != 0 || e.deviation) nnti_check_variances(&e, options->format);
     if (e.floats) nnti_check_floats(model, err);
     if (e.floats && (options->format == NNT_FORMAT_ONNX || model->info.feedback)) nnti_check_float_codes(model, err);
     if (options->name && *options->name) length = strlen(stem = options->name);
@@ -107,7 +119,7 @@ static nnti_buffer nnti_export_run(const nnt_model *model, const nnt_export_opti
     return e.out;
 }
 
-static const nnt_export_options nnti_export_defaults = {NNT_FORMAT_AUTO, NULL, 0, 0};
+static const nnt_export_options nnti_export_defaults = {NNT_FORMAT_AUTO, NULL, 0, 0, 0, 0};
 
 NNT_API size_t nnt_model_export_memory(const nnt_model *model, void *buffer, size_t capacity,
                                        const nnt_export_options *options, nnt_error *err) {

@@ -216,8 +216,8 @@ static size_t nnti_onnx_op(nnti_onnx *o, const nnti_member *member, const nnti_o
 }
 
 /* Returns the member's outputs. Its part of the state p starts at `*past`, which moves on; its part of the next state
- * is joined to n. */
-static size_t nnti_onnx_member(nnti_onnx *o, const nnti_member *member, size_t *past) {
+ * is joined to n. Where `features` is not NULL, it gets the joined operands of the last operation. */
+static size_t nnti_onnx_member(nnti_onnx *o, const nnti_member *member, size_t *past, size_t *features) {
     const nnti_net *net = &member->net;
     const size_t ops = net->op_count, first = *past;
     size_t *values = NNTI_NEW(size_t, 4 * ops + net->operand_count + 1, o->e->err), count = 0;
@@ -240,6 +240,8 @@ static size_t nnti_onnx_member(nnti_onnx *o, const nnti_member *member, size_t *
                        : x->units < units ? nnti_onnx_slice(o, values[x->op], x->first, x->units)
                                           : values[x->op];
         }
+        if (features && l + 1 == ops)
+            *features = nnti_onnx_node(o, "Concat", parts, net->ops[l].operand_count, NNTI_NONE);
         values[l] = nnti_onnx_op(o, member, &net->ops[l], parts);
     }
     nnti_onnx_let(o, 'x', values[ops - 1]);
@@ -262,6 +264,13 @@ static void nnti_onnx_give(nnti_onnx *o, const char *formula, size_t port, size_
     nnti_onnx_port(o, port, width);
 }
 
+/* From sums y of the nets' outputs, to values z in the data's units. */
+static void nnti_onnx_unscale(nnti_onnx *o) {
+    nnti_onnx_facts(o, "hor", 1, NNT_TRANSFORM_AUTO);
+    nnti_onnx_formula(o, o->e->floats ? "y h Mul r Add o Add =z" : "y Widen h Mul o Add =z");
+    nnti_onnx_transform(o, 1, 1);
+}
+
 /* From the sum y of the nets' outputs. e is NaN for a row with no input at all, and else 0. */
 static void nnti_onnx_outputs(nnti_onnx *o) {
     const nnt_model_info *info = &o->e->model->info;
@@ -271,10 +280,7 @@ static void nnti_onnx_outputs(nnti_onnx *o) {
         nnti_onnx_facts(o, "pq", 1, NNT_TRANSFORM_AUTO);
         nnti_onnx_formula(o, "y p Max q Min =y");
     }
-    nnti_onnx_facts(o, "hor", 1, NNT_TRANSFORM_AUTO);
-    nnti_onnx_formula(o, o->e->floats ? "y h Mul r Add o Add =y" : "y Widen h Mul o Add =y");
-    nnti_onnx_formula(o, "y =z");
-    nnti_onnx_transform(o, 1, 1);
+    nnti_onnx_unscale(o);
     nnti_onnx_formula(o, "z =y");
     if (info->classes) {
         nnti_onnx_facts(o, "ck", 1, NNT_TRANSFORM_AUTO);
@@ -284,6 +290,107 @@ static void nnti_onnx_outputs(nnti_onnx *o) {
     nnti_onnx_give(o, "e Widen =e y e Add", NNTI_PORT_OUTPUT, info->outputs);
     if (info->classes) nnti_onnx_give(o, "c b Pick e Add", NNTI_PORT_CLASS, 1);
     if (info->longest_delay) nnti_onnx_give(o, "n", NNTI_PORT_NEXT_STATE, info->state_size);
+}
+
+/* Tensors that the variances are made of. */
+typedef struct nnti_onnx_parts {
+    size_t units, features, sum;
+    size_t *outputs; /* of each net, among all outputs */
+} nnti_onnx_parts;
+
+static void nnti_onnx_numbers(nnti_onnx *o, char letter, const double *values, size_t rows, size_t columns) {
+    const nnti_onnx_constant constant = nnti_onnx_open(o, NNTI_ONNX_FLOAT, rows, columns);
+    for (size_t i = 0; i < nnti_max(rows, 1) * columns; i++) nnti_onnx_value(o, constant, values[i]);
+    nnti_onnx_let(o, letter, nnti_onnx_close(o, constant));
+}
+
+/* Leaves the sums of the ramps in u, from the outputs' means in t. A last ramp of no weight keeps the arrays from being
+ * empty. */
+static void nnti_onnx_ramps(nnti_onnx *o, const nnti_onnx_parts *parts, double *numbers) {
+    const nnt_model_info *info = &o->e->model->info;
+    const nnti_uncertainty *u = o->e->model->uncertainty;
+    const size_t count = u->ramp_count + 1;
+    const nnti_onnx_constant sources = nnti_onnx_open(o, NNTI_ONNX_INT64, 0, count);
+    for (size_t i = 0; i < count; i++) nnti_onnx_value(o, sources, i < u->ramp_count ? (double)u->ramps[i].source : 0);
+    nnti_onnx_let(o, 'g', nnti_onnx_close(o, sources));
+    for (size_t i = 0; i < u->ramp_count; i++) {
+        numbers[i] = u->ramps[i].start;
+        numbers[count + i] = u->ramps[i].gain;
+        numbers[(2 + u->ramps[i].sum) * count + i] = u->ramps[i].weight;
+    }
+    numbers[(info->outputs + 4) * count + info->outputs] = 1;
+    nnti_onnx_numbers(o, 'k', numbers, 0, count);
+    nnti_onnx_numbers(o, 'l', numbers + count, 0, count);
+    nnti_onnx_numbers(o, 'w', numbers + 2 * count, info->outputs + 2, count);
+    nnti_onnx_numbers(o, 'b', numbers + (info->outputs + 4) * count, 0, info->outputs + 2);
+    nnti_onnx_let(o, 'i', parts->units);
+    nnti_onnx_let(o, 'x', NNTI_PORT_INPUT);
+    nnti_onnx_formula(o, "i t Concat x Narrow IsNaN Narrow Concat g Gather k Sub l Mul 0 1 Clip w b Gemm =u");
+}
+
+/* Leaves the leverage in l. */
+static void nnti_onnx_leverage(nnti_onnx *o, size_t features, double *numbers) {
+    const nnti_uncertainty *u = o->e->model->uncertainty;
+    const size_t n = u->order;
+    for (size_t j = 0, at = 0; j < n; j++)
+        for (size_t i = 0; i < n; i++)
+            numbers[i + 1 < n ? j * (n - 1) + i : n * (n - 1) + j] = i <= j ? u->factor[at++] : 0;
+    nnti_onnx_let(o, 'x', features);
+    if (n) nnti_onnx_numbers(o, 'w', numbers, n, n - 1);
+    if (n) nnti_onnx_numbers(o, 'b', numbers + n * (n - 1), 0, n);
+    nnti_onnx_formula(o, n ? "x w b Gemm =x x x Mul ReduceSum =l" : "0 =l");
+}
+
+/* Leaves the deviations in v, and the sums of the nets in t. */
+static void nnti_onnx_deviations(nnti_onnx *o, const nnti_onnx_parts *parts, double *numbers) {
+    const nnt_model *model = o->e->model;
+    const size_t outputs = model->info.outputs;
+    double *own = numbers + outputs;
+    for (size_t k = 0; k < outputs; k++) numbers[k] = nnti_shares_of_output(model, k);
+    nnti_onnx_numbers(o, 'n', numbers, 0, outputs);
+    nnti_onnx_let(o, 't', parts->sum);
+    nnti_onnx_formula(o, "t n Div =t 0 =v");
+    for (size_t m = 0; m < model->info.nets; m++) {
+        const nnti_member *member = &model->members[m];
+        for (size_t k = 0; k < outputs; k++)
+            own[k] = k - member->first_output < nnti_last_op(&member->net)->units ? member->share / numbers[k] : 0;
+        nnti_onnx_numbers(o, 'a', own, 0, outputs);
+        nnti_onnx_let(o, 'x', parts->outputs[m]);
+        nnti_onnx_formula(o, "x t Sub =x x x Mul a Mul v Add =v");
+    }
+    if (model->encoding.bounded) nnti_onnx_formula(o, "t p n Div Max q n Div Min =t");
+    memset(numbers, 0, 2 * outputs * sizeof *numbers);
+    nnti_onnx_ramps(o, parts, numbers);
+    nnti_onnx_leverage(o, parts->features, numbers);
+    for (size_t i = 0; i < 3; i++)
+        nnti_onnx_let(o, "xgd"[i], nnti_onnx_slice(o, o->named['u' - 'a'], i ? outputs + i - 1 : 0, i ? 1 : outputs));
+    nnti_onnx_numbers(o, 'a', model->uncertainty->scales, 0, outputs);
+    nnti_onnx_numbers(o, 'b', model->uncertainty->spreads, 0, outputs);
+    nnti_onnx_formula(o, "x 50 Min Exp g l Mul 1 Add Mul a Mul =x b a Mul g Mul v Mul =v x x Mul v v Mul Add Sqrt d "
+                         "Add Sqrt n Mul =v t n Mul =t");
+}
+
+static void nnti_onnx_intervals(nnti_onnx *o, const nnti_onnx_parts *parts) {
+    const nnt_model *model = o->e->model;
+    const nnti_uncertainty *u = model->uncertainty;
+    const size_t outputs = model->info.outputs;
+    double *numbers = NNTI_NEW(double, (outputs + 5) * (u->ramp_count + 2) + u->order * u->order, o->e->err);
+    if (!numbers) return;
+    nnti_onnx_deviations(o, parts, numbers);
+    for (size_t k = 0; o->e->level > 0 && k < outputs; k++)
+        numbers[k] = nnti_deviations_for(model, k, o->e->level, o->e->err);
+    if (o->e->level > 0) nnti_onnx_numbers(o, 'f', numbers, 0, outputs);
+    for (size_t side = 0; o->e->level > 0 && side < 2; side++) {
+        nnti_onnx_formula(o, side ? "t v f Mul Add =y" : "t v f Mul Sub =y");
+        nnti_onnx_unscale(o);
+        nnti_onnx_give(o, "z e Add", NNTI_PORT_LOW + side, outputs);
+    }
+    for (size_t side = 0; o->e->deviation && side < 2; side++) {
+        nnti_onnx_formula(o, side ? "z =u t v Add =y" : "t v Sub =y");
+        nnti_onnx_unscale(o);
+    }
+    if (o->e->deviation) nnti_onnx_give(o, "z u Sub 0.5 Widen Mul e Add", NNTI_PORT_DEVIATION, outputs);
+    nnti_free(numbers);
 }
 
 static void nnti_onnx_graph(nnti_export *e) {
@@ -302,24 +409,22 @@ static void nnti_onnx_graph(nnti_export *e) {
         nnti_onnx_port(o, NNTI_PORT_MEASURED, info->targets);
         nnti_onnx_measured(o);
     }
-    for (size_t m = 0, past = 0; m < info->nets; m++) {
+    const int variances = e->level > 0 || e->deviation;
+    nnti_onnx_parts parts = {o->named['i' - 'a'], 0, 0, NNTI_NEW(size_t, info->nets, e->err)};
+    for (size_t m = 0, past = 0; parts.outputs && m < info->nets; m++) {
         const nnti_member *member = &e->model->members[m];
         const size_t units = nnti_net_output(&member->net)->view.units;
         const size_t pads[] = {0, member->first_output, 0, info->outputs - member->first_output - units};
-        nnti_onnx_let(o, 'x', nnti_onnx_member(o, member, &past));
-        if (member->share != 1) {
-            const nnti_onnx_constant share = nnti_onnx_open(o, NNTI_ONNX_FLOAT, 0, 0);
-            nnti_onnx_value(o, share, member->share);
-            nnti_onnx_let(o, 'a', nnti_onnx_close(o, share));
-            nnti_onnx_formula(o, "x a Mul =x");
-        }
-        if (units < info->outputs) {
-            nnti_onnx_let(o, 'a', nnti_onnx_indices(o, pads, NNTI_COUNT(pads)));
-            nnti_onnx_formula(o, "x a Pad =x");
-        }
-        nnti_onnx_formula(o, m ? "y x Add =y" : "x =y");
+        nnti_onnx_let(o, 'x', nnti_onnx_member(o, member, &past, variances && !m ? &parts.features : NULL));
+        if (units < info->outputs) nnti_onnx_let(o, 'a', nnti_onnx_indices(o, pads, NNTI_COUNT(pads)));
+        parts.outputs[m] = nnti_onnx_formula(o, units < info->outputs ? "x a Pad =x x" : "x");
+        if (member->share != 1) nnti_onnx_numbers(o, 'a', &member->share, 0, 1);
+        if (member->share != 1) nnti_onnx_formula(o, "x a Mul =x");
+        parts.sum = nnti_onnx_formula(o, m ? "y x Add =y y" : "x =y y");
     }
     nnti_onnx_outputs(o);
+    if (variances && parts.outputs) nnti_onnx_intervals(o, &parts);
+    nnti_free(parts.outputs);
 }
 
 /* ModelProto {ir_version, producer_name, producer_version, doc_string, graph, opset_import {version},
@@ -333,6 +438,8 @@ NNTI_FN void nnti_export_onnx(nnti_export *e) {
                            "The metadata list the columns and their categories, as JSON.\n"
                            "a|The last input is the date, in days from the start of 1970, or NaN.\n"
                            "c|output has each class's probability. class has the likeliest one's code, or else index.\n"
+                           "l|low and high bound each output at the level that was asked for.\n"
+                           "o|deviation is the standard deviation of each output's error.\n"
                            "d|A run is one time step. state starts as zeros, and is then the last run's next_state.\n"
                            "m|measured has this step's true targets, to be fed back, or NaN for a free run.\n");
     nnti_proto_wrap(e, 6, start);

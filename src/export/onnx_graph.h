@@ -8,7 +8,7 @@
 typedef enum nnti_onnx_type { NNTI_ONNX_FLOAT = 1, NNTI_ONNX_INT64 = 7, NNTI_ONNX_DOUBLE = 11 } nnti_onnx_type;
 
 /* Tensors are known by number. The first few are the graph's inputs and outputs, and have these names. */
-#define NNTI_ONNX_PORTS "input|state|measured|output|next_state|class"
+#define NNTI_ONNX_PORTS "input|state|measured|output|next_state|class|low|high|deviation"
 enum {
     NNTI_PORT_INPUT,
     NNTI_PORT_STATE,
@@ -16,6 +16,9 @@ enum {
     NNTI_PORT_OUTPUT,
     NNTI_PORT_NEXT_STATE,
     NNTI_PORT_CLASS,
+    NNTI_PORT_LOW,
+    NNTI_PORT_HIGH,
+    NNTI_PORT_DEVIATION,
     NNTI_PORTS
 };
 

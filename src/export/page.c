@@ -296,7 +296,53 @@ static void nnti_page_confusions(nnti_page *p, const char *const *names, size_t 
     nnti_free(cells);
 }
 
-static void nnti_page_write(nnti_page *p) {
+/* The share of the true values, or of the true classes, that lie within their intervals. NaN without any. */
+static double nnti_page_coverage_at(const nnti_page *p, const nnt_data *data, const nnt_intervals *bounds,
+                                    double *targets) {
+    const nnti_binding *binding = p->test.binding;
+    const nnt_model_info *info = &p->e.model->info;
+    nnt_error cause = *p->e.err;
+    double inside = 0, all = 0;
+    nnt_predict_intervals_data(p->test.runner, data, bounds, &cause);
+    if (cause.status == NNT_ERROR_MEMORY) *p->e.err = cause;
+    for (size_t r = 0, age = 0; !cause.status && r < p->test.count; r++) {
+        const size_t row = nnti_given_row(binding, r);
+        age = nnti_starts_record(binding->data, r) ? 0 : age + 1;
+        if (row == NNTI_NONE || age < p->test.runner->warmup || !nnti_binding_targets(binding, r, targets)) continue;
+        const double *low = bounds->low + row * info->outputs, *high = bounds->high + row * info->outputs;
+        for (size_t k = 0; k < info->targets && !nnti_is_nan(*low); k++) {
+            if (nnti_is_nan(targets[k])) continue;
+            all++;
+            inside += info->classes ? *targets >= 0 && high[(size_t)*targets] > 0
+                                    : targets[k] >= low[k] && targets[k] <= high[k];
+        }
+    }
+    return all > 0 ? 100 * inside / all : nnti_nan();
+}
+
+static void nnti_page_coverage(nnti_page *p, const nnt_data *data) {
+    const double levels[] = {20, 50, 70, 80, 90, 95, 99}, ends[] = {0, 100};
+    const size_t outputs = p->e.model->info.outputs, size = nnti_mul(data->info.rows, outputs);
+    double shares[NNTI_COUNT(levels)],
+        *values = p->e.model->quantiles ? NNTI_NEW(double, 2 * size + outputs, p->e.err) : NULL;
+    nnti_chart chart = nnti_chart_of(&p->e, NNTI_CHART_WIDTH);
+    if (!values) return;
+    for (size_t i = 0; i < NNTI_COUNT(levels); i++) {
+        const nnt_intervals bounds = {levels[i] / 100, outputs, values, values + size, NULL};
+        shares[i] = nnti_page_coverage_at(p, data, &bounds, values + 2 * size);
+    }
+    chart.x.low = chart.y.low = 0;
+    chart.x.high = chart.y.high = 100;
+    nnti_write(&p->e, "<div><h2>Coverage of the intervals</h2>\n");
+    nnti_chart_open(&chart, "Rows inside, against the level", "level, %", "inside, %");
+    nnti_chart_line(&chart, "k", ends, ends, 2);
+    nnti_chart_line(&chart, "a", levels, shares, NNTI_COUNT(levels));
+    nnti_chart_close(&chart);
+    nnti_write(&p->e, "</div>\n");
+    nnti_free(values);
+}
+
+static void nnti_page_write(nnti_page *p, const nnt_data *data) {
     nnti_export *e = &p->e;
     const size_t classes = e->model->info.classes;
     const char *const *names = nnt_model_target(e->model, 0)->categories;
@@ -312,6 +358,7 @@ static void nnti_page_write(nnti_page *p) {
     else (classes > NNTI_SHOWN_CLASSES ? nnti_page_confusions : nnti_page_matrix)(p, names, classes);
     nnti_write(e, "<div class=s>");
     nnti_page_curves(p);
+    nnti_page_coverage(p, data);
     nnti_page_importance(p);
     nnti_write(e, "</div>\n");
     if (p->options.command) nnti_write(e, "<h2>To repeat this</h2>\n");
@@ -337,7 +384,7 @@ static nnti_buffer nnti_page_of(const nnt_runner *runner, const nnt_data *data, 
     p.test.binding = &binding;
     p.score = nnt_evaluate(p.test.runner, data, err);
     p.test.count = nnti_model_bind(runner->model, &binding, data, 1, err);
-    if (p.test.count && p.score) nnti_page_write(&p);
+    if (p.test.count && p.score) nnti_page_write(&p, data);
     nnti_binding_free(&binding);
     nnti_free(p.score);
     nnt_runner_free(p.test.runner);

@@ -50,6 +50,10 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
     case 'i': return info->encoded_inputs != 0;
     case 'm': return info->feedback;
     case 'n': return info->classes || e->model->transformed || e->model->encoding.bounded;
+    case 'l': return e->level > 0;
+    case 'o': return e->deviation;
+    case 'v': return e->level > 0 || e->deviation;
+    case 'r': return e->model->uncertainty && e->model->uncertainty->order;
     case 't': return e->model->transformed;
     case 'w':
         for (int kind = NNTI_OP_ACTIVATE; kind < NNTI_OP_KINDS; kind++)
@@ -64,7 +68,7 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
 
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text) {
     while (*text) {
-        const size_t letters = strspn(text, "abcdefghikmnpstuvwxABCDEFGHIKMNPSTUVWX"),
+        const size_t letters = strspn(text, "abcdefghiklmnoprstuvwxABCDEFGHIKLMNOPRSTUVWX"),
                      conditions = text[letters] == '|' ? letters : 0;
         const char *end = strchr(text, '\n') ? strchr(text, '\n') + 1 : text + strlen(text);
         int wanted = 1;

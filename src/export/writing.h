@@ -3,7 +3,7 @@
 #define NNTI_WRITING_H
 
 #include "base/text.h"
-#include "model/model.h"
+#include "model/uncertainty.h"
 
 /* After an error nothing more is written, so a writer need not look for one. */
 typedef struct nnti_export {
@@ -12,6 +12,8 @@ typedef struct nnti_export {
     int floats, static_inline;
     nnti_buffer out;
     nnt_error *err;
+    double level; /* of the intervals, or 0 */
+    int deviation;
 } nnti_export;
 
 /* A new activation stops the build until each format's table has it. */
@@ -39,7 +41,8 @@ NNTI_INLINE const char *nnti_op_name(nnti_op_kind kind) {
  *   c classes   d dynamic   f floats   h static inline   i input units   k category inputs   m feedback
  *   x softmax   e input units or feedback   g gathers   w elementwise operations   t transforms
  *   a the date   b bounds   p operands in part   s a stack's shares   u features
- *   n outputs that are not linear in the nets' mean */
+ *   n outputs that are not linear in the nets' mean   v variances   l intervals   o deviations   r a last layer's
+ * factor */
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text);
 NNTI_FN void nnti_write(nnti_export *e, const char *format, ...) NNTI_PRINTF(2); /* a short template; no user's text */
 

@@ -1,6 +1,6 @@
 /* Joins the values' models into one, with scores, intervals and warnings over all of them. */
 #include "fit/each.h"
-#include "model/runner.h"
+#include "model/uncertainty.h"
 
 enum { NNTI_ENOUGH_ERRORS = 200 }; /* for a submodel's intervals to rest on its own alone */
 
@@ -81,6 +81,8 @@ static nnt_score *nnti_score_fallback(const nnt_trainer *t, nnti_test test, nnt_
     for (size_t k = 0; served && pooled->quantiles && pooled->report.validation && k < served->target_count; k++) {
         const double factor = served->targets[k].rmse / fmax(pooled->report.validation->targets[k].rmse, DBL_MIN);
         double *pairs = pooled->quantiles[k].pairs;
+        if (served->targets[k].count && factor > 1 && pooled->uncertainty)
+            pooled->uncertainty->scales[k] = fmin(pooled->uncertainty->scales[k] * factor * factor, 1e30);
         for (size_t i = 0; served->targets[k].count && factor > 1 && i < pooled->quantiles[k].count; i++)
             pairs[2 * i + 1] = nnti_saturate(pairs[2 * i + 1] * nnti_saturate(factor));
     }
@@ -154,6 +156,7 @@ static void nnti_join_intervals(nnt_model *model, size_t target, nnt_error *err)
     for (size_t k = 0; k < count && !err->status; k++) {
         nnt_model *submodel = nnti_owned_submodel(model, k);
         if (!submodel || submodel->info.calibration_rows >= NNTI_ENOUGH_ERRORS) continue;
+        if (model->info.classes || submodel->info.calibration_rows < 30) nnti_uncertainty_free(submodel);
         if (!submodel->quantiles)
             nnti_model_set_quantiles(submodel, NNTI_NEW(nnti_error_quantiles, model->info.targets, err), 0);
         const nnti_error_quantiles *shared = means[k] > 0 ? &relative : plain;

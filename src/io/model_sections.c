@@ -1,5 +1,6 @@
 /* The contents of a model file's sections. */
 #include "io/model_sections.h"
+#include "model/uncertainty.h"
 
 /* Half of a field that format 1 gave 8 bytes, of which these were zeros where they are the second half. */
 static size_t nnti_wire_half(nnti_wire *wire, size_t value, size_t most, const char *what) {
@@ -288,20 +289,56 @@ NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_en
     }
 }
 
+static void nnti_wire_quantiles(nnti_wire *wire, nnti_error_quantiles *quantiles) {
+    NNTI_FIELD(quantiles->count, nnti_wire_count(wire, quantiles->count, 16, "number of errors"));
+    if (!wire->out) quantiles->pairs = NNTI_NEW(double, 2 * quantiles->count, wire->err);
+    for (size_t j = 0; quantiles->pairs && j < 2 * quantiles->count; j++) {
+        NNTI_DOUBLE(quantiles->pairs[j]);
+        const double x = quantiles->pairs[j];
+        nnti_wire_expect(wire, nnti_is_finite(x) && (j % 2 || x > (j ? quantiles->pairs[j - 2] : 0)), "interval");
+    }
+}
+
 NNTI_FN void nnti_wire_intervals(nnti_wire *wire, nnt_model *model) {
     const size_t rows = nnti_wire_size(wire, model->info.calibration_rows, NNTI_NONE, "count");
     if (!wire->out)
         nnti_model_set_quantiles(model, NNTI_NEW(nnti_error_quantiles, nnti_quantile_sets(model), wire->err), rows);
-    for (size_t i = 0; model->quantiles && i < nnti_quantile_sets(model); i++) {
-        nnti_error_quantiles *quantiles = &model->quantiles[i];
-        NNTI_FIELD(quantiles->count, nnti_wire_count(wire, quantiles->count, 16, "number of errors"));
-        if (!wire->out) quantiles->pairs = NNTI_NEW(double, 2 * quantiles->count, wire->err);
-        for (size_t j = 0; quantiles->pairs && j < 2 * quantiles->count; j++) {
-            NNTI_DOUBLE(quantiles->pairs[j]);
-            const double x = quantiles->pairs[j];
-            nnti_wire_expect(wire, nnti_is_finite(x) && (j % 2 || x > (j ? quantiles->pairs[j - 2] : 0)), "interval");
-        }
+    for (size_t i = 0; model->quantiles && i < nnti_quantile_sets(model); i++)
+        nnti_wire_quantiles(wire, &model->quantiles[i]);
+}
+
+static void nnti_wire_finite_float(nnti_wire *wire, double *x) {
+    NNTI_FIELD(*x, nnti_wire_float(wire, *x));
+    nnti_wire_expect(wire, nnti_is_finite(*x), "uncertainty");
+}
+
+NNTI_FN void nnti_wire_uncertainty(nnti_wire *wire, nnt_model *model) {
+    const size_t outputs = model->info.outputs;
+    if (!nnti_wire_expect(wire, model->quantiles && model->info.nets && !model->info.longest_delay, "list of sections"))
+        return;
+    nnti_uncertainty *u = wire->out ? model->uncertainty : nnti_uncertainty_add(model, wire->err);
+    for (size_t k = 0; u && k < outputs; k++) nnti_wire_quantiles(wire, &u->quantiles[k]);
+    if (!u || model->info.classes) return;
+    for (size_t k = 0; k < 2 * outputs; k++) {
+        NNTI_DOUBLE(u->scales[k]);
+        nnti_wire_expect(wire, nnti_is_finite(u->scales[k]) && u->scales[k] >= 0 && u->scales[k] < FLT_MAX,
+                         "uncertainty");
     }
+    const size_t count = nnti_wire_count(wire, u->ramp_count, 20, "number of ramps");
+    if (!wire->out && (u->ramps = NNTI_NEW(nnti_variance_ramp, count, wire->err)) != NULL) u->ramp_count = count;
+    for (size_t i = 0; i < u->ramp_count; i++) {
+        nnti_variance_ramp *ramp = &u->ramps[i];
+        NNTI_HALF(ramp->sum, size_t, outputs + 1, "ramp");
+        NNTI_HALF(ramp->source, size_t, nnti_source_count(model) - 1, "ramp");
+        nnti_wire_finite_float(wire, &ramp->start);
+        nnti_wire_finite_float(wire, &ramp->gain);
+        nnti_wire_finite_float(wire, &ramp->weight);
+    }
+    const size_t order = nnti_last_op(&model->members->net)->fan_in + 1,
+                 size = nnti_wire_count(wire, u->order * (u->order + 1) / 2, 4, "size of a factor");
+    if (!size || !nnti_wire_expect(wire, size == nnti_mul(order, order + 1) / 2, "size of a factor")) return;
+    if (!wire->out && (u->factor = NNTI_NEW(double, size, wire->err)) != NULL) u->order = order;
+    for (size_t i = 0; u->factor && i < size; i++) nnti_wire_finite_float(wire, &u->factor[i]);
 }
 
 NNTI_FN void nnti_wire_sketch(nnti_wire *wire, nnti_sketch *sketch) {

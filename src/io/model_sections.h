@@ -11,6 +11,7 @@ NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding);
 NNTI_FN void nnti_wire_net(nnti_wire *wire, nnti_net *net); /* its layers and links */
 NNTI_FN void nnti_wire_member(nnti_wire *wire, nnti_member *member);
 NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_encoding *encoding);
+NNTI_FN void nnti_wire_uncertainty(nnti_wire *wire, nnt_model *model);
 NNTI_FN void nnti_wire_sketch(nnti_wire *wire, nnti_sketch *sketch);
 
 /* The parts of a score, which may be NULL. */

@@ -1,6 +1,6 @@
 /* Building, describing and freeing models. */
-#include "model/model.h"
 #include "base/number.h"
+#include "model/uncertainty.h"
 
 NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err) {
     nnt_model *model = NNTI_NEW(nnt_model, 1, err);
@@ -205,8 +205,21 @@ NNTI_FN void nnti_quantiles_free(const nnt_model *model, const nnti_error_quanti
     nnti_free(quantiles);
 }
 
+NNTI_FN void nnti_uncertainty_free(nnt_model *model) {
+    const nnti_uncertainty *u = model->uncertainty;
+    if (!u) return;
+    for (size_t k = 0; u->quantiles && k < model->info.outputs; k++) nnti_free(u->quantiles[k].pairs);
+    nnti_free(u->quantiles);
+    nnti_free(u->scales);
+    nnti_free(u->ramps);
+    nnti_free(u->factor);
+    nnti_free(u);
+    model->uncertainty = NULL;
+}
+
 NNTI_FN void nnti_model_set_quantiles(nnt_model *model, nnti_error_quantiles *quantiles, size_t rows) {
     nnti_quantiles_free(model, model->quantiles);
+    if (!quantiles) nnti_uncertainty_free(model);
     model->quantiles = quantiles;
     model->info.calibration_rows = rows;
 }

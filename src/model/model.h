@@ -24,6 +24,8 @@ typedef struct nnti_error_quantiles {
     double *pairs;
 } nnti_error_quantiles;
 
+typedef struct nnti_uncertainty nnti_uncertainty;
+
 enum { NNTI_MOST_CURVES = 10 };
 
 /* A model for each value of one input. The last, which has no key, is the pooled one. */
@@ -47,6 +49,7 @@ struct nnt_model {
     double *shares;                  /* per output unit: its scale, over the shares of the members that give it */
     size_t row_size;                 /* of a runner's row: for a static model, the frame that its members share */
     nnti_error_quantiles *quantiles; /* for each target, and then again for one step ahead; or NULL */
+    nnti_uncertainty *uncertainty;   /* of each row, in a static model that has those quantiles; or NULL */
     nnti_sketch sketch;
     nnti_curve *curves; /* of the first nets, where the model comes straight from training */
     size_t curve_count;
@@ -98,9 +101,12 @@ NNTI_FN int nnti_net_takes(const nnti_net *net, const nnti_encoding *encoding); 
 /* Whether it has only what format 1 has: scaling, dense layers, and the activations up to the sine. */
 NNTI_FN int nnti_model_is_plain(const nnt_model *model);
 
-/* The first takes ownership of the error quantiles, and frees the model's old ones. */
+/* The first takes ownership of the error quantiles, and frees the model's old ones. Without any it has no uncertainty
+ * either. */
 NNTI_FN void nnti_model_set_quantiles(nnt_model *model, nnti_error_quantiles *quantiles, size_t rows);
 NNTI_FN void nnti_quantiles_free(const nnt_model *model, const nnti_error_quantiles *quantiles);
+
+NNTI_FN void nnti_uncertainty_free(nnt_model *model);
 
 /* The steps of an operation that a dynamic model's state holds, as in nnt_runner_get_state. It holds the inputs even
  * where they have no delay, since a missing one keeps its last value. */
@@ -156,9 +162,23 @@ NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double f
 /* importance.c. Of the first rows of a test without a list, for about so many multiply-adds. */
 NNTI_FN void nnti_weigh_inputs(nnti_test *test, double budget, double *importance, nnt_error *err);
 
-/* intervals.c. The first changes the runners' feedback. The second takes a list of errors, and leaves it empty. */
+/* calibration.c. The first changes the runners' feedback. The second takes a list of errors, and leaves it empty. */
 NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err);
 NNTI_FN void nnti_quantiles_build(nnti_error_quantiles *quantiles, nnti_buffer *list, nnt_group *group, nnt_error *err);
+NNTI_FN double nnti_quantiles_read(const nnti_error_quantiles *quantiles, double level, const char *target,
+                                   nnt_error *err);
+NNTI_FN void nnti_check_level(double level, nnt_error *err);
+NNTI_FN int nnti_is_calibrated(const nnt_model *model, nnt_error *err);
+
+/* Whether there are errors enough for a level. */
+NNTI_INLINE int nnti_quantiles_reach(const nnti_error_quantiles *quantiles, double level) {
+    const double n = quantiles->count ? quantiles->pairs[2 * quantiles->count - 2] : 0;
+    return n > 0 && ceil((n + 1) * level - 1e-9) <= n;
+}
+
+NNTI_INLINE int nnti_is_scored(const nnti_binding *binding, size_t row) {
+    return nnti_row_weight(binding->data, row) > 0 && !(binding->unscored && binding->unscored[row]);
+}
 
 NNTI_INLINE size_t nnti_quantile_sets(const nnt_model *model) {
     return model->info.targets * (model->info.feedback ? 2 : 1);

@@ -172,8 +172,8 @@ NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *
                        runner->values + slot * model->row_size, 1);
 }
 
-static void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_test *test, size_t place,
-                                  nnt_error *err) {
+NNTI_FN void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_test *test, size_t place,
+                                   nnt_error *err) {
     const nnti_binding *binding = test->binding;
     const nnt_data *data = binding->data;
     const size_t row = nnti_test_row(test, place);

@@ -49,7 +49,7 @@ struct nnt_runner {
     /* While a free run is tested, each input has noise of up to its size here; the sign turns the noise over. */
     const double *jitter;
 
-    double *tape; /* for derivatives */
+    double *tape; /* for derivatives and variances */
     size_t tape_size;
 
     nnt_runner *inner;  /* runs the submodels, a row at a time; or NULL */
@@ -78,6 +78,10 @@ NNTI_INLINE void nnti_runner_admit(nnt_runner *runner, size_t slot, const void *
         runner->present[slot] = 1;
     else nnti_runner_admit_any(runner, slot, raw, floats, number, err);
 }
+
+/* The same for a row of a test, whose raw inputs it leaves in `raw`. */
+NNTI_FN void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_test *test, size_t place,
+                                   nnt_error *err);
 
 /* Fills the results of the first places with those of a test's rows from `first` on, and returns how many. */
 NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_t first, nnt_error *err);

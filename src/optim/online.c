@@ -286,6 +286,7 @@ NNT_API nnt_model *nnt_online_model(const nnt_online *online, nnt_error *err) {
         copy.report.train = copy.report.validation = NULL;
         copy.report.warnings = copy.report.choices = "";
         copy.quantiles = NULL;
+        copy.uncertainty = NULL;
         copy.sketch.limit = 0;
     }
     const size_t size = nnt_model_save_memory(&copy, NULL, 0, err);

@@ -46,6 +46,8 @@ NNTI_FN nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *
     if (score && model) {
         const int one_step = tests->runner->one_step;
         nnti_calibrate(model, tests, folds, err);
+        if (!t->dynamic && !model->info.classes && !err->status)
+            nnti_learn_uncertainty(t, model, tests, folds, score, err);
         tests->runner->one_step = one_step;
         nnti_allow_for_starts(t, tests, score, model, err);
     }

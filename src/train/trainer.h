@@ -266,6 +266,10 @@ NNTI_FN nnt_model *nnti_model_of_one(const nnt_trainer *t, nnti_learner *learner
 NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err);
 NNTI_FN nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err);
 
+/* variances.c. The tests are those of the folds, each with a runner of the members that held it out. */
+NNTI_FN void nnti_learn_uncertainty(const nnt_trainer *t, nnt_model *model, const nnti_test *tests, size_t count,
+                                    const nnt_score *score, nnt_error *err);
+
 /* The net that a new member gets. */
 NNTI_INLINE nnt_status nnti_trainer_net(const nnt_trainer *t, const nnt_net_options *options, nnti_net *net,
                                         nnt_error *err) {
