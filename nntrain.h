@@ -116,7 +116,8 @@ typedef enum nnt_role {
     NNT_ROLE_TARGET,
     NNT_ROLE_WEIGHT,
     NNT_ROLE_SEQUENCE,
-    NNT_ROLE_GROUP
+    NNT_ROLE_GROUP,
+    NNT_ROLE_GRADIENT
 } nnt_role;
 
 /* A column of a data set, or of a model, where its figures are those of the training rows. */
@@ -129,6 +130,7 @@ typedef struct nnt_column {
     size_t category_count;
     const char *const *categories;
     const char *transform; /* in a model: "log", "sqrt", "embedding", or NULL */
+    int direction;         /* in a model: 1 for an input with which no output falls, -1 with which none rises, else 0 */
 } nnt_column;
 
 /* A column list holds names, column numbers from 1, or ranges A:B, with commas between. */
@@ -155,6 +157,8 @@ typedef struct nnt_load_options {
                          NNT_OFF: they are not. Default: 1 for a file that has a model's inputs and not its targets */
     const char *each; /* the column for each of whose values training makes a model */
     const char *categorical; /* column list, of those whose numbers are codes of categories */
+    const char *
+        gradients; /* column list: the first target's derivative by each numeric input, in order, and then the next's */
 } nnt_load_options;
 
 typedef struct nnt_data_info {
@@ -191,6 +195,10 @@ NNT_API nnt_status nnt_data_set_groups(nnt_data *data, const double *groups, siz
 
 /* Training is to make a model for each value of this column, which is an input and counts from 0. */
 NNT_API nnt_status nnt_data_set_each(nnt_data *data, size_t column, nnt_error *err);
+
+/* Makes `count` columns from `first` on, counted from 0, the targets' derivatives, as the load option `gradients` does.
+ * They are inputs, or ignored, until then. */
+NNT_API nnt_status nnt_data_set_gradients(nnt_data *data, size_t first, size_t count, nnt_error *err);
 
 /* A new data set in the order in which a dynamic model reads the rows: each record in one piece, oldest row first. */
 NNT_API nnt_data *nnt_data_sort(const nnt_data *data, nnt_error *err);
@@ -324,7 +332,25 @@ typedef enum nnt_algorithm {
 } nnt_algorithm;
 
 /* What training minimises. */
-typedef enum nnt_loss { NNT_LOSS_AUTO, NNT_LOSS_SQUARED, NNT_LOSS_HUBER, NNT_LOSS_CROSS_ENTROPY } nnt_loss;
+typedef enum nnt_loss {
+    NNT_LOSS_AUTO,
+    NNT_LOSS_SQUARED,
+    NNT_LOSS_HUBER,
+    NNT_LOSS_CROSS_ENTROPY,
+    NNT_LOSS_QUANTILE
+} nnt_loss;
+
+#define NNT_MAX_RESIDUALS 16
+
+/* A loss of your own, which is half the sum of the squared residuals. There is an output and a residual for each
+ * target. `residuals` is given a row, as nnt_data_row has it, and the net's outputs there. It writes the residuals, and
+ * in jacobian[j * targets + k] the derivative of residual j by output k; both start as zeros. Threads call it at once.
+ */
+typedef struct nnt_custom_loss {
+    void (*residuals)(const double *row, const double *outputs, double *residuals, double *jacobian, void *user);
+    void *user;
+    int latent; /* 1: the outputs are no estimates of the targets, and so are not scaled as those. They start near 0 */
+} nnt_custom_loss;
 
 /* How the rate changes from epoch to epoch. */
 typedef enum nnt_schedule {
@@ -472,6 +498,10 @@ typedef struct nnt_train_options {
     nnt_class_weight class_weight;
     int relevance;       /* 1: under LM or Adam, each input's weights find a decay of their own */
     double weight_decay; /* Adam shrinks the weights by this times the rate at each step, which makes it AdamW */
+    double quantile; /* for NNT_LOSS_QUANTILE: the share of the targets that are to lie below the prediction; default
+                        0.5 */
+    const char *increasing, *decreasing; /* column lists, of the inputs with which no output may fall, or rise */
+    nnt_custom_loss custom_loss;
 } nnt_train_options;
 
 #ifndef NNTRAIN_NO_TRAIN
@@ -2068,6 +2098,11 @@ NNTI_INLINE double nnti_number_at(const void *numbers, int floats, size_t i) {
     return floats ? (double)((const float *)numbers)[i] : ((const double *)numbers)[i];
 }
 
+typedef struct nnti_loss {
+    double minimised; /* the sum over patterns and outputs of e^2 / 2, Huber's loss or the cross-entropy */
+    double shown;     /* the same sum, in `units` */
+} nnti_loss;
+
 /* An output layer and its targets, each as `outputs` rows of n patterns. */
 typedef struct nnti_outputs {
     nnt_loss loss;
@@ -2081,6 +2116,11 @@ typedef struct nnti_outputs {
     size_t ld_targets;
     const nnti_real *weights; /* of the patterns, or NULL */
     const double *units;      /* per output: what turns its loss into the one that users see */
+
+    /* A loss that has no kernel, or NULL. From the activations it adds to `sum` and writes the derivatives by them; or,
+     * without a sum, writes output k's residuals and their derivatives. */
+    void (*by_rows)(const struct nnti_outputs *o, size_t k, nnti_real *out, nnti_real *residuals, nnti_loss *sum);
+    const void *context;
 } nnti_outputs;
 
 /* What all but the kernels know of a loss. kernels/loss.inc has each one's value, gradient and Gauss-Newton factor. */
@@ -2090,14 +2130,9 @@ typedef struct nnti_loss_kind {
 } nnti_loss_kind;
 
 NNTI_INLINE nnti_loss_kind nnti_loss_kind_of(nnt_loss loss) {
-    static const nnti_loss_kind table[] = {{0, 0} /* not chosen */, {0, 0}, {0, 1}, {1, 0}};
+    static const nnti_loss_kind table[] = {{0, 0} /* not chosen */, {0, 0}, {0, 1}, {1, 0}, {0, 0}};
     return table[loss];
 }
-
-typedef struct nnti_loss {
-    double minimised; /* the sum over patterns and outputs of e^2 / 2, Huber's loss or the cross-entropy */
-    double shown;     /* the same sum, in `units` */
-} nnti_loss;
 
 /* With g = gain * gradient + decay * w:
  *   descent  m = momentum m - rate g;  w += m
@@ -3361,8 +3396,16 @@ static const struct {
                       {NNTI_K(distance), NNTI_K(distance_factor)},
                       {NNTI_K(entropy), NNTI_K(entropy_factor)}};
 
+NNTI_KERNEL void NNTI_K(by_rows)(const nnti_outputs *o, size_t k, nnti_real *out, nnti_real *residuals,
+                                 nnti_loss *sum) {
+    if (sum) NNTI_K(activate)(o->activation, o->outputs, o->n, o->values, o->ld);
+    o->by_rows(o, k, out, residuals, sum);
+    NNTI_K(derive)(o->activation, o->outputs, o->n, o->values, out, o->ld);
+}
+
 NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
-    for (size_t k = 0; k < o->outputs; k++) {
+    if (o->by_rows) NNTI_K(by_rows)(o, 0, o->deltas, NULL, sum);
+    for (size_t k = 0; k < o->outputs && !o->by_rows; k++) {
         const double loss = NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].evaluate(o, k);
         sum->minimised += loss;
         sum->shown += loss * o->units[k];
@@ -3370,7 +3413,8 @@ NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
 }
 
 NNTI_KERNEL void NNTI_K(seeds)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
-    NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].factor(o, k, seeds, residuals);
+    if (o->by_rows) NNTI_K(by_rows)(o, k, seeds, residuals, NULL);
+    else NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].factor(o, k, seeds, residuals);
 }
 
 /* The rules that move weights; kernels.h gives their equations. */
@@ -4573,8 +4617,16 @@ static const struct {
                       {NNTI_K(distance), NNTI_K(distance_factor)},
                       {NNTI_K(entropy), NNTI_K(entropy_factor)}};
 
+NNTI_KERNEL void NNTI_K(by_rows)(const nnti_outputs *o, size_t k, nnti_real *out, nnti_real *residuals,
+                                 nnti_loss *sum) {
+    if (sum) NNTI_K(activate)(o->activation, o->outputs, o->n, o->values, o->ld);
+    o->by_rows(o, k, out, residuals, sum);
+    NNTI_K(derive)(o->activation, o->outputs, o->n, o->values, out, o->ld);
+}
+
 NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
-    for (size_t k = 0; k < o->outputs; k++) {
+    if (o->by_rows) NNTI_K(by_rows)(o, 0, o->deltas, NULL, sum);
+    for (size_t k = 0; k < o->outputs && !o->by_rows; k++) {
         const double loss = NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].evaluate(o, k);
         sum->minimised += loss;
         sum->shown += loss * o->units[k];
@@ -4582,7 +4634,8 @@ NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
 }
 
 NNTI_KERNEL void NNTI_K(seeds)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
-    NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].factor(o, k, seeds, residuals);
+    if (o->by_rows) NNTI_K(by_rows)(o, k, seeds, residuals, NULL);
+    else NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].factor(o, k, seeds, residuals);
 }
 
 /* The rules that move weights; kernels.h gives their equations. */
@@ -4753,7 +4806,7 @@ NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
 #define NNTI_LAYER_TYPES "dense|embedding|gru"
 #define NNTI_INITS "auto|nguyen-widrow|glorot|he|fan-in|uniform"
 #define NNTI_ALGORITHMS "auto|batch|sgd|rprop|adam|lm|ekf"
-#define NNTI_LOSSES "auto|squared|huber|cross-entropy"
+#define NNTI_LOSSES "auto|squared|huber|cross-entropy|quantile"
 #define NNTI_SCHEDULES "auto|constant|cosine|exponential"
 #define NNTI_SCALES "auto|standard|range|none"
 #define NNTI_TRANSFORMS "auto|none|log|sqrt"
@@ -5817,8 +5870,16 @@ static const struct {
                       {NNTI_K(distance), NNTI_K(distance_factor)},
                       {NNTI_K(entropy), NNTI_K(entropy_factor)}};
 
+NNTI_KERNEL void NNTI_K(by_rows)(const nnti_outputs *o, size_t k, nnti_real *out, nnti_real *residuals,
+                                 nnti_loss *sum) {
+    if (sum) NNTI_K(activate)(o->activation, o->outputs, o->n, o->values, o->ld);
+    o->by_rows(o, k, out, residuals, sum);
+    NNTI_K(derive)(o->activation, o->outputs, o->n, o->values, out, o->ld);
+}
+
 NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
-    for (size_t k = 0; k < o->outputs; k++) {
+    if (o->by_rows) NNTI_K(by_rows)(o, 0, o->deltas, NULL, sum);
+    for (size_t k = 0; k < o->outputs && !o->by_rows; k++) {
         const double loss = NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].evaluate(o, k);
         sum->minimised += loss;
         sum->shown += loss * o->units[k];
@@ -5826,7 +5887,8 @@ NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
 }
 
 NNTI_KERNEL void NNTI_K(seeds)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
-    NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].factor(o, k, seeds, residuals);
+    if (o->by_rows) NNTI_K(by_rows)(o, k, seeds, residuals, NULL);
+    else NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].factor(o, k, seeds, residuals);
 }
 
 /* The rules that move weights; kernels.h gives their equations. */
@@ -6994,8 +7056,16 @@ static const struct {
                       {NNTI_K(distance), NNTI_K(distance_factor)},
                       {NNTI_K(entropy), NNTI_K(entropy_factor)}};
 
+NNTI_KERNEL void NNTI_K(by_rows)(const nnti_outputs *o, size_t k, nnti_real *out, nnti_real *residuals,
+                                 nnti_loss *sum) {
+    if (sum) NNTI_K(activate)(o->activation, o->outputs, o->n, o->values, o->ld);
+    o->by_rows(o, k, out, residuals, sum);
+    NNTI_K(derive)(o->activation, o->outputs, o->n, o->values, out, o->ld);
+}
+
 NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
-    for (size_t k = 0; k < o->outputs; k++) {
+    if (o->by_rows) NNTI_K(by_rows)(o, 0, o->deltas, NULL, sum);
+    for (size_t k = 0; k < o->outputs && !o->by_rows; k++) {
         const double loss = NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].evaluate(o, k);
         sum->minimised += loss;
         sum->shown += loss * o->units[k];
@@ -7003,7 +7073,8 @@ NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
 }
 
 NNTI_KERNEL void NNTI_K(seeds)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
-    NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].factor(o, k, seeds, residuals);
+    if (o->by_rows) NNTI_K(by_rows)(o, k, seeds, residuals, NULL);
+    else NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].factor(o, k, seeds, residuals);
 }
 
 /* The rules that move weights; kernels.h gives their equations. */
@@ -8217,7 +8288,8 @@ typedef struct nnti_column {
     nnti_names categories; /* sorted, so that an index does not depend on the order of the rows */
     double sum;            /* in a data set, of the measured values, shrunk so that it stays finite */
     nnti_notation notation;
-    int settings; /* it held only settings, beside the first rows */
+    size_t gradient; /* its place among the gradients, where it is one */
+    int settings;    /* it held only settings, beside the first rows */
 
     /* In a model. */
     nnt_transform transform; /* of a number, or 0 */
@@ -8247,7 +8319,8 @@ struct nnt_data {
     size_t weight;            /* the column of row weights, finite and not negative; or NNTI_NONE */
     size_t sequence;          /* the column that told the records apart when they were read; or NNTI_NONE */
     size_t group_column;      /* likewise for the groups; it may be an input too */
-    size_t each;              /* the input for each of whose values there is to be a model; or NNTI_NONE */
+    size_t gradient_count;
+    size_t each; /* the input for each of whose values there is to be a model; or NNTI_NONE */
 
     /* Rows lie in blocks of 2^block_shift, so that a data set grows without being copied. A value is finite
      * or NaN in every column that has a role. To classify there is one target, of numbers or categories,
@@ -8547,6 +8620,12 @@ NNTI_FN void nnti_encoding_bound(nnti_encoding *encoding);
 
 NNTI_INLINE int nnti_classifies(const nnti_encoding *encoding) { return encoding->schema.task == NNT_TASK_CLASSIFY; }
 
+NNTI_INLINE int nnti_is_monotone(const nnti_encoding *encoding) {
+    int monotone = 0;
+    for (size_t i = 0; i < encoding->schema.input_count; i++) monotone |= encoding->schema.columns[i].view.direction;
+    return monotone != 0;
+}
+
 /* An imported model has no record of its training rows, so the least, greatest and mean of its numbers are NaN. */
 NNTI_INLINE int nnti_has_figures(const nnt_column *column) { return !nnti_is_nan(column->mean); }
 
@@ -8634,9 +8713,10 @@ typedef struct nnti_binding {
     size_t *columns; /* the data's column for each of the schema's */
     double **maps;   /* for each: the model's index of each of the data's categories, or NULL */
     int with_targets;
-    int numbers;             /* every column is a number on both sides */
-    nnt_data *steps;         /* owned: `data`, where that is a copy of the caller's rows as time steps; or NULL */
-    unsigned char *unscored; /* owned: for each row, 1 where no score may count it; or NULL */
+    int numbers;                   /* every column is a number on both sides */
+    nnt_data *steps;               /* owned: `data`, where that is a copy of the caller's rows as time steps; or NULL */
+    unsigned char *unscored;       /* owned: for each row, 1 where no score may count it; or NULL */
+    const nnt_custom_loss *custom; /* in training under one, whose residuals then stand for the errors; or NULL */
 } nnti_binding;
 
 /* Both are borrowed. `own` says that the encoding was learnt from this very data set. Free it whatever happens. */
@@ -8663,6 +8743,14 @@ NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_bindi
  * lacks, and return how many are not missing. A classifier has one target. */
 NNTI_FN size_t nnti_binding_inputs(const nnti_binding *binding, size_t row, double *raw);
 NNTI_FN size_t nnti_binding_targets(const nnti_binding *binding, size_t row, double *raw);
+
+NNTI_INLINE void nnti_custom_residuals(const nnti_binding *binding, size_t row, const double *outputs,
+                                       double *residuals, double *jacobian) {
+    const size_t n = binding->encoding->output_units;
+    memset(residuals, 0, n * sizeof *residuals);
+    memset(jacobian, 0, n * n * sizeof *jacobian);
+    binding->custom->residuals(nnti_row(binding->data, row), outputs, residuals, jacobian, binding->custom->user);
+}
 
 /* As a share of the largest, so that sums of weights stay finite. The floor keeps a row from vanishing in float, where
  * a fold of such rows would have no loss at all. */
@@ -9045,7 +9133,13 @@ NNTI_FN void nnti_encoding_free(nnti_encoding *encoding) {
 #define NNTI_SAMPLES_H
 
 
-/* A sample is its input units, its output units (NNTI_ABSENT where missing), and its weight if there are any. */
+/* A derivative that the data give: of an output by an input, in a column of either data set, or NNTI_NONE. */
+typedef struct nnti_slope {
+    size_t input, output, columns[2];
+} nnti_slope;
+
+/* A sample is its input units, its output units and slopes (NNTI_ABSENT where missing), and its weight if there are
+ * any. Under a custom loss, each output unit holds the sample's index instead. */
 typedef struct nnti_samples {
     nnti_binding bindings[2]; /* of the data, and of separate validation data */
     size_t *rows;             /* each sample's row in its data set */
@@ -9057,6 +9151,9 @@ typedef struct nnti_samples {
     double *class_weights; /* that rows of each class count by, or NULL */
     double *components; /* or NULL: a row of loadings for each principal component, whose scores replace the targets */
     size_t component_count;
+    nnti_slope *slopes;
+    size_t slope_count;
+    double residual_scale; /* of a custom loss */
 
     size_t *ages;                      /* where the samples are time steps: how far each is into its record */
     size_t *constants, constant_count; /* the inputs that never vary */
@@ -9108,7 +9205,7 @@ NNTI_FN void nnti_samples_balance(nnti_samples *samples, nnt_error *err); /* so 
 
 NNTI_INLINE size_t nnti_samples_width(const nnti_samples *samples) {
     const nnti_encoding *encoding = samples->bindings[0].encoding;
-    return encoding->input_units + encoding->output_units + (size_t)samples->weighted;
+    return encoding->input_units + encoding->output_units + samples->slope_count + (size_t)samples->weighted;
 }
 
 /* The doubles of scratch space that the calls below need. */
@@ -9251,6 +9348,23 @@ static void nnti_encode_scores(const nnti_samples *samples, double *targets, nnt
     }
 }
 
+/* By the chain rule, through both transforms and scales. Only a transformed target need be there itself. */
+static nnti_real nnti_sample_slope(const nnti_samples *samples, size_t index, size_t j) {
+    const nnti_slope *slope = &samples->slopes[j];
+    const size_t set = index >= samples->own;
+    const nnti_binding *binding = &samples->bindings[set];
+    const nnti_encoding *encoding = binding->encoding;
+    const nnti_unit *in = &encoding->units[encoding->schema.columns[slope->input].unit],
+                    *out = &encoding->units[encoding->input_units + slope->output];
+    const double *row = nnti_row(binding->data, samples->rows[index]), x = row[binding->columns[slope->input]],
+                 y = row[binding->columns[encoding->schema.input_count + slope->output]];
+    if (slope->columns[set] == NNTI_NONE || nnti_is_nan(x) || (out->transform && (nnti_is_nan(y) || y <= 0)))
+        return NNTI_ABSENT;
+    const double scaled = row[slope->columns[set]] * (nnti_transform_slope(out, y) / out->scale) *
+                          (in->scale / nnti_transform_slope(in, x));
+    return nnti_is_finite(scaled) ? (nnti_real)nnti_clamp(scaled, -1e9, 1e9) : NNTI_ABSENT;
+}
+
 NNTI_FN void nnti_samples_encode(const nnti_samples *samples, size_t index, double *scratch, nnti_real *out,
                                  size_t stride) {
     const nnti_binding *binding = &samples->bindings[index >= samples->own];
@@ -9268,9 +9382,12 @@ NNTI_FN void nnti_samples_encode(const nnti_samples *samples, size_t index, doub
     nnti_binding_targets(binding, samples->rows[index], scratch);
     nnti_encode_targets(encoding, scratch, out + encoding->input_units * stride, stride);
     if (samples->weighted)
-        out[(encoding->input_units + encoding->output_units) * stride] =
-            (nnti_real)nnti_sample_weight(samples, index, scratch);
-    if (samples->components) nnti_encode_scores(samples, scratch, out + encoding->input_units * stride, stride);
+        out[(nnti_samples_width(samples) - 1) * stride] = (nnti_real)nnti_sample_weight(samples, index, scratch);
+    out += encoding->input_units * stride;
+    for (size_t k = 0; binding->custom && k < encoding->output_units; k++) out[k * stride] = (nnti_real)index;
+    for (size_t j = 0; j < samples->slope_count; j++)
+        out[(encoding->output_units + j) * stride] = nnti_sample_slope(samples, index, j);
+    if (samples->components) nnti_encode_scores(samples, scratch, out, stride);
 }
 
 NNTI_FN double nnti_samples_mass(const nnti_samples *samples, nnti_span span, size_t first, size_t outputs,
@@ -9284,6 +9401,9 @@ NNTI_FN double nnti_samples_mass(const nnti_samples *samples, nnti_span span, si
             nnti_binding_targets(&samples->bindings[index >= samples->own], samples->rows[index], scratch);
         size_t present = !classes || !given || scratch[0] < 0 ? 0 : nnti_loss_kind_of(loss).probabilities ? 1 : outputs;
         for (size_t k = first; !classes && k < first + outputs; k++) present += !nnti_is_nan(scratch[k]);
+        for (size_t j = 0; j < samples->slope_count; j++)
+            present +=
+                samples->slopes[j].output - first < outputs && nnti_sample_slope(samples, index, j) < NNTI_ABSENT;
         mass += (double)present * nnti_sample_weight(samples, index, scratch);
     }
     return mass;
@@ -9296,6 +9416,7 @@ NNTI_FN void nnti_samples_free(nnti_samples *samples) {
     nnti_free(samples->ages);
     nnti_free(samples->class_weights);
     nnti_free(samples->components);
+    nnti_free(samples->slopes);
     nnti_free(samples->constants);
     memset(samples, 0, sizeof *samples);
 }
@@ -11435,6 +11556,21 @@ NNT_API nnt_status nnt_data_set_each(nnt_data *data, size_t column, nnt_error *e
     data->each = column;
     return NNT_OK;
 }
+
+NNT_API nnt_status nnt_data_set_gradients(nnt_data *data, size_t first, size_t count, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(data, "data", err)) return err->status;
+    for (size_t c = first; c - first < count; c++)
+        if (c >= data->info.columns || c == data->each || data->columns[c].view.role > NNT_ROLE_INPUT)
+            return nnti_fail(err, NNT_ERROR_ARGUMENT, "column %zu, counted from 0, is neither an input nor ignored", c);
+    size_t kept = 0;
+    for (size_t i = 0; i < data->info.inputs; i++)
+        if (data->inputs[i] - first >= count) data->inputs[kept++] = data->inputs[i];
+    data->info.inputs = kept;
+    for (size_t c = first; c - first < count; c++) nnti_data_give_role(data, c, NNT_ROLE_GRADIENT);
+    return NNT_OK;
+}
 /* The Gregorian calendar, and moments as text. */
 
 static int64_t nnti_first_of_month(int64_t months) {
@@ -11562,6 +11698,7 @@ NNTI_FN void nnti_data_give_role(nnt_data *data, size_t column, nnt_role role) {
     if (role == NNT_ROLE_WEIGHT) data->weight = column;
     if (role == NNT_ROLE_SEQUENCE) data->sequence = column;
     if (role == NNT_ROLE_GROUP) data->group_column = column;
+    if (role == NNT_ROLE_GRADIENT) data->columns[column].gradient = data->gradient_count++;
 }
 
 NNTI_FN uint64_t nnti_group_id(const nnti_column *column, double value) {
@@ -11652,6 +11789,7 @@ NNTI_FN nnt_status nnti_column_copy(nnti_column *to, const nnti_column *from, nn
     to->notation = from->notation;
     to->transform = from->transform;
     to->embedded = from->embedded;
+    to->gradient = from->gradient;
     to->view.name = nnti_copy_string(from->view.name, err);
     nnti_names_add_all(&categories, &from->categories, err);
     nnti_column_take_categories(to, &categories);
@@ -13634,6 +13772,12 @@ static void nnti_score_row(void *context, double weight, const double *targets, 
         weight * nnti_log_probability(s->runner, (size_t)(result - s->runner->results) / score->class_count, truth);
 }
 
+static void nnti_miss_by_residuals(const nnti_binding *binding, size_t row, const double *targets, double *result) {
+    double residuals[NNT_MAX_RESIDUALS], jacobian[NNT_MAX_RESIDUALS * NNT_MAX_RESIDUALS];
+    nnti_custom_residuals(binding, row, result, residuals, jacobian);
+    for (size_t k = 0; k < binding->encoding->output_units; k++) result[k] = targets[k] + residuals[k];
+}
+
 NNTI_FN size_t nnti_visit_test(const nnti_test *test, nnti_visitor visit, void *context, nnt_error *err) {
     size_t skipped = 0;
     nnt_runner *runner = test->runner;
@@ -13645,9 +13789,13 @@ NNTI_FN size_t nnti_visit_test(const nnti_test *test, nnti_visitor visit, void *
             const double weight = nnti_row_weight(test->binding->data, row);
             if (nnti_is_filler(test->binding->data, row) || (test->binding->unscored && test->binding->unscored[row]))
                 continue;
-            if (runner->present[r] && weight > 0 && nnti_binding_targets(test->binding, row, runner->raw))
-                visit(context, weight, runner->raw, runner->results + r * runner->model->info.outputs);
-            else skipped++;
+            double *result = runner->results + r * runner->model->info.outputs;
+            if (!runner->present[r] || weight <= 0 || !nnti_binding_targets(test->binding, row, runner->raw)) {
+                skipped++;
+                continue;
+            }
+            if (test->binding->custom) nnti_miss_by_residuals(test->binding, row, runner->raw, result);
+            visit(context, weight, runner->raw, result);
         }
     }
     return skipped;
@@ -15348,6 +15496,7 @@ NNTI_FN nnt_data *nnti_data_like(const nnt_data *data, nnt_error *err) {
     like->sequence = data->sequence;
     like->group_column = data->group_column;
     like->each = data->each;
+    like->gradient_count = data->gradient_count;
     like->grouped = data->grouped;
     like->default_inputs = data->default_inputs;
     like->dates_ignored = data->dates_ignored;
@@ -15426,6 +15575,12 @@ static void nnti_pair_columns(const nnt_data *data, const nnt_data *more, size_t
                        : c == data->sequence     ? more->sequence
                        : c == data->group_column ? more->group_column
                                                  : NNTI_NONE;
+        for (size_t c = 0; data->gradient_count && c < columns * more->info.columns; c++) {
+            const nnti_column *own = &data->columns[c % columns], *other = &more->columns[c / columns];
+            if (own->view.role == NNT_ROLE_GRADIENT && other->view.role == NNT_ROLE_GRADIENT &&
+                own->gradient == other->gradient)
+                found[c % columns] = c / columns;
+        }
         for (size_t i = 0; i < data->info.inputs; i++) found[data->inputs[i]] = more->inputs[i];
         for (size_t t = 0; t < data->info.targets; t++) found[data->targets[t]] = more->targets[t];
     } else if (more->info.columns != columns) {
@@ -15783,7 +15938,8 @@ NNT_API double nnt_category_index(const nnt_column *column, const char *name) {
 /* Gives columns their roles, by the options or by default. */
 
 static const char *nnti_role_words(nnt_role role) {
-    static const char *const words[] = {"ignored", "an input", "a target", "the weight", "the sequence", "the group"};
+    static const char *const words[] = {"ignored",      "an input",  "a target",  "the weight",
+                                        "the sequence", "the group", "a gradient"};
     return words[role];
 }
 
@@ -15806,7 +15962,7 @@ NNTI_FN nnt_status nnti_check_categories(const nnt_data *data, size_t column, si
 
 static void nnti_give_named_role(nnt_data *data, const char *text, const char *option, nnt_role role, nnt_error *err) {
     nnti_column_list list = nnti_parse_columns(data, text, option, err);
-    if (role >= NNT_ROLE_WEIGHT && list.count > 1)
+    if (role >= NNT_ROLE_WEIGHT && role != NNT_ROLE_GRADIENT && list.count > 1)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--%s takes one column, not %zu", option, list.count);
     for (size_t i = 0; i < list.count && !err->status; i++) {
         nnt_column *column = &data->columns[list.items[i]].view;
@@ -15818,7 +15974,9 @@ static void nnti_give_named_role(nnt_data *data, const char *text, const char *o
         else if (column->role != NNT_ROLE_IGNORED)
             nnti_fail(err, NNT_ERROR_ARGUMENT, "%s cannot be both %s and %s", label.text, nnti_role_words(column->role),
                       nnti_role_words(role));
-        else if (nnti_unfit_because(column) && (role < NNT_ROLE_SEQUENCE || column->kind != NNT_KIND_DATE))
+        else if (nnti_unfit_because(column) &&
+                 (role < NNT_ROLE_SEQUENCE ||
+                  column->kind != (role == NNT_ROLE_GRADIENT ? NNT_KIND_EMPTY : NNT_KIND_DATE)))
             nnti_fail(err, NNT_ERROR_DATA, "%s %s, so it cannot be %s; take it out of --%s", label.text,
                       nnti_unfit_because(column), nnti_role_words(role), option);
         else if (role != NNT_ROLE_INPUT || !nnti_check_categories(data, list.items[i], column->category_count, err))
@@ -15944,6 +16102,7 @@ NNTI_FN nnt_status nnti_assign_roles(nnt_data *data, const nnt_load_options *opt
     nnti_give_named_role(data, options->targets, "target", NNT_ROLE_TARGET, err);
     nnti_give_named_role(data, options->weight, "weight", NNT_ROLE_WEIGHT, err);
     nnti_give_named_role(data, options->sequence, "sequence", NNT_ROLE_SEQUENCE, err);
+    nnti_give_named_role(data, options->gradients, "gradients", NNT_ROLE_GRADIENT, err);
     nnti_give_named_role(data, options->inputs, "inputs", NNT_ROLE_INPUT, err);
     nnti_give_each(data, options->each, err);
     nnti_give_named_role(data, options->group, "group", NNT_ROLE_GROUP, err);
@@ -17365,6 +17524,8 @@ static void nnti_wire_features(nnti_wire *wire, nnti_encoding *encoding) {
     for (size_t i = 0; i < 2; i++)
         nnti_wire_remembered(wire, &encoding->schema.dates[i], &encoding->schema.dating.columns[i]);
     NNTI_SIZE(encoding->schema.dating.order, 2, "order of dates");
+    for (nnti_column *c = encoding->schema.columns; c < encoding->schema.columns + encoding->schema.input_count; c++)
+        NNTI_FIELD(c->view.direction, (int)(nnti_wire_bits(wire, (uint64_t)c->view.direction + 1, 1) % 3) - 1);
     if (wire->out) return;
     if (!wire->err->status) nnti_encoding_set_features(encoding, features, count, bins, wire->err);
     if (!wire->err->status && encoding->bounded) nnti_encoding_bound(encoding);
@@ -17402,7 +17563,7 @@ NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding) {
     for (size_t i = 0; i < encoding->schema.input_count + encoding->schema.target_count && nnti_wire_has_more(wire);
          i++)
         nnti_wire_notation(wire, &encoding->schema.columns[i].notation);
-    if (wire->out ? encoding->bounded || encoding->feature_count : wire->at < wire->end)
+    if (wire->out ? encoding->bounded || encoding->feature_count || nnti_is_monotone(encoding) : wire->at < wire->end)
         nnti_wire_features(wire, encoding);
 }
 
@@ -22035,6 +22196,10 @@ NNTI_FN nnt_status nnti_reading_bind(nnti_reading *reading, nnt_error *err) {
                      schema->sequence_position, err);
     nnti_bind_single(reading, reading->options.group, "group", NNT_ROLE_GROUP, schema->group, schema->group_position,
                      err);
+    const nnti_column_list gradients = nnti_parse_columns(reading->data, reading->options.gradients, "gradients", err);
+    for (size_t i = 0; i < gradients.count; i++)
+        nnti_bind_column(reading, gradients.items[i], NNT_ROLE_GRADIENT, NULL, err);
+    nnti_free(gradients.items);
     if (reading->options.each)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--each is for training from the start; a model knows its own column");
     if (reading->options.task && reading->options.task != schema->task)
@@ -22630,6 +22795,7 @@ static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnti_buffer 
     nnti_mark_listed(table, reading->options.inputs, "inputs", err);
     nnti_mark_listed(table, reading->options.targets, "target", err);
     const char *categorical = reading->schema ? NULL : reading->options.categorical; /* a model knows its own */
+    nnti_mark_listed(table, reading->options.gradients, "gradients", err);
     nnti_mark_listed(table, reading->options.each, "each", err);
     nnti_mark_listed(table, categorical, "categorical", err);
     nnti_expect_columns(table, sample, layout.body, err);
@@ -25850,6 +26016,7 @@ typedef struct nnti_objective {
     size_t warmup;                    /* the time steps at the start of a record that only set the state */
     size_t streams, window;           /* for `unroll`, `window` and `filter` */
     const nnt_kalman_options *kalman; /* with nothing left to choose; NULL where `filter` is not called */
+    double quantile;
 } nnti_objective;
 
 /* With a list, the span's numbers are places in it. NNTI_IN_ORDER allows no list. */
@@ -25857,6 +26024,10 @@ typedef struct nnti_rows {
     const size_t *list;
     nnti_span span;
 } nnti_rows;
+
+NNTI_INLINE size_t nnti_row_at(nnti_rows rows, size_t index) {
+    return rows.list ? rows.list[nnti_span_at(rows.span, index)] : nnti_span_at(rows.span, index);
+}
 
 typedef void (*nnti_job)(void *context, size_t index);
 
@@ -25981,9 +26152,15 @@ typedef struct nnti_workload {
 
     /* Where all is plain LM, but for a search's other candidates: the most weights, and products in a J'J. Else 0. */
     double lm_weights, lm_products;
+    const char *cpu_only; /* what the run has that no device takes, or NULL */
 } nnti_workload;
 
 NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err);
+
+/* monotone.c. For each weight, 1 where it may not be negative, -1 where not positive, or 0: in a new array, or NULL
+ * where no input is monotone. The CPU engine keeps the weights so. */
+NNTI_FN double *nnti_monotone_signs(const nnti_net *net, const nnti_encoding *encoding, size_t first_output,
+                                    nnt_error *err);
 
 /* A window's gradient that has exploded is cut down to this length. */
 NNTI_INLINE double nnti_longest_gradient(const nnti_rule *rule) { return 5 / rule->gain; }
@@ -26074,6 +26251,8 @@ typedef struct nnti_cpu_state {
     size_t tile, ld;         /* the most patterns in a tile, and the distance between its rows */
     nnti_real *slots[NNTI_SLOTS], *mask;
     nnti_real *gains;             /* of the input units, or NULL */
+    double *signs;                /* that a monotone net's weights keep, in the net's order; or NULL */
+    nnti_real *slot_signs;        /* the same in a slot's */
     double *wide;                 /* the other slots, one after another and in the net's order */
     struct nnti_system *system;   /* for Gauss-Newton steps, or NULL */
     struct nnti_streams *streams; /* where the interpreter has work, or NULL */
@@ -26179,6 +26358,12 @@ NNTI_FN void nnti_cpu_take_covariance(nnti_state *state, nnti_covariance *c, nnt
 NNTI_FN nnti_loss nnti_cpu_filter(nnti_state *state, nnti_rows rows, size_t offset, const double q[2], long *resets,
                                   nnt_error *err);
 
+/* cpu_losses.c */
+NNTI_FN void nnti_cpu_describe_loss(const nnti_cpu_state *state, nnti_outputs *o);
+
+/* cpu_slopes.c. Adds the loss of the rows' slopes, and perhaps their gradient. */
+NNTI_FN void nnti_sweep_slopes(const nnti_cpu_state *state, nnti_rows rows, int gradient, nnti_loss *loss);
+
 /* cpu_samples.c */
 NNTI_FN void nnti_cpu_load(nnti_engine *engine, const nnti_samples *samples, nnti_access access, nnt_error *err);
 
@@ -26193,7 +26378,6 @@ NNTI_FN size_t nnti_pass_size(const nnti_cpu_state *state); /* of a workspace, u
 NNTI_FN nnti_pass nnti_pass_open(nnti_cpu_state *state, size_t home);
 NNTI_FN void nnti_pass_sums(const nnti_pass *pass, size_t o, nnti_pool *pool);
 NNTI_FN void nnti_pass_forward(const nnti_pass *pass, nnti_pool *pool); /* up to the output layer's sums */
-NNTI_FN void nnti_cpu_describe_loss(const nnti_cpu_state *state, nnti_outputs *o);
 NNTI_FN nnti_outputs nnti_pass_outputs(const nnti_pass *pass);
 NNTI_FN void nnti_pass_loss(const nnti_pass *pass, nnti_loss *sum);
 NNTI_FN void nnti_pass_backward(const nnti_pass *pass, nnti_pool *pool);
@@ -26278,7 +26462,7 @@ static void nnti_add_partials(void *context, size_t part, size_t parts) {
                                      state->cpu->partials + (c - 1) * state->size + first);
 }
 
-static nnti_loss nnti_sweep_rows(nnti_cpu_state *state, nnti_rows rows, int gradient) {
+static nnti_loss nnti_sweep_values(nnti_cpu_state *state, nnti_rows rows, int gradient) {
     if (!state->tiled) return nnti_streams_sweep(state, rows, gradient);
     nnti_sweep sweep;
     nnti_real *total = state->slots[NNTI_GRADIENT];
@@ -26307,6 +26491,12 @@ static nnti_loss nnti_sweep_rows(nnti_cpu_state *state, nnti_rows rows, int grad
     return loss;
 }
 
+static nnti_loss nnti_sweep_rows(nnti_cpu_state *state, nnti_rows rows, int gradient) {
+    nnti_loss loss = nnti_sweep_values(state, rows, gradient);
+    if (state->cpu->samples->slope_count) nnti_sweep_slopes(state, rows, gradient, &loss);
+    return loss;
+}
+
 NNTI_FN nnti_loss nnti_cpu_loss(nnti_state *state, nnti_rows rows, nnt_error *err) {
     const nnti_loss none = {0, 0};
     return err->status ? none : nnti_sweep_rows((nnti_cpu_state *)state, rows, 0);
@@ -26322,12 +26512,13 @@ NNTI_FN nnti_loss nnti_cpu_run(nnti_state *base, nnti_rows rows, size_t batch, c
     nnti_cpu_state *state = (nnti_cpu_state *)base;
     nnti_loss loss = {0, 0};
     if (err->status) return loss;
-    if (batch == 1 && rule->method == NNTI_DESCENT && nnti_pattern_size(state))
+    const int fuses = state->tiled && !state->signs && !state->cpu->samples->slope_count;
+    if (fuses && batch == 1 && rule->method == NNTI_DESCENT && nnti_pattern_size(state))
         return nnti_pattern_run(state, rows, rule);
     nnti_pool *pool = nnti_cpu_layer_pool(state, batch);
     for (size_t at = rows.span.begin, n; at < rows.span.end; at += n, number++) {
         n = nnti_min(batch, rows.span.end - at);
-        if (n > state->tile || !state->tiled) {
+        if (n > state->tile || !fuses) {
             const nnti_rows some = {rows.list, nnti_span_of(at, at + n)};
             const nnti_loss met = nnti_sweep_rows(state, some, 1);
             loss.minimised += met.minimised;
@@ -26372,6 +26563,7 @@ typedef enum nnti_form { NNTI_FORM_EXPLICIT, NNTI_FORM_PRIMAL, NNTI_FORM_DUAL } 
 typedef struct nnti_system {
     nnti_form form;
     int held;
+    size_t bound;   /* the weights of a monotone net that the latest factors hold at zero */
     size_t order;   /* of the matrix: the free weights, or the most residuals */
     size_t threads; /* that have scratch space */
     nnti_jtj_block *blocks;
@@ -26843,6 +27035,7 @@ typedef struct nnti_streams {
     nnti_real *w, *gradient, *sum; /* in the net's order */
     double *flat;
     nnti_real *sample; /* room for one */
+    nnti_real *pair;   /* where there are slopes: two frames, and their deltas */
 } nnti_streams;
 
 /* Brings `interpreter` and `w` up to date with the state's weights. */
@@ -26859,6 +27052,11 @@ NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size
  * takes them all at once, and its stream then holds just those. */
 NNTI_FN size_t nnti_streams_stretch(const nnti_cpu_state *state, nnti_rows rows, size_t s, size_t most,
                                     nnti_loss *loss);
+
+/* cpu_slopes.c. The first returns the residual of a sample's slope j, or NaN where it has none. Given a `row`, it
+ * writes the residual's derivatives by the weights there. */
+NNTI_FN double nnti_slope_residual(const nnti_cpu_state *state, size_t index, size_t j, nnti_real *row);
+NNTI_FN void nnti_add_slope_loss(const nnti_cpu_state *state, size_t j, double residual, nnti_loss *loss);
 
 #endif
 
@@ -26891,6 +27089,32 @@ static size_t nnti_gather_measurements(const nnti_kalman *k, size_t count, nnt_g
     return count;
 }
 
+static void nnti_filter_update(const nnti_cpu_state *state, size_t count, nnt_error *err) {
+    nnti_streams *s = state->streams;
+    if (state->objective.group) count = nnti_gather_measurements(&s->kalman, count, state->objective.group, err);
+    nnti_kalman_update(&s->kalman, count, s->w, state->pool);
+    for (size_t i = 0; state->signs && i < state->net->weight_count; i++)
+        s->w[i] = (double)s->w[i] * state->signs[i] < 0 ? 0 : s->w[i];
+    nnti_interpreter_set_weights(&s->interpreter, s->w, sizeof(nnti_real) == sizeof(float));
+}
+
+/* Each slope of the rows that the streams have just read makes one more update. */
+static void nnti_filter_slope(const nnti_cpu_state *state, nnti_rows rows, size_t streams, size_t j, nnti_loss *loss,
+                              nnt_error *err) {
+    const nnti_streams *s = state->streams;
+    size_t count = 0;
+    for (size_t i = 0; i < streams; i++) {
+        const size_t index = nnti_row_at(rows, (s->places[i] ? s->places[i] : nnti_span_count(rows.span)) - 1);
+        nnti_real *h = s->kalman.h + count * s->kalman.ld;
+        const double residual = index == NNTI_NONE ? nnti_nan() : nnti_slope_residual(state, index, j, h);
+        if (nnti_is_nan(residual)) continue;
+        for (size_t w = 0; state->net->mask && w < s->kalman.weights; w++) h[w] = state->net->mask[w] ? h[w] : 0;
+        nnti_add_slope_loss(state, j, residual, loss);
+        s->kalman.e[count++] = -residual;
+    }
+    nnti_filter_update(state, count, err);
+}
+
 static void nnti_filter_step(const nnti_cpu_state *state, size_t streams, nnti_loss *loss, nnt_error *err) {
     nnti_streams *s = state->streams;
     const size_t outputs = s->output_batch.o.outputs;
@@ -26902,10 +27126,7 @@ static void nnti_filter_step(const nnti_cpu_state *state, size_t streams, nnti_l
     const double work =
         (double)job.count * (double)state->objective.window * (4 * (double)state->net->weight_count + 5000);
     nnti_pool_run(state->pool, nnti_min(job.count, nnti_cpu_parts(state->pool, work)), nnti_jacobians_part, &job);
-    if (state->objective.group)
-        job.count = nnti_gather_measurements(&s->kalman, job.count, state->objective.group, err);
-    nnti_kalman_update(&s->kalman, job.count, s->w, state->pool);
-    nnti_interpreter_set_weights(&s->interpreter, s->w, sizeof(nnti_real) == sizeof(float));
+    nnti_filter_update(state, job.count, err);
 }
 
 NNTI_FN nnti_loss nnti_cpu_filter(nnti_state *base, nnti_rows rows, size_t offset, const double q[2], long *resets,
@@ -26923,6 +27144,7 @@ NNTI_FN nnti_loss nnti_cpu_filter(nnti_state *base, nnti_rows rows, size_t offse
         size_t i = 0;
         for (; i < count && i * length + done < all; i++) nnti_streams_read(state, rows, i, i);
         nnti_filter_step(state, i, &loss, err);
+        for (size_t j = 0; j < state->cpu->samples->slope_count; j++) nnti_filter_slope(state, rows, i, j, &loss, err);
         nnti_kalman_age(&s->kalman, 1, noise * (double)i);
         noise *= fall;
     }
@@ -26939,6 +27161,69 @@ NNTI_FN void nnti_cpu_give_covariance(nnti_state *state, nnti_covariance *c, nnt
 
 NNTI_FN void nnti_cpu_take_covariance(nnti_state *state, nnti_covariance *c, nnt_error *err) {
     if (!err->status) nnti_kalman_take(&((nnti_cpu_state *)state)->streams->kalman, c);
+}
+/* The losses that are found a row at a time: the quantile's, and the user's own. */
+
+/* The pinball loss has this much of its corner rounded, in scaled units. */
+#define NNTI_CORNER 0.002
+
+/* Twice the pinball loss. Its curvature is that of reweighted least squares. */
+static void nnti_quantile_at(const nnti_outputs *o, size_t output, nnti_real *out, nnti_real *residuals,
+                             nnti_loss *sum) {
+    const double level = ((const nnti_cpu_state *)o->context)->objective.quantile;
+    for (size_t k = 0; k < o->outputs; k++) {
+        double total = 0;
+        for (size_t p = 0; p < o->n; p++) {
+            const nnti_real target = o->targets[k * o->ld_targets + p];
+            const double error = target < NNTI_ABSENT ? (double)(o->values[k * o->ld + p] - target) : 0,
+                         size = fabs(error);
+            const double weight = (target >= NNTI_ABSENT ? 0
+                                   : o->weights          ? (double)o->weights[p]
+                                                         : 1) *
+                                  2 * (error < 0 ? level : 1 - level);
+            const double curvature = weight / (size > NNTI_CORNER ? size : NNTI_CORNER);
+            total += size > NNTI_CORNER ? weight * (size - NNTI_CORNER / 2) : curvature * error * error / 2;
+            out[k * o->ld + p] = (nnti_real)(sum ? curvature * error : k == output ? sqrt(curvature) : 0);
+            if (!sum && k == output) residuals[p] = (nnti_real)(sqrt(curvature) * error);
+        }
+        if (sum) sum->minimised += total, sum->shown += total * sqrt(o->units[k] / 8);
+    }
+}
+
+/* A sample's targets hold its index. */
+static void nnti_custom_at(const nnti_outputs *o, size_t output, nnti_real *out, nnti_real *residuals, nnti_loss *sum) {
+    const nnti_samples *samples = ((const nnti_cpu_state *)o->context)->cpu->samples;
+    const nnti_encoding *encoding = samples->bindings->encoding;
+    const nnti_unit *units = encoding->units + encoding->input_units;
+    const size_t n = o->outputs;
+    double y[NNT_MAX_RESIDUALS], r[NNT_MAX_RESIDUALS], jacobian[NNT_MAX_RESIDUALS * NNT_MAX_RESIDUALS];
+    for (size_t p = 0; p < o->n; p++) {
+        const double root = sqrt(o->weights ? (double)o->weights[p] : 1) / samples->residual_scale;
+        for (size_t k = 0; k < n; k++)
+            y[k] = units[k].offset + units[k].scale * (double)o->values[k * o->ld + p], out[k * o->ld + p] = 0;
+        if (!sum) residuals[p] = 0;
+        if (!(root > 0)) continue;
+        const size_t index = (size_t)o->targets[p];
+        nnti_custom_residuals(&samples->bindings[index >= samples->own], samples->rows[index], y, r, jacobian);
+        for (size_t j = sum ? 0 : output; j < (sum ? n : output + 1); j++) {
+            const double residual = root * r[j];
+            for (size_t k = 0; k < n; k++)
+                out[k * o->ld + p] += (nnti_real)((sum ? residual : 1) * root * jacobian[j * n + k] * units[k].scale);
+            if (!sum) residuals[p] = (nnti_real)residual;
+            else sum->minimised += residual * residual / 2, sum->shown += pow(residual * samples->residual_scale, 2);
+        }
+    }
+}
+
+NNTI_FN void nnti_cpu_describe_loss(const nnti_cpu_state *state, nnti_outputs *o) {
+    const nnti_objective *objective = &state->objective;
+    const nnti_binding *binding = state->cpu->samples->bindings;
+    o->loss = objective->loss;
+    o->huber = (nnti_real)fmin(objective->huber, (double)NNTI_ABSENT);
+    o->units = state->cpu->units +
+               (nnti_loss_kind_of(o->loss).probabilities ? binding->encoding->output_units : objective->first_output);
+    o->by_rows = binding->custom ? nnti_custom_at : o->loss == NNT_LOSS_QUANTILE ? nnti_quantile_at : NULL;
+    o->context = state;
 }
 /* Online backpropagation: a step after every pattern. With one pattern, the lanes run along a layer's units.
  *
@@ -27237,14 +27522,6 @@ NNTI_FN void nnti_pass_sums(const nnti_pass *pass, size_t o, nnti_pool *pool) { 
 NNTI_FN void nnti_pass_forward(const nnti_pass *pass, nnti_pool *pool) {
     const size_t ops = pass->state->net->op_count;
     for (size_t l = 1; l < ops; l++) nnti_forward_op(pass, l, l + 1 < ops, pool);
-}
-
-NNTI_FN void nnti_cpu_describe_loss(const nnti_cpu_state *state, nnti_outputs *o) {
-    const nnti_objective *objective = &state->objective;
-    const size_t all = state->cpu->samples->bindings[0].encoding->output_units;
-    o->loss = objective->loss;
-    o->huber = (nnti_real)fmin(objective->huber, (double)NNTI_ABSENT);
-    o->units = state->cpu->units + (nnti_loss_kind_of(o->loss).probabilities ? all : objective->first_output);
 }
 
 NNTI_FN nnti_outputs nnti_pass_outputs(const nnti_pass *pass) {
@@ -27795,7 +28072,21 @@ NNTI_FN void nnti_primal_substitute(const nnti_cpu_state *state, double *step) {
         step[w] = mask[w] ? step[--row] : 0;
 }
 
+/* An active set: a weight stays at zero for as long as the gradient would take it to the wrong sign. */
+static void nnti_hold_signs(const nnti_cpu_state *state) {
+    const double *origin = nnti_cpu_wide(state, NNTI_ORIGIN), *slope = nnti_cpu_wide(state, NNTI_SLOPE);
+    const nnti_triangle *t = &state->system->factors;
+    state->system->bound = 0;
+    for (size_t w = 0, row = 0; w < state->net->weight_count; row += !state->net->mask || state->net->mask[w], w++) {
+        if (fabs(origin[w]) > 1e-20 || slope[w] * state->signs[w] <= 0 || (state->net->mask && !state->net->mask[w]))
+            continue;
+        nnti_dense_put(t->dense, nnti_triangle_at(t, row, row), -1e30);
+        state->system->bound++;
+    }
+}
+
 NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step, nnt_error *err) {
+    if (state->signs) nnti_hold_signs(state);
     nnt_group *group = state->system->order >= NNTI_SHARED_ORDER ? state->objective.group : NULL;
     if (!nnti_cholesky(&state->system->factors, pool, group, err)) return 0;
     if (step) nnti_primal_substitute(state, step);
@@ -27929,6 +28220,7 @@ typedef struct nnti_simulation {
     size_t units, depth; /* of the state; the steps for which it is remembered */
     size_t ld, n;        /* of all rows; the weights, padded */
     size_t now, count;   /* the place in the ring of the oldest step; the Jacobian's rows so far */
+    size_t summed;       /* the rows in the partial sums */
     nnti_real *ring;     /* `depth` steps of the state's rows */
     nnti_real *fresh;    /* this step's rows: those of the outputs' sums, then the state's */
     nnti_real *links;    /* C, in the ring's order */
@@ -28013,11 +28305,19 @@ static void nnti_sensitivities(nnti_simulation *s, const nnti_real *frame) {
 }
 
 /* Each row holds the free weights, and then the residual, which makes J'r one more column. */
+static void nnti_end_row(const nnti_simulation *s, nnti_real *row, nnti_real residual) {
+    const nnti_net *net = s->state->net;
+    const size_t order = s->state->system->order;
+    for (size_t w = 0, kept = 0; net->mask && w < net->weight_count; w++)
+        if (net->mask[w]) row[kept++] = row[w];
+    if (net->mask) memset(row + order, 0, (s->n - order) * sizeof *row);
+    row[order] = residual;
+}
+
 static void nnti_add_rows(nnti_simulation *s, size_t column) {
     const nnti_output_batch *output_batch = &s->state->streams->output_batch;
     const nnti_net *net = s->state->net;
-    const size_t order = s->state->system->order;
-    const int joint = output_batch->o.activation == NNT_ACTIVATION_SOFTMAX;
+    const int joint = output_batch->o.activation == NNT_ACTIVATION_SOFTMAX || output_batch->o.by_rows;
     for (size_t k = 0; k < output_batch->o.outputs; k++) {
         if (!nnti_output_batch_has(output_batch, column, k)) continue;
         nnti_real *row = s->rows + s->count++ * s->ld;
@@ -28036,11 +28336,8 @@ static void nnti_add_rows(nnti_simulation *s, size_t column) {
                                 0,
                                 0};
         output_batch->kernels->product(&p);
-        for (size_t w = 0, kept = 0; net->mask && w < net->weight_count; w++)
-            if (net->mask[w]) row[kept++] = row[w];
-        if (net->mask) memset(row + order, 0, (s->n - order) * sizeof *row);
         const nnti_real *residual = output_batch->residuals + k * output_batch->o.ld + column;
-        row[order] = *residual;
+        nnti_end_row(s, row, *residual);
         if (!column || !net->max_delay) continue;
         s->state->system->squares +=
             ((double)residual[0] * (double)residual[0] + (double)residual[-1] * (double)residual[-1]) / 2;
@@ -28073,14 +28370,31 @@ static void nnti_square_rows(void *context, size_t part, size_t parts) {
     }
 }
 
+/* Adds the rows so far to the partial sums, and those to the total if they are many, or the last. */
+static void nnti_flush_rows(nnti_simulation *s, int last) {
+    const nnti_cpu_state *state = s->state;
+    const nnti_dense *dense = state->system->factors.dense;
+    const size_t size = nnti_triangle_size(state->system->order);
+    for (size_t r = 0; dense->size != sizeof(nnti_real) && r < s->count; r++)
+        dense->widen(nnti_round_up(state->system->order + 1, dense->lanes), s->rows + r * s->ld,
+                     s->wide + r * s->ld * dense->size);
+    nnti_pool_run(nnti_system_pool(state), nnti_cpu_parts(state->pool, (double)(s->count * size) / 8), nnti_square_rows,
+                  s);
+    s->summed += s->count;
+    s->count = 0;
+    if (s->summed < NNTI_ROWS_IN_FLOAT && !last) return;
+    dense->add_to(size, s->partial, state->system->total);
+    memset(s->partial, 0, size * dense->size);
+    s->summed = 0;
+}
+
 static void nnti_simulation_sum(nnti_simulation *s, nnti_rows rows) {
     const nnti_cpu_state *state = s->state;
     nnti_streams *streams = state->streams;
-    const nnti_dense *dense = state->system->factors.dense;
-    const size_t size = nnti_triangle_size(state->system->order),
-                 most = nnti_max(NNTI_STRETCH / streams->output_batch.o.outputs, 1);
+    const size_t most = nnti_max(NNTI_STRETCH / streams->output_batch.o.outputs, 1),
+                 slopes = state->cpu->samples->slope_count;
     nnti_loss unused = {0, 0};
-    for (size_t left = nnti_span_count(rows.span), summed = 0, n; left; s->count = 0) {
+    for (size_t left = nnti_span_count(rows.span), n; left;) {
         if (s->depth && !state->cpu->samples->ages[rows.span.end - left])
             memset(s->ring, 0, s->depth * s->units * s->ld * sizeof(nnti_real));
         left -= n = nnti_streams_stretch(state, rows, 0, nnti_min(left, most), &unused);
@@ -28089,15 +28403,13 @@ static void nnti_simulation_sum(nnti_simulation *s, nnti_rows rows) {
             nnti_sensitivities(s, nnti_stream_frame(streams->streams, &streams->interpreter, n - 1 - t));
             nnti_add_rows(s, t);
         }
-        for (size_t r = 0; dense->size != sizeof(nnti_real) && r < s->count; r++)
-            dense->widen(nnti_round_up(state->system->order + 1, dense->lanes), s->rows + r * s->ld,
-                         s->wide + r * s->ld * dense->size);
-        nnti_pool_run(nnti_system_pool(state), nnti_cpu_parts(state->pool, (double)(s->count * size) / 8),
-                      nnti_square_rows, s);
-        if ((summed += s->count) < NNTI_ROWS_IN_FLOAT && left) continue;
-        dense->add_to(size, s->partial, state->system->total);
-        memset(s->partial, 0, size * dense->size);
-        summed = 0;
+        nnti_flush_rows(s, !left);
+    }
+    for (size_t i = 0, all = nnti_span_count(rows.span) * slopes; i < all; i++) {
+        nnti_real *row = s->rows + s->count * s->ld;
+        const double residual = nnti_slope_residual(state, nnti_row_at(rows, i / slopes), i % slopes, row);
+        if (!nnti_is_nan(residual)) nnti_end_row(s, row, (nnti_real)residual), s->count++;
+        if (s->count == NNTI_STRETCH || i + 1 == all) nnti_flush_rows(s, i + 1 == all);
     }
 }
 
@@ -28177,6 +28489,7 @@ static nnti_streams *nnti_streams_carve(const nnti_cpu_state *state, nnti_carver
     s->sum = NNTI_CARVE(carver, nnti_real, weights);
     s->flat = NNTI_CARVE(carver, double, weights);
     s->sample = NNTI_CARVE(carver, nnti_real, state->cpu->width);
+    s->pair = NNTI_CARVE(carver, nnti_real, state->cpu->samples->slope_count ? 4 * s->interpreter.frame : 0);
     if (!objective->kalman) return kept;
     s->measured = NNTI_CARVE(carver, size_t, measurements);
     nnti_kalman_carve(&s->kalman, state->cpu->kernels, state->net->weight_count,
@@ -28221,8 +28534,7 @@ static const nnti_real *nnti_stored_sample(const nnti_cpu *cpu, size_t index) {
 
 /* The sample that stream i reads next, or NNTI_NONE where another rank does. */
 static size_t nnti_next_sample(const nnti_streams *s, nnti_rows rows, size_t i) {
-    const size_t place = nnti_span_at(rows.span, s->places[i]);
-    return rows.list ? rows.list[place] : place;
+    return nnti_row_at(rows, s->places[i]);
 }
 
 static void nnti_streams_advance(const nnti_streams *s, nnti_rows rows, size_t i) {
@@ -28280,6 +28592,7 @@ static void nnti_streams_read_together(const nnti_cpu_state *state, nnti_rows ro
     for (size_t p = 0; p < count; p++, nnti_streams_advance(s, rows, i)) {
         const nnti_real *sample = nnti_cpu_sample(cpu, nnti_next_sample(s, rows, i), state->home, s->sample);
         memcpy(frames + p * ld, sample, cpu->inputs * sizeof *sample);
+        for (size_t u = 0; state->gains && u < cpu->inputs; u++) frames[p * ld + u] *= state->gains[u];
         nnti_output_batch_put(&s->output_batch, p, NULL, sample + cpu->inputs + state->objective.first_output,
                               cpu->samples->weighted ? sample[cpu->width - 1] : 1);
     }
@@ -28412,8 +28725,9 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
     nnti_system *system = state->system = NNTI_NEW(nnti_system, 1, err);
     if (!system) return;
     state->wide = NNTI_NEW(double, nnti_mul(NNTI_ALL_SLOTS - NNTI_SLOTS + 1, state->net->weight_count), err);
-    const int dual = residuals < weights && !state->net->mask && !state->objective.group;
-    if (state->tiled) system->form = dual ? NNTI_FORM_DUAL : state->tables ? NNTI_FORM_EXPLICIT : NNTI_FORM_PRIMAL;
+    const int dual = residuals < weights && !state->net->mask && !state->objective.group && !state->signs;
+    if (state->tiled && !cpu->samples->slope_count)
+        system->form = dual ? NNTI_FORM_DUAL : state->tables ? NNTI_FORM_EXPLICIT : NNTI_FORM_PRIMAL;
     system->order = system->form == NNTI_FORM_DUAL ? residuals : weights;
     if (system->form == NNTI_FORM_PRIMAL) nnti_primal_open(state, err);
     const size_t alone = nnti_system_carve(state, NULL, 1), shared = nnti_system_carve(state, NULL, threads);
@@ -28475,8 +28789,12 @@ NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, nnti_side side, nnt_e
     if (side != NNTI_NEXT_STEP) state->system->shift = shift;
     if (state->system->form == NNTI_FORM_DUAL) return nnti_dual_solve(state, extra, step, side == NNTI_NEXT_STEP);
     if (side == NNTI_NEXT_STEP) return nnti_system_solve_again(state, extra, step);
-    return (state->system->form == NNTI_FORM_EXPLICIT ? nnti_simulation_solve : nnti_primal_solve)(state, extra, step,
-                                                                                                   err);
+    const int solved = (state->system->form == NNTI_FORM_EXPLICIT ? nnti_simulation_solve
+                                                                  : nnti_primal_solve)(state, extra, step, err);
+    const double *origin = nnti_cpu_wide(state, NNTI_ORIGIN);
+    for (size_t w = 0; state->signs && step && w < state->net->weight_count; w++)
+        if ((origin[w] + step[w]) * state->signs[w] < 0) step[w] = -origin[w];
+    return solved;
 }
 
 NNTI_FN void nnti_cpu_hold_loop(nnti_state *state, int on) { ((nnti_cpu_state *)state)->system->held = on; }
@@ -28491,7 +28809,8 @@ NNTI_FN double nnti_cpu_effective_params(nnti_state *base, nnt_error *err) {
     const nnti_cpu_state *state = (nnti_cpu_state *)base;
     const nnti_triangle *factors = &state->system->factors;
     if (err->status) return 0;
-    return (double)factors->n - state->system->shift * nnti_cholesky_inverse_trace(factors, nnti_system_pool(state));
+    return (double)(factors->n - state->system->bound) -
+           state->system->shift * nnti_cholesky_inverse_trace(factors, nnti_system_pool(state));
 }
 /* A state's vectors of a value per weight: their transfers, the optimiser's step, and arithmetic on the wide ones. */
 
@@ -28561,6 +28880,9 @@ NNTI_FN void nnti_cpu_step(nnti_state *base, const nnti_rule *rule, uint64_t num
     job.rule.decay = 0;
     state->cpu->kernels->update(&job.rule, state->size - state->first_bias,
                                 state->slots[NNTI_GRADIENT] + state->first_bias, &biases);
+    nnti_real *w = state->slots[NNTI_WEIGHTS];
+    for (size_t i = 0; state->slot_signs && i < state->first_bias; i++)
+        w[i] = w[i] * state->slot_signs[i] < 0 ? 0 : w[i];
 }
 
 /* Weights go by rows that end in any bias. A table is one such row. */
@@ -29380,6 +29702,8 @@ static void nnti_cpu_remove(nnti_state *base) {
     nnti_free(state->streams);
     nnti_free(state->mask);
     nnti_free(state->gains);
+    nnti_free(state->signs);
+    nnti_free(state->slot_signs);
     nnti_free(state->blocks);
     nnti_free(state->places);
     nnti_free(state);
@@ -29517,7 +29841,11 @@ static nnti_state *nnti_cpu_add(nnti_engine *engine, const nnti_objective *objec
     state->places = NNTI_NEW(nnti_place, net->op_count, err);
     if (state->blocks && state->places) {
         nnti_cpu_cut_blocks(state);
-        if (!state->tiled || objective->kalman || (objective->linearised && state->tables))
+        state->signs = nnti_monotone_signs(net, state->cpu->samples->bindings->encoding, objective->first_output, err);
+        if (state->signs) state->slot_signs = NNTI_NEW(nnti_real, state->size, err);
+        if (state->slot_signs) nnti_cpu_transfer(state, state->slot_signs, state->signs, NULL);
+        if (!state->tiled || objective->kalman || state->cpu->samples->slope_count ||
+            (objective->linearised && state->tables))
             nnti_streams_open(state, err);
         if (objective->linearised) nnti_system_open(state, err);
         for (size_t slot = 0; slot < NNTI_SLOTS; slot++) state->slots[slot] = NNTI_NEW(nnti_real, state->size, err);
@@ -29609,6 +29937,63 @@ NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err) 
     cpu->base.isa = kernels->isa;
     cpu->base.threads = (int)nnti_pool_size(cpu->pool);
     return &cpu->base;
+}
+/* The residuals of a target's derivatives by the inputs, as in Sobolev training. A net's derivative is the central
+ * difference of two passes through the interpreter, so it has a gradient by the weights under any plan. */
+
+/* In the inputs' standard deviations. The error of the difference is then about 1e-4, from either side. */
+#define NNTI_NUDGE 0.03125
+
+NNTI_FN double nnti_slope_residual(const nnti_cpu_state *state, size_t index, size_t j, nnti_real *row) {
+    const nnti_cpu *cpu = state->cpu;
+    const nnti_streams *s = state->streams;
+    const nnti_slope *slope = &cpu->samples->slopes[j];
+    const nnti_real *sample = cpu->store + index * cpu->store_ld;
+    const size_t ld = s->interpreter.frame, k = slope->output - state->objective.first_output,
+                 unit = cpu->samples->bindings->encoding->schema.columns[slope->input].unit;
+    const nnti_real wanted = sample[cpu->width - (size_t)cpu->samples->weighted - cpu->samples->slope_count + j];
+    nnti_real *frames = s->pair, *deltas = frames + 2 * ld;
+    if (wanted >= NNTI_ABSENT || k >= nnti_last_op(state->net)->units) return nnti_nan();
+    for (size_t u = 0; u < cpu->inputs; u++) {
+        const nnti_real gain = state->gains ? state->gains[u] : 1, nudge = u == unit ? (nnti_real)NNTI_NUDGE : 0;
+        frames[u] = gain * (sample[u] + nudge);
+        frames[ld + u] = gain * (sample[u] - nudge);
+    }
+    nnti_interpret_forward(&s->interpreter, frames, 2);
+    const size_t at = s->interpreter.outputs + k;
+    const double root = cpu->samples->weighted ? sqrt((double)sample[cpu->width - 1]) : 1;
+    if (row) {
+        memset(deltas, 0, 2 * ld * sizeof *deltas);
+        deltas[ld + at] = -(deltas[at] = (nnti_real)(root / 2 / NNTI_NUDGE));
+        nnti_interpret_backward(&s->interpreter, frames, deltas, 2);
+        nnti_interpret_gradient(&s->interpreter, frames, deltas, 2, s->bptt_buffers->outer, row);
+    }
+    const double residual = root * (((double)frames[at] - (double)frames[ld + at]) / 2 / NNTI_NUDGE - (double)wanted);
+    return nnti_is_nan(residual) ? (double)NNTI_ABSENT : residual;
+}
+
+NNTI_FN void nnti_add_slope_loss(const nnti_cpu_state *state, size_t j, double residual, nnti_loss *loss) {
+    loss->minimised += residual * residual / 2;
+    loss->shown += residual * residual / 2 * state->cpu->units[state->cpu->samples->slopes[j].output];
+}
+
+NNTI_FN void nnti_sweep_slopes(const nnti_cpu_state *state, nnti_rows rows, int gradient, nnti_loss *loss) {
+    const nnti_streams *s = state->streams;
+    const size_t n = nnti_cpu_pad(state->cpu, state->net->weight_count);
+    nnti_streams_load(state);
+    for (size_t i = 0; i < nnti_span_count(rows.span); i++) {
+        for (size_t j = 0; j < state->cpu->samples->slope_count; j++) {
+            const double residual = nnti_slope_residual(state, nnti_row_at(rows, i), j, gradient ? s->gradient : NULL);
+            if (nnti_is_nan(residual)) continue;
+            nnti_add_slope_loss(state, j, residual, loss);
+            if (gradient) state->cpu->kernels->combine(n, 1, s->sum, (nnti_real)residual, s->gradient);
+        }
+    }
+    if (!gradient) return;
+    nnti_cpu_transfer(state, state->slots[NNTI_GRADIENT], NULL, s->flat);
+    state->cpu->kernels->plain->add_to(state->net->weight_count, s->sum, s->flat);
+    nnti_cpu_transfer(state, state->slots[NNTI_GRADIENT], s->flat, NULL);
+    memset(s->sum, 0, n * sizeof *s->sum);
 }
 /* The algorithms that follow the gradient: batch-pattern backpropagation, SGD, Rprop and Adam.
  *
@@ -29737,7 +30122,8 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
                                 nnti_warmup(options->warmup, learner->net.max_delay),
                                 (size_t)options->streams,
                                 nnti_max((size_t)options->window, 1),
-                                NULL};
+                                NULL,
+                                options->quantile};
     const size_t count = nnti_span_count(learner->train);
     learner->ops = engine->ops;
     learner->samples = samples;
@@ -29898,6 +30284,7 @@ NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err) {
     lm->decay = nnti_lm_bayesian(learner) ? 0.01 : fmax(learner->options->decay, 0) * learner->train_rows;
     lm->taken = nnti_span_count(learner->train);
     lm->plan = nnti_plan_lbfgs(&learner->net, learner->options, nnti_span_count(learner->train));
+    if (nnti_is_monotone(learner->samples->bindings->encoding)) lm->plan.steps = 0; /* they would not keep the signs */
 
     learner->ops->copy(learner->state, NNTI_ORIGIN, NNTI_WEIGHTS, err);
 }
@@ -30223,6 +30610,11 @@ NNT_API size_t nnt_online_size(const nnt_model *model, const nnt_online_options 
     const nnt_online_options settled = nnti_online_settle(options, err);
     nnti_carver carver = {NULL, 0};
     if (!nnti_given(model, "model", err) || !nnti_has_nets(model, "online learning", err)) return 0;
+    if (nnti_is_monotone(&model->encoding)) {
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED,
+                  "online learning would not keep the model monotone; train it without --increasing and --decreasing");
+        return 0;
+    }
     for (size_t m = 0; m < model->info.nets; m++)
         if (nnti_net_check_slopes(&model->members[m].net, err)) return 0;
     nnti_online_carve(model, &settled, &carver);
@@ -30734,6 +31126,10 @@ NNTI_FN nnt_transform *nnti_choose_transforms(const nnt_train_options *train, co
                                               size_t count, nnt_error *err);
 NNTI_FN void nnti_check_transforms(const nnti_binding *binding, const size_t *rows, size_t count, nnt_error *err);
 
+/* knowledge.c. The first marks the monotone inputs in a new encoding. The second comes once the rows are taken. */
+NNTI_FN void nnti_set_directions(nnt_trainer *t, const nnt_data *data, nnt_error *err);
+NNTI_FN void nnti_adopt_knowledge(nnt_trainer *t, nnt_error *err);
+
 /* held_out.c. Each marks the rows that no score may count: of the split, where `recalled` is what the earlier model's
  * sketch says of the groups; and of separate validation data, whose new number of listed rows it returns. */
 NNTI_FN void nnti_screen_split(nnt_trainer *t, const nnti_grouping *grouping, const size_t *recalled, nnt_error *err);
@@ -31133,7 +31529,7 @@ NNTI_FN void nnti_choose_features(nnt_trainer *t, const nnt_data *sample, const 
         const nnt_column *column = &encoding->schema.columns[i].view;
         const nnti_feature flag = {NNTI_OF_MISSING, i, 1, 0, 1, 0};
         if (column->kind != NNT_KIND_NUMBER || column->min == column->max) continue;
-        if ((bins || residuals->values) && nnti_bin_input(&s, encoding, i, bins))
+        if ((bins || residuals->values) && !t->samples.slope_count && nnti_bin_input(&s, encoding, i, bins))
             nnti_list_name(&lists[0], column->name, err);
         if (!encoding->bounded || column->missing < NNTI_FEWEST_GAPS) continue;
         nnti_buffer_add(&s.shared, &flag, sizeof flag, err);
@@ -31947,9 +32343,10 @@ static double nnti_mixture_loss(const nnti_held_out *h, const double *weights, d
                 mean += weights[c] * (temperature > 0 ? pow(own[2 * k], 1 / temperature) / sum : own[2 * k]);
             }
             const double error = mean - row[2 + 2 * k];
-            total += *row * (h->softmax  ? -log(fmax(mean, 1e-9))
-                             : huber > 0 ? fmin(error * error, 4 * huber * huber)
-                                         : error * error);
+            total += *row * (h->softmax                 ? -log(fmax(mean, 1e-9))
+                             : h->t->train.quantile > 0 ? error * ((error > 0) - h->t->train.quantile)
+                             : huber > 0                ? fmin(error * error, 4 * huber * huber)
+                                                        : error * error);
         }
     }
     return total;
@@ -32763,6 +33160,9 @@ static const nnti_option nnti_option_table[] = {
                 "Train a model for each value of this column, such as for each sensor. Default: one for all rows"),
     NNTI_OPTION("data", "categorical", "COLUMNS", load.categorical, TEXT, 0, 0, 0,
                 "Columns whose numbers are codes, and so categories. Default: those that hold words"),
+    NNTI_OPTION(
+        "data", "gradients", "COLUMNS", load.gradients, TEXT, 0, 0, 0,
+        "Columns with the target's derivative by each numeric input, in the order of the inputs. They may have gaps"),
     NNTI_OPTION("data", "labels", "FILE", load.labels, TEXT, 0, 0, 0,
                 "A second file that holds the targets, as with IDX and NPY"),
     NNTI_OPTION("data", "missing", "VALUE", load.missing, LINES, 0, 0, 0,
@@ -32821,6 +33221,12 @@ static const nnti_option nnti_option_table[] = {
         "Default: squared, or cross-entropy for softmax outputs. A search takes huber where a few targets are wild"),
     NNTI_OPTION("training", "huber", "X", train.huber, REAL, 0, 0, DBL_MAX,
                 "Where Huber's loss turns linear, in scaled units. Default: 1"),
+    NNTI_OPTION("training", "quantile", "Q", train.quantile, REAL, 0, 0, 1,
+                "For --loss quantile, the share of the targets that are to lie below the prediction. Default: 0.5"),
+    NNTI_OPTION("training", "increasing", "COLUMNS", train.increasing, TEXT, 0, 0, 0,
+                "Inputs with which the prediction never falls"),
+    NNTI_OPTION("training", "decreasing", "COLUMNS", train.decreasing, TEXT, 0, 0, 0,
+                "Inputs with which the prediction never rises"),
     NNTI_OPTION("training", "class-weight", NNTI_CLASS_WEIGHTS, train.class_weight, CHOICE, 0, 0, 0,
                 "balanced makes each class count the same in training, however rare it is. Default: none"),
     NNTI_OPTION("training", "epochs", "N", train.epochs, WHOLE, 0, 1, NNTI_MOST,
@@ -32999,6 +33405,40 @@ NNTI_FN nnt_status nnti_option_refuse(const nnti_option *option, const char *val
     return nnti_fail(err, NNT_ERROR_ARGUMENT, "the option '%s' takes %s%s, not '%s'", option->view.name, takes,
                      may_be_none ? ", or 0 for none" : "", value);
 }
+/* The signs that make a net monotone. Every path from such an input to an output must rise or fall as it does, so the
+ * weights that leave the input have its sign, and none after them is negative. The activations must rise too. */
+
+/* A ramp of a number rises with it. */
+static int nnti_unit_direction(const nnti_encoding *encoding, size_t u) {
+    if (u < encoding->feature_count)
+        return encoding->features[u].kind == NNTI_OF_VALUE
+                   ? encoding->schema.columns[encoding->features[u].input].view.direction
+                   : 0;
+    for (const nnti_column *column = encoding->schema.columns;
+         column < encoding->schema.columns + encoding->schema.input_count; column++)
+        if (column->unit == u) return column->view.direction;
+    return 0;
+}
+
+/* Of two classes, it is the second whose probability follows the inputs. */
+NNTI_FN double *nnti_monotone_signs(const nnti_net *net, const nnti_encoding *encoding, size_t first_output,
+                                    nnt_error *err) {
+    double *signs = nnti_is_monotone(encoding) ? NNTI_NEW(double, net->weight_count, err) : NULL;
+    for (const nnti_op *op = net->ops; signs && op < net->ops + net->op_count; op++) {
+        for (const nnti_operand *x = op->operands; op->kind == NNTI_OP_DENSE && x < op->operands + op->operand_count;
+             x++) {
+            for (size_t i = 0; net->ops[x->op].kind != NNTI_OP_GATHER && i < x->units; i++) {
+                const int sign = x->op ? 1 : nnti_unit_direction(encoding, x->first + i);
+                for (size_t j = 0; j < op->units; j++) {
+                    const int falls =
+                        nnti_classifies(encoding) && op->layer + 1 == net->layer_count && !(first_output + j);
+                    signs[op->offset + j * op->row_length + x->column + i] = falls ? -sign : sign;
+                }
+            }
+        }
+    }
+    return signs;
+}
 /* The counts of work, and what follows from them alone. */
 
 static double nnti_dynamic_cost(const nnti_net *net, const nnt_train_options *train, double rows) {
@@ -33047,7 +33487,9 @@ static double nnti_algorithm_cost(const nnti_net *net, const nnt_train_options *
  * of what LM's did is the last. */
 NNTI_FN nnti_lbfgs_plan nnti_plan_lbfgs(const nnti_net *net, const nnt_train_options *train, size_t rows) {
     const nnti_lbfgs_plan none = {0, 0, 1};
-    if (train->algorithm != NNT_ALGORITHM_LM || net->max_delay || nnti_has_damping(train)) return none;
+    if (train->algorithm != NNT_ALGORITHM_LM || net->max_delay || nnti_has_damping(train) || train->increasing ||
+        train->decreasing)
+        return none;
 
     /* The evidence needs its epochs, and nothing else would keep classes that separate from becoming certain. */
     const int keeps_best = (train->validation > 0 || train->validation_data) && train->keep != NNT_KEEP_LAST;
@@ -33139,6 +33581,7 @@ NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_candidate *c, nnt_
     if (!err->status) nnti_choose_training(&c->train, net, t->bounds[1], err);
     if (!err->status) c->lbfgs_cost = nnti_plan_lbfgs(net, &c->train, t->bounds[1]).cost;
     if (!err->status) c->epoch_cost = nnti_epoch_cost(net, &c->train, t->bounds[1]);
+    c->epoch_cost *= 1 + 2 * (double)t->samples.slope_count / (double)t->bank;
     c->lm_weights = !err->status && nnti_is_plain_lm(net, &c->train) ? (double)net->weight_count : 0;
     c->lm_products = c->lm_weights > 0 ? nnti_gram_products(net, t->bounds[1]) : 0;
     c->wide = !err->status && c->train.algorithm == NNT_ALGORITHM_LM && !net->max_delay &&
@@ -33207,6 +33650,18 @@ static void nnti_suit_targets(const nnti_encoding *encoding, const nnti_learner 
     }
 }
 
+/* Weights of one sign add up where others would cancel, so those between the layers start smaller. */
+static void nnti_suit_signs(const nnti_encoding *encoding, const nnti_learner *learner, double *weights,
+                            nnt_error *err) {
+    const nnti_net *net = &learner->net;
+    double *signs = nnti_monotone_signs(net, encoding, learner->first_output, err);
+    for (const nnti_op *op = net->ops + 1; signs && op < net->ops + net->op_count; op++)
+        for (size_t i = op->offset; i < op->offset + op->weights; i++)
+            if (signs[i] != 0)
+                weights[i] = signs[i] * fabs(weights[i]) / (op->operands->op ? sqrt((double)op->fan_in) : 1);
+    nnti_free(signs);
+}
+
 static void nnti_learner_draw(nnt_trainer *t, const nnti_candidate *c, nnti_learner *learner, size_t index,
                               nnt_error *err) {
     const nnt_net_options *options = &c->net;
@@ -33222,6 +33677,7 @@ static void nnti_learner_draw(nnt_trainer *t, const nnti_candidate *c, nnti_lear
     double *weights = nnti_trains_here(t, learner) ? NNTI_NEW(double, learner->net.weight_count, err) : NULL;
     if (!weights) return;
     nnti_net_initialise(&learner->net, options, &random, weights);
+    nnti_suit_signs(&t->encoding, learner, weights, err);
     nnti_suit_inputs(t, &learner->net, options->init, weights);
     if (t->shape.layer_count) nnti_graph_tap(&learner->net, weights);
     else if (!t->samples.components) nnti_suit_targets(&t->encoding, learner, weights);
@@ -33521,7 +33977,8 @@ NNTI_FN void nnti_choose_net(nnt_net_options *net, const nnt_train_options *trai
     } else if (!net->hidden[0]) {
         net->hidden[0] = (int)nnti_clamp(sqrt((double)rows), 6, 32);
     }
-    if (!net->activation) net->activation = adam ? NNT_ACTIVATION_RELU : NNT_ACTIVATION_TANH;
+    if (!net->activation)
+        net->activation = adam && !nnti_is_monotone(encoding) ? NNT_ACTIVATION_RELU : NNT_ACTIVATION_TANH;
     const int deep = net->hidden[0] > 0 && net->hidden[1] && net->hidden[2] && net->hidden[3];
     const int spread = train->algorithm == NNT_ALGORITHM_RPROP || train->algorithm == NNT_ALGORITHM_LM;
     if (!net->init && nnti_is_smooth(net->activation) && spread) net->init = NNT_INIT_NGUYEN_WIDROW;
@@ -33722,6 +34179,8 @@ NNTI_FN void nnti_trainer_fingerprint(nnt_trainer *t, nnt_error *err) {
     train.time_limit = 0;
     train.epochs = 0;
     if (t->net.graph) nnti_buffer_print(&t->fingerprint, err, " graph=%llu", nnti_graph_hash(t->net.graph));
+    if (train.custom_loss.residuals)
+        nnti_buffer_print(&t->fingerprint, err, " custom-loss=%s", train.custom_loss.latent > 0 ? "latent" : "yes");
     if (train.from) nnti_buffer_print(&t->fingerprint, err, " from=%llu", nnti_model_hash(train.from));
     if (!nnti_options_write(&options, &t->net, &train, err))
         nnti_buffer_print(&t->fingerprint, err, " %s%s", options.bytes, options.size ? " " : "");
@@ -33752,12 +34211,166 @@ NNTI_FN uint64_t nnti_rows_hash(const nnt_trainer *t, const nnti_binding *bindin
         hash = nnti_hash_numbers(hash, raw, t->encoding.schema.input_count);
         nnti_binding_targets(binding, r, raw);
         hash = nnti_hash_numbers(hash, raw, targets);
+        for (size_t j = 0; j < t->samples.slope_count; j++) {
+            const size_t column = t->samples.slopes[j].columns[binding != t->samples.bindings];
+            if (column != NNTI_NONE) hash = nnti_hash_numbers(hash, nnti_row(data, r) + column, 1);
+        }
         sum += data->weight == NNTI_NONE ? hash : nnti_hash_numbers(hash, nnti_row(data, r) + data->weight, 1);
     }
     nnti_free(raw);
     if (!data->group || !nnti_group_sync(data->group, sum, err)) return sum;
     for (int r = 0; r < data->group->size; r++) sum += r == data->group->rank ? 0 : data->group->statuses[r].own;
     return sum;
+}
+/* What the user knows beyond the rows: monotone inputs, the targets' derivatives, and a loss of their own. Whatever
+ * cannot be met is refused here, before any training. */
+
+static void nnti_check_monotone_net(const nnt_trainer *t, nnt_error *err) {
+    const nnt_activation functions[] = {t->net.activation, t->net.output_activation};
+    for (size_t i = 0; i < 2; i++)
+        if (functions[i] == NNT_ACTIVATION_GAUSSIAN || functions[i] == NNT_ACTIVATION_SINE ||
+            functions[i] == NNT_ACTIVATION_SILU)
+            nnti_fail(err, NNT_ERROR_ARGUMENT,
+                      "--increasing and --decreasing need activations that never fall, and %s does",
+                      nnti_choice(NNTI_ACTIVATIONS, (int)functions[i]).text);
+    if (t->dynamic || t->net.graph)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--increasing and --decreasing are for static nets that are no graphs");
+    if (nnti_classifies(&t->encoding) && t->encoding.output_units > 2)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "--increasing and --decreasing are for numbers or two classes, and there are %zu classes",
+                  t->encoding.output_units);
+}
+
+NNTI_FN void nnti_set_directions(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+    if ((!t->train.increasing && !t->train.decreasing) || err->status) return;
+    nnt_data *outline = nnti_data_like(data, err); /* for the parser to write its notes on */
+    for (int sign = 1; sign >= -1 && !err->status; sign -= 2) {
+        const char *option = sign > 0 ? "increasing" : "decreasing";
+        const nnti_column_list named =
+            nnti_parse_columns(outline, sign > 0 ? t->train.increasing : t->train.decreasing, option, err);
+        for (size_t n = 0; n < named.count; n++) {
+            const nnt_column *column = &data->columns[named.items[n]].view;
+            size_t i = 0;
+            while (i < data->info.inputs && data->inputs[i] != named.items[n]) i++;
+            const char *why = i == data->info.inputs || named.items[n] == data->each ? "is no input of the nets"
+                              : column->kind != NNT_KIND_NUMBER ? "holds categories, which have no order"
+                              : t->encoding.schema.columns[i].view.direction == -sign ? "is --increasing already"
+                                                                                      : NULL;
+            if (why) nnti_fail(err, NNT_ERROR_ARGUMENT, "'%s' %s, so it cannot be --%s", column->name, why, option);
+            else t->encoding.schema.columns[i].view.direction = sign;
+        }
+        nnti_free(named.items);
+    }
+    nnti_check_monotone_net(t, err);
+    nnt_data_free(outline);
+}
+
+/* Whether a name ends in an input's, perhaps before a bracket, and after a d or a sign, as dy/dx and d(y)/d(x) do. */
+static int nnti_ends_in_input(const char *name, const char *input) {
+    const size_t own = strlen(input), length = strlen(name) - (*name && name[strlen(name) - 1] == ')');
+    return own < length && memcmp(name + length - own, input, own) == 0 && strchr("d_(/ ", name[length - own - 1]);
+}
+
+static void nnti_check_slope_name(const nnti_schema *schema, const char *name, size_t input, nnt_error *err) {
+    const char *own = schema->columns[input].view.name;
+    for (size_t i = 0; i < schema->input_count && !nnti_ends_in_input(name, own); i++)
+        if (nnti_ends_in_input(name, schema->columns[i].view.name))
+            nnti_fail(
+                err, NNT_ERROR_ARGUMENT,
+                "--gradients has '%s' in the place of the derivative by '%s'; list them in the order of the inputs",
+                name, own);
+}
+
+/* The columns go by target, and then by numeric input. */
+static void nnti_list_slopes(nnt_trainer *t, nnt_error *err) {
+    nnti_samples *samples = &t->samples;
+    const nnti_schema *schema = &t->encoding.schema;
+    const size_t given = samples->bindings->data->gradient_count;
+    size_t numbers = 0;
+    for (size_t i = 0; i < schema->input_count; i++) numbers += schema->columns[i].view.kind == NNT_KIND_NUMBER;
+    if (given != numbers * schema->target_count)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "--gradients lists %zu columns, but the derivatives of %zu target%s by %zu numeric input%s take %zu; "
+                  "leave a column empty where one is not known",
+                  given, schema->target_count, schema->target_count == 1 ? "" : "s", numbers, numbers == 1 ? "" : "s",
+                  numbers * schema->target_count);
+    samples->slopes = NNTI_NEW(nnti_slope, given, err);
+    for (size_t i = 0; samples->slopes && i < schema->input_count * schema->target_count; i++) {
+        const nnti_slope slope = {i % schema->input_count, i / schema->input_count, {NNTI_NONE, NNTI_NONE}};
+        if (schema->columns[slope.input].view.kind == NNT_KIND_NUMBER) samples->slopes[samples->slope_count++] = slope;
+    }
+    for (size_t set = 0; samples->slopes && set < 2; set++) {
+        const nnt_data *data = samples->bindings[set].data;
+        for (size_t c = 0; data && data->gradient_count == given && c < data->info.columns; c++) {
+            if (data->columns[c].view.role != NNT_ROLE_GRADIENT) continue;
+            nnti_slope *slope = &samples->slopes[data->columns[c].gradient];
+            slope->columns[set] = c;
+            if (data->named) nnti_check_slope_name(schema, data->columns[c].view.name, slope->input, err);
+            if (data->columns[c].view.kind == NNT_KIND_CATEGORY)
+                nnti_fail(err, NNT_ERROR_DATA, "'%s' holds text, so it cannot be one of the --gradients",
+                          data->columns[c].view.name);
+        }
+    }
+}
+
+static void nnti_check_slopes(const nnt_trainer *t, nnt_error *err) {
+    const nnt_activation output =
+        t->train.from ? nnti_net_output(&t->train.from->members->net)->view.activation : t->net.output_activation;
+    int ramps = t->net.bins > 0;
+    for (size_t u = 0; u < t->encoding.feature_count; u++) ramps |= t->encoding.features[u].kind == NNTI_OF_VALUE;
+    const char *other = nnti_classifies(&t->encoding) ? "classes"
+                        : t->dynamic                  ? "a dynamic net"
+                        : ramps                       ? "bins"
+                        : t->train.loss != NNT_LOSS_SQUARED || t->train.custom_loss.residuals
+                            ? "another loss than the squared error"
+                        : output != NNT_ACTIVATION_LINEAR ? "an --output-activation"
+                                                          : NULL;
+    if (other) nnti_fail(err, NNT_ERROR_ARGUMENT, "--gradients does not go with %s; leave one out", other);
+}
+
+/* The residuals are divided by their size where the outputs are those of a new net, so that no setting depends on
+ * their units. */
+static void nnti_adopt_custom_loss(nnt_trainer *t, nnt_error *err) {
+    nnti_samples *samples = &t->samples;
+    nnti_unit *units = t->encoding.units + t->encoding.input_units;
+    const size_t outputs = t->encoding.output_units;
+    const char *other = nnti_classifies(&t->encoding)                                      ? "classes"
+                        : t->dynamic                                                       ? "a dynamic net"
+                        : t->has_each                                                      ? "a model for each value"
+                        : t->train.loss != NNT_LOSS_SQUARED                                ? "another loss"
+                        : t->train.transform > NNT_TRANSFORM_NONE                          ? "a transform"
+                        : t->train.bank > 0 || (t->train.from && t->train.from->info.bank) ? "a bank"
+                        : outputs > NNT_MAX_RESIDUALS                                      ? "over 16 targets"
+                        : samples->count >> 24                                             ? "over 16 million rows"
+                                                                                           : NULL;
+    double y[NNT_MAX_RESIDUALS], r[NNT_MAX_RESIDUALS], jacobian[NNT_MAX_RESIDUALS * NNT_MAX_RESIDUALS],
+        sums[2] = {0, 0};
+    for (size_t k = 0; k < outputs; k++) other = !other && units[k].transform ? "a transform" : other;
+    if (other) nnti_fail(err, NNT_ERROR_ARGUMENT, "a custom loss does not go with %s", other);
+    if (other || err->status) return;
+    samples->bindings[0].custom = samples->bindings[1].custom = &t->train.custom_loss;
+    for (size_t k = 0; k < outputs; k++) {
+        if (t->train.custom_loss.latent > 0 && !t->train.from) units[k].offset = 0, units[k].scale = 1;
+        y[k] = units[k].offset;
+    }
+    for (size_t i = 0; i < samples->own && !err->status; i++) {
+        nnti_custom_residuals(samples->bindings, samples->rows[i], y, r, jacobian);
+        for (size_t k = 0; k < outputs; k++) sums[0] += r[k] * r[k], sums[1]++;
+        for (size_t k = 0; k < outputs * outputs; k++) sums[0] += 0 * jacobian[k];
+        if (!nnti_is_finite(sums[0]))
+            nnti_fail(err, NNT_ERROR_DATA,
+                      "the custom loss is not finite in row %zu, at the outputs that training starts from",
+                      nnti_row_number(samples->bindings->data, samples->rows[i]));
+    }
+    nnti_group_sum(samples->bindings->data->group, sums, 2, err);
+    samples->residual_scale = sums[0] > 0 ? ldexp(1, ilogb(sums[0] / sums[1]) / 2) : 1;
+}
+
+NNTI_FN void nnti_adopt_knowledge(nnt_trainer *t, nnt_error *err) {
+    if (t->train.custom_loss.residuals) nnti_adopt_custom_loss(t, err);
+    if (!t->samples.bindings->data->gradient_count) return;
+    nnti_check_slopes(t, err);
+    if (!t->has_each && !err->status) nnti_list_slopes(t, err);
 }
 /* A trainer's rows: which are used, which are held out, and their encoding. */
 
@@ -33930,6 +34543,7 @@ static void nnti_fit_encoding(nnt_trainer *t, const nnt_data *data, const nnt_tr
     if (nnti_loss_kind_of(scaling.loss).robust && !scaling.scale && scaling.centre_outputs &&
         scaling.output == NNT_ACTIVATION_LINEAR && !nnti_classifies(&t->encoding))
         nnti_scale_robustly(&t->encoding, data, rows, own ? kept : count, err);
+    nnti_set_directions(t, data, err);
     nnti_free(own);
 }
 
@@ -34091,7 +34705,7 @@ NNTI_FN nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *
     nnt_error cause = *err;
     nnt_score *score = folds ? nnti_score_tests(tests, folds, &cause) : NULL;
     if (cause.status != NNT_ERROR_DATA || !binding.unscored) *err = cause;
-    if (score && model) {
+    if (score && model && !binding.custom) {
         const int one_step = tests->runner->one_step;
         nnti_calibrate(model, tests, folds, err);
         if (!t->dynamic && !model->info.classes && !err->status)
@@ -34232,6 +34846,10 @@ static void nnti_inherit(const nnt_net_options *net, nnt_train_options *train, n
         net->init_range[1] != 0 || train->scale || train->transform || train->transform_columns || train->members)
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "--from goes on with that model's nets and scaling; leave out --hidden, --scale and the like");
+    if (train->increasing || train->decreasing)
+        nnti_fail(
+            err, NNT_ERROR_ARGUMENT,
+            "--from keeps that model's monotone inputs, and can add none; leave out --increasing and --decreasing");
     nnt_error cause = *err;
     nnt_options *options = nnt_options_create(train->from->report.settings, &cause);
     if (cause.status == NNT_ERROR_MEMORY) *err = cause;
@@ -34241,6 +34859,7 @@ static void nnti_inherit(const nnt_net_options *net, nnt_train_options *train, n
                                     : !nnti_asks_for_descent(train) && !nnti_asks_for_kalman(train);
     if (!train->loss) train->loss = before->loss;
     if (train->loss == NNT_LOSS_HUBER && train->huber == 0) train->huber = before->huber;
+    if (train->loss == NNT_LOSS_QUANTILE && train->quantile == 0) train->quantile = before->quantile;
     if (train->decay == 0 && train->noise_decay == 0 && train->algorithm != NNT_ALGORITHM_EKF &&
         (before->algorithm == NNT_ALGORITHM_LM || before->decay > 0)) {
         train->decay = lm || before->decay != NNT_DECAY_BAYESIAN ? before->decay : 0;
@@ -34301,6 +34920,11 @@ NNTI_FN void nnti_choose_task(nnt_net_options *net, nnt_train_options *train, co
     if (train->huber > 0 && train->loss != NNT_LOSS_HUBER)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--huber has no use without --loss huber");
     if (train->loss == NNT_LOSS_HUBER && train->huber <= 0) train->huber = 1;
+    if (train->quantile > 0 && train->loss != NNT_LOSS_QUANTILE)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--quantile has no use without --loss quantile");
+    if (train->loss == NNT_LOSS_QUANTILE && classes)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--loss quantile is for numbers, and the target holds classes");
+    if (train->loss == NNT_LOSS_QUANTILE && train->quantile <= 0) train->quantile = 0.5;
 }
 
 NNTI_FN void nnti_check_validation_options(const nnt_train_options *train, nnt_error *err) {
@@ -34560,7 +35184,7 @@ static void nnti_season_adam(const nnt_trainer *t, const nnti_recipe *recipe, nn
         c->train.weight_decay = recipe->weight_decay / sqrt(fmax(rows / 8000, 1));
 }
 
-/* Returns whether the recipe is affordable. */
+/* Returns whether the recipe is affordable. A monotone net is of tanh, since the others would make it convex too. */
 static int nnti_candidate_cook(const nnt_trainer *t, const nnti_recipe *recipe, nnt_error *err) {
     const int validated = t->bounds[1]<t->bounds[0], adam = recipe->weight_decay> 0,
               best = t->train.effort == NNT_EFFORT_BEST;
@@ -34570,7 +35194,9 @@ static int nnti_candidate_cook(const nnt_trainer *t, const nnti_recipe *recipe, 
             nnti_candidate_draft(t, adam ? NNT_ALGORITHM_ADAM : NNT_ALGORITHM_LM, NNTI_FULL_COMMITTEE * (1 + best));
         for (int l = 0; !t->net.hidden[0] && l < recipe->layers; l++) c->net.hidden[l] = units;
         if (!c->net.hidden[0]) c->net.hidden[0] = NNT_OFF;
-        if (!c->net.activation) c->net.activation = c->net.hidden[0] > 0 ? recipe->activation : NNT_ACTIVATION_TANH;
+        if (!c->net.activation)
+            c->net.activation =
+                c->net.hidden[0] > 0 && !nnti_is_monotone(&t->encoding) ? recipe->activation : NNT_ACTIVATION_TANH;
         if (c->train.decay == 0 && c->train.noise_decay <= 0) c->train.decay = recipe->decay;
         if (!c->train.relevance && (adam || !t->encoding.embedded)) c->train.relevance = recipe->relevance;
         if (!c->train.keep && validated) c->train.keep = recipe->keep;
@@ -34650,7 +35276,8 @@ static void nnti_list_alone(nnt_trainer *t, int lm, int adam, nnt_error *err) {
 NNTI_FN int nnti_replace_underfit(nnt_trainer *t, nnt_error *err) {
     nnti_candidate *first = t->candidates;
     if (t->candidate_count > 1 || t->bounds[1] < t->bounds[0] || t->train.algorithm || t->continued || t->dynamic ||
-        t->train.decay != 0 || first->train.decay != NNT_DECAY_BAYESIAN || t->net.graph || t->net.hidden[0] < 0)
+        t->train.decay != 0 || first->train.decay != NNT_DECAY_BAYESIAN || t->net.graph || t->net.hidden[0] < 0 ||
+        t->samples.bindings->custom)
         return 0;
     if (t->round > 1 || !nnti_misses_pattern(t, first->learners, err)) return 0;
     if (!nnti_candidate_cook(t, &nnti_recipes[NNTI_COUNT(nnti_recipes) - 1], err)) return 0;
@@ -35331,6 +35958,8 @@ static void nnti_take_settled(nnt_trainer *t, const char *settled, const nnti_wi
     t->net.input_delays = input_delays;
     t->net.output_delays = output_delays;
     t->train.transform_columns = given.transform_columns;
+    t->train.increasing = given.increasing;
+    t->train.decreasing = given.decreasing;
     t->train.epochs = given.epochs;
     t->train.time_limit = given.time_limit;
     t->train.members = given.members;
@@ -35600,7 +36229,7 @@ NNTI_FN void nnti_report_choices(const nnt_trainer *t, nnt_model *model, nnt_err
         nnti_tell_stack(t, &text, err);
         nnti_tell_inert_inputs(t, model, &text, err);
         for (const nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++) {
-            if (c->net.hidden[0] > 0 || nnti_candidate_stop(c) == NNT_STOP_DIVERGED) continue;
+            if (c->net.hidden[0] > 0 || t->train.quantile > 0 || nnti_candidate_stop(c) == NNT_STOP_DIVERGED) continue;
             nnti_tell_linear_score(t, c, &text, err);
             break;
         }
@@ -37260,7 +37889,8 @@ static void nnti_try_huber(const nnt_trainer *t, const nnt_data *sample, nnti_pi
     const size_t targets = t->encoding.output_units;
     int heavy = 0, better = 0;
     for (size_t k = 0; k < targets; k++) heavy |= best->quality[k].tails > 0.1;
-    if (!heavy || best->loss == NNT_LOSS_HUBER || strstr(t->fingerprint.bytes, " loss=")) return;
+    if (!heavy || t->samples.slope_count || best->loss == NNT_LOSS_HUBER || strstr(t->fingerprint.bytes, " loss="))
+        return;
     nnti_pilot trial = nnti_pilot_like(t, sample, best, err);
     trial.loss = NNT_LOSS_HUBER;
     nnti_pilot_run(t, sample, &trial, err);
@@ -37304,7 +37934,8 @@ static void nnti_try_on_targets(const nnt_trainer *t, const nnt_data *sample, nn
 }
 
 /* The positive inputs that span a decade and lean towards their low end, or under a logged target all that span a
- * factor of 3, as in a power law, are tried together. */
+ * factor of 3, as in a power law, are tried together. A monotone input has no log, since it must be monotone below 0
+ * too. */
 static void nnti_try_on_inputs(const nnt_trainer *t, const nnt_data *sample, int power_law, nnti_pilot *best,
                                nnt_error *err) {
     nnti_pilot trial = nnti_pilot_like(t, sample, best, err);
@@ -37313,7 +37944,8 @@ static void nnti_try_on_inputs(const nnt_trainer *t, const nnt_data *sample, int
         const nnt_column *column = &sample->columns[sample->inputs[i]].view;
         const double span = best->spans[i];
         const int skewed = span > 10 && column->mean - column->min < (column->max - column->min) / 3;
-        if (err->status || span >= DBL_MAX || trial.transforms[sample->inputs[i]] || !(power_law ? span > 3 : skewed))
+        if (err->status || t->encoding.schema.columns[i].view.direction || span >= DBL_MAX ||
+            trial.transforms[sample->inputs[i]] || !(power_law ? span > 3 : skewed))
             continue;
         trial.transforms[sample->inputs[i]] = NNT_TRANSFORM_LOG;
         tried++;
@@ -37322,6 +37954,10 @@ static void nnti_try_on_inputs(const nnt_trainer *t, const nnt_data *sample, int
     for (size_t k = 0; tried && k < t->encoding.output_units; k++)
         better += (size_t)nnti_fits_better(&trial, best, k, 1.03);
     nnti_pilot_keep(best, &trial, 2 * better > t->encoding.output_units);
+}
+
+static int nnti_turns_robust(const nnt_trainer *t, const nnti_pilot *best) {
+    return best->loss == NNT_LOSS_HUBER && t->train.loss != NNT_LOSS_HUBER;
 }
 
 static void nnti_choose_by_pilots(const nnt_trainer *t, const nnt_data *sample, nnti_pilot *best, nnt_error *err) {
@@ -37333,7 +37969,7 @@ static void nnti_choose_by_pilots(const nnt_trainer *t, const nnt_data *sample, 
     nnti_try_huber(t, sample, best, err);
     for (size_t k = 0; !err->status && k < sample->info.targets; k++)
         logged |= best->transforms[sample->targets[k]] != 0;
-    if (open && logged && best->loss != t->train.loss) { /* the wild targets may be all that the transform tamed */
+    if (open && logged && nnti_turns_robust(t, best)) { /* the wild targets may be all that the transform tamed */
         nnti_pilot trial = nnti_pilot_like(t, sample, best, err);
         double gain = 0;
         for (size_t k = 0; !err->status && k < sample->info.targets; k++)
@@ -37369,7 +38005,7 @@ static void nnti_list_residuals(const nnt_trainer *t, const nnt_data *sample, co
 
 static void nnti_adopt_pilot(nnt_trainer *t, const nnti_pilot *best, nnt_error *err) {
     const size_t inputs = t->encoding.schema.input_count, columns = inputs + t->encoding.schema.target_count;
-    if (best->loss != t->train.loss) {
+    if (nnti_turns_robust(t, best)) {
         t->train.loss = best->loss;
         t->train.huber = nnti_huber_for(t, best);
         NNTI_WARN(&t->choices, err,
@@ -37426,7 +38062,7 @@ NNTI_FN nnti_pilot_errors nnti_run_pilots(nnt_trainer *t, const nnt_data *sample
     nnti_pilot best;
     const int piloted = residuals.width <= NNTI_MOST_PILOTED_TARGETS && sample->info.rows >= 30;
     memset(&best, 0, sizeof best);
-    best.loss = plain ? t->train.loss : NNT_LOSS_AUTO;
+    best.loss = plain && t->train.quantile <= 0 ? t->train.loss : NNT_LOSS_AUTO;
     best.huber = plain ? t->train.huber : 0;
     best.transforms = NNTI_NEW(nnt_transform, sample->info.columns, err);
     if (piloted) best.predictions = NNTI_NEW(double, sample->info.rows *(residuals.width + 1), err);
@@ -37589,10 +38225,10 @@ static void nnti_report_curves(const nnti_selection *s, nnt_model *model, nnt_er
 }
 
 /* Each net has beaten its own start, or kept it. But their mean, in the data's units, may still validate worse. Under
- * Huber's loss no score can tell. */
+ * Huber's loss or a quantile's no score can tell. */
 static int nnti_start_is_better(const nnt_trainer *t, nnti_selection s, nnt_error *err) {
     if (!t->continued || s.leader->train.keep != NNT_KEEP_BEST || t->stop == NNT_STOP_GOAL ||
-        nnti_loss_kind_of(t->train.loss).robust)
+        nnti_loss_kind_of(t->train.loss).robust || t->train.quantile > 0)
         return 0;
     double losses[2] = {0, 0};
     for (s.at_start = 0; s.at_start < 2; s.at_start++) {
@@ -37770,6 +38406,8 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *
     t->net.input_delays = nnti_copy_string(t->net.input_delays, err);
     t->net.output_delays = nnti_copy_string(t->net.output_delays, err);
     t->train.transform_columns = nnti_copy_string(t->train.transform_columns, err);
+    t->train.increasing = nnti_copy_string(t->train.increasing, err);
+    t->train.decreasing = nnti_copy_string(t->train.decreasing, err);
     if (nnti_options_check(&t->net, &t->train, err)) return;
     if (t->train.effort && (t->train.algorithm || from))
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--effort is for a search; with --%s, give --epochs",
@@ -37837,7 +38475,12 @@ NNTI_FN nnti_workload nnti_trainer_workload(const nnt_trainer *t) {
     const size_t threads = train->threads ? (size_t)train->threads
                            : train->group ? train->group->threads
                                           : nnti_processors();
-    nnti_workload work = {train, threads, 0, 0, 0, 0, 0, 0, 0};
+    nnti_workload work = {train, threads, 0, 0, 0, 0, 0, 0, 0, NULL};
+    work.cpu_only = t->samples.bindings->data->gradient_count ? "--gradients"
+                    : nnti_is_monotone(&t->encoding)          ? "a monotone net"
+                    : train->quantile > 0                     ? "--loss quantile"
+                    : train->custom_loss.residuals            ? "a custom loss"
+                                                              : NULL;
     for (size_t c = 0; c < t->candidate_count; c++) nnti_add_workload(t, &t->candidates[c], &work);
     if (t->group) nnti_divide_workload(t, &work);
     return work;
@@ -37860,8 +38503,9 @@ static void nnti_trainer_build(nnt_trainer *t, nnti_wire *checkpoint, nnt_error 
         const nnt_train_options *train = &t->candidates[c].train;
         learners = nnti_add(learners, nnti_mul((size_t)train->members, t->bank));
         lists_rows |= train->batch || train->streams;
-        const nnti_access own =
-            t->dynamic || train->relevance > 0 ? NNTI_AT_RANDOM : nnti_optimiser_of(train->algorithm)->access;
+        const nnti_access own = t->dynamic || train->relevance > 0 || t->samples.slope_count
+                                    ? NNTI_AT_RANDOM
+                                    : nnti_optimiser_of(train->algorithm)->access;
         if (own != NNTI_IN_ORDER && access != NNTI_AT_RANDOM) access = own;
     }
     if (!lists_rows) {
@@ -37900,9 +38544,9 @@ static int nnti_has_every_target(const nnt_trainer *t, nnt_error *err) {
 
 /* What a search on a table does to the columns, beyond scaling them. A shape that the user gave is left as it is. */
 static void nnti_trainer_prepare(nnt_trainer *t, nnti_origin origin, nnt_error *err) {
-    const int chooses = nnti_searches_table(t) && !t->train.scale;
-    const int open =
-        chooses && t->net.type == NNT_NET_MLP && !t->net.hidden[0] && !t->net.bias[0] && t->net.density == 0;
+    const int chooses = nnti_searches_table(t) && !t->train.scale && !t->samples.bindings->custom;
+    const int open = chooses && t->net.type == NNT_NET_MLP && !t->net.hidden[0] && !t->net.bias[0] &&
+                     t->net.density == 0 && !t->samples.slope_count;
     const int binned = origin.recipe ? strstr(origin.recipe, "bins=") != NULL : open && !nnti_asks_for_lm(&t->train);
     const size_t bins = t->net.bins ? (size_t)fmax(t->net.bins, 0) : binned ? nnti_default_bins(t) : 0;
     if (bins && (t->dynamic || t->net.graph))
@@ -37915,9 +38559,10 @@ static void nnti_trainer_prepare(nnt_trainer *t, nnti_origin origin, nnt_error *
     if (chooses && origin.run_pilots) errors = origin.run_pilots(t, sample, err);
     if (chooses && !err->status) nnti_encoding_bound(&t->encoding);
     if (!err->status) nnti_choose_features(t, sample, &errors, bins, err);
-    if (open && origin.run_pilots && !t->train.bank && !t->encoding.embedded && t->train.loss == NNT_LOSS_SQUARED &&
-        t->net.output_activation == NNT_ACTIVATION_LINEAR && !nnti_classifies(&t->encoding) && !t->net.bias[1] &&
-        !t->net.bias[2] && !err->status && nnti_has_every_target(t, err))
+    if (open && origin.run_pilots && !nnti_is_monotone(&t->encoding) && !t->train.bank && !t->encoding.embedded &&
+        t->train.loss == NNT_LOSS_SQUARED && t->net.output_activation == NNT_ACTIVATION_LINEAR &&
+        !nnti_classifies(&t->encoding) && !t->net.bias[1] && !t->net.bias[2] && !err->status &&
+        nnti_has_every_target(t, err))
         nnti_choose_components(t, sample, err);
     nnti_free(errors.values);
     nnt_data_free(sample);
@@ -37935,6 +38580,7 @@ static nnt_trainer *nnti_trainer_plan(const nnt_data *data, const nnt_net_option
     t->group = group;
     nnti_trainer_adopt(t, data, checkpoint, err);
     t->continued = from != NULL;
+    if (!err->status) nnti_adopt_knowledge(t, err);
     if (!err->status && !checkpoint && !t->has_each) nnti_trainer_prepare(t, origin, err);
     if (!err->status && t->train.class_weight == NNT_CLASS_WEIGHT_BALANCED) nnti_samples_balance(&t->samples, err);
     if (err->status) return t;
@@ -38002,6 +38648,8 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     nnti_free(trainer->net.input_delays);
     nnti_free(trainer->net.output_delays);
     nnti_free(trainer->train.transform_columns);
+    nnti_free(trainer->train.increasing);
+    nnti_free(trainer->train.decreasing);
     for (size_t i = 0; i < NNTI_COUNT(trainer->shards); i++) nnt_data_free(trainer->shards[i].own);
     while (trainer->copy_count) nnt_data_free(trainer->copies[--trainer->copy_count]);
     nnti_fold_progress_free(&trainer->cross_validation);

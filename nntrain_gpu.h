@@ -6872,7 +6872,9 @@ static int nnti_prefers_device(nnti_gpu_device *device, const nnti_workload *wor
     const double on_cpu = nnti_cpu_estimate(work);
     nnt_gpu_info info;
     double against = 1;
-    if (!device->driver && on_cpu < NNTI_GPU_START) {
+    if (work->cpu_only) {
+        nnti_format(reason, size, "auto chose the CPU, which alone trains with %s", work->cpu_only);
+    } else if (!device->driver && on_cpu < NNTI_GPU_START) {
         nnti_format(reason, size, "auto chose the CPU, which should be done before a GPU would have started");
     } else if (!nnti_find_gpu(device, &info)) {
         nnti_format(reason, size, "auto chose the CPU, since there is no GPU");
@@ -6901,6 +6903,8 @@ static nnti_engine *nnti_device_engine(nnt_device *base, const nnti_workload *wo
     const int chosen = !device->automatic || nnti_prefers_device(device, work, reason, sizeof reason, err);
     nnti_engine *engine = NULL;
     if (!chosen) engine = nnti_cpu_open(work->threads, work->options->isa, err);
+    else if (work->cpu_only)
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "only the CPU trains with %s; leave out --device", work->cpu_only);
     else if (nnti_gpu_attach(device, work->options->group, err))
         engine = (nnti_suits_population(work, &device->driver->info) ? nnti_population_engine
                                                                      : nnti_gpu_engine)(device, work, err);

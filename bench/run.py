@@ -31,6 +31,7 @@ BENCHMARKS = {
     "tables": ("suite sklearn pandas catboost", ""),
     "surrogates": ("suite sklearn pandas", ""),
     "intervals": ("tables", ""),
+    "adaptive": ("sklearn", ""),
     "series": ("laser plants", "torch"),
     "paper-scalability": ("openmpi", ""),
     "paper-open-mpi": ("openmpi", "mpich"),

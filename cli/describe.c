@@ -49,6 +49,8 @@ static void print_columns(const char *label, const nnt_model *model, column_gett
         append(&text, "%s%s", i ? ", " : "", column(model, i)->name);
         if (column(model, i)->transform && !nnt_model_describe(model)->each)
             append(&text, " (%s)", column(model, i)->transform);
+        if (column(model, i)->direction)
+            append(&text, column(model, i)->direction > 0 ? " (increasing)" : " (decreasing)");
     }
     if (shown < count) append(&text, " and %zu more", count - shown);
     print_field(label, "%s%s", text, ending);

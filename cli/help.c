@@ -117,7 +117,7 @@ int option_applies(const nnt_option *option, const cli_command *command) {
     if (strcmp(option->section, "run") == 0) return command->id & (TRAIN | PREDICT | EVAL);
     if (strcmp(option->section, "data") != 0) return command->id == TRAIN;
     if (strcmp(option->name, "task") == 0 || strcmp(option->name, "ignore") == 0 ||
-        strcmp(option->name, "categorical") == 0)
+        strcmp(option->name, "categorical") == 0 || strcmp(option->name, "gradients") == 0)
         return command->id & (TRAIN | INFO);
     if (strcmp(option->name, "group") == 0) return command->id & (TRAIN | EVAL | INFO);
     if (strcmp(option->name, "weight") == 0) return command->id & (TRAIN | EVAL | INFO);

@@ -10,7 +10,7 @@ enum { DIGITS = 5, MOST_LINES = 64, MOST_CATEGORIES = 5 };
 
 static const char model_magic[] = "\x89NN"; /* a checkpoint starts so too, and is then named as one */
 static const char *const kinds[] = {"number", "category", "date", "identifier", "empty"};
-static const char *const roles[] = {"ignored", "input", "target", "weight", "sequence", "group"};
+static const char *const roles[] = {"ignored", "input", "target", "weight", "sequence", "group", "gradient"};
 
 /* A model or a data set; the other is NULL. */
 typedef struct contents {

@@ -43,7 +43,7 @@ static void load_test_file(cli_call *call, training *t, nnt_error *err) {
     nnt_load_options options = *nnt_options_for_load(call->options);
     options.model = t->model;
     options.labels = call->flags[FLAG_TEST_LABELS];
-    options.ignore = options.each = NULL;
+    options.ignore = options.each = options.gradients = NULL;
     if (!t->from) options.inputs = options.targets = options.sequence = NULL;
     t->test = keep_rows(load_data(call, call->flags[FLAG_TEST], &options, err), call->test_rows, FLAG_TEST_ROWS, err);
 }

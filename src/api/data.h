@@ -19,7 +19,8 @@ typedef enum nnt_role {
     NNT_ROLE_TARGET,
     NNT_ROLE_WEIGHT,
     NNT_ROLE_SEQUENCE,
-    NNT_ROLE_GROUP
+    NNT_ROLE_GROUP,
+    NNT_ROLE_GRADIENT
 } nnt_role;
 
 /* A column of a data set, or of a model, where its figures are those of the training rows. */
@@ -32,6 +33,7 @@ typedef struct nnt_column {
     size_t category_count;
     const char *const *categories;
     const char *transform; /* in a model: "log", "sqrt", "embedding", or NULL */
+    int direction;         /* in a model: 1 for an input with which no output falls, -1 with which none rises, else 0 */
 } nnt_column;
 
 /* A column list holds names, column numbers from 1, or ranges A:B, with commas between. */
@@ -58,6 +60,8 @@ typedef struct nnt_load_options {
                          NNT_OFF: they are not. Default: 1 for a file that has a model's inputs and not its targets */
     const char *each; /* the column for each of whose values training makes a model */
     const char *categorical; /* column list, of those whose numbers are codes of categories */
+    const char *
+        gradients; /* column list: the first target's derivative by each numeric input, in order, and then the next's */
 } nnt_load_options;
 
 typedef struct nnt_data_info {
@@ -94,6 +98,10 @@ NNT_API nnt_status nnt_data_set_groups(nnt_data *data, const double *groups, siz
 
 /* Training is to make a model for each value of this column, which is an input and counts from 0. */
 NNT_API nnt_status nnt_data_set_each(nnt_data *data, size_t column, nnt_error *err);
+
+/* Makes `count` columns from `first` on, counted from 0, the targets' derivatives, as the load option `gradients` does.
+ * They are inputs, or ignored, until then. */
+NNT_API nnt_status nnt_data_set_gradients(nnt_data *data, size_t first, size_t count, nnt_error *err);
 
 /* A new data set in the order in which a dynamic model reads the rows: each record in one piece, oldest row first. */
 NNT_API nnt_data *nnt_data_sort(const nnt_data *data, nnt_error *err);

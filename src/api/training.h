@@ -103,7 +103,25 @@ typedef enum nnt_algorithm {
 } nnt_algorithm;
 
 /* What training minimises. */
-typedef enum nnt_loss { NNT_LOSS_AUTO, NNT_LOSS_SQUARED, NNT_LOSS_HUBER, NNT_LOSS_CROSS_ENTROPY } nnt_loss;
+typedef enum nnt_loss {
+    NNT_LOSS_AUTO,
+    NNT_LOSS_SQUARED,
+    NNT_LOSS_HUBER,
+    NNT_LOSS_CROSS_ENTROPY,
+    NNT_LOSS_QUANTILE
+} nnt_loss;
+
+#define NNT_MAX_RESIDUALS 16
+
+/* A loss of your own, which is half the sum of the squared residuals. There is an output and a residual for each
+ * target. `residuals` is given a row, as nnt_data_row has it, and the net's outputs there. It writes the residuals, and
+ * in jacobian[j * targets + k] the derivative of residual j by output k; both start as zeros. Threads call it at once.
+ */
+typedef struct nnt_custom_loss {
+    void (*residuals)(const double *row, const double *outputs, double *residuals, double *jacobian, void *user);
+    void *user;
+    int latent; /* 1: the outputs are no estimates of the targets, and so are not scaled as those. They start near 0 */
+} nnt_custom_loss;
 
 /* How the rate changes from epoch to epoch. */
 typedef enum nnt_schedule {
@@ -251,6 +269,10 @@ typedef struct nnt_train_options {
     nnt_class_weight class_weight;
     int relevance;       /* 1: under LM or Adam, each input's weights find a decay of their own */
     double weight_decay; /* Adam shrinks the weights by this times the rate at each step, which makes it AdamW */
+    double quantile; /* for NNT_LOSS_QUANTILE: the share of the targets that are to lie below the prediction; default
+                        0.5 */
+    const char *increasing, *decreasing; /* column lists, of the inputs with which no output may fall, or rise */
+    nnt_custom_loss custom_loss;
 } nnt_train_options;
 
 #ifndef NNTRAIN_NO_TRAIN

@@ -13,7 +13,7 @@
 #define NNTI_LAYER_TYPES "dense|embedding|gru"
 #define NNTI_INITS "auto|nguyen-widrow|glorot|he|fan-in|uniform"
 #define NNTI_ALGORITHMS "auto|batch|sgd|rprop|adam|lm|ekf"
-#define NNTI_LOSSES "auto|squared|huber|cross-entropy"
+#define NNTI_LOSSES "auto|squared|huber|cross-entropy|quantile"
 #define NNTI_SCHEDULES "auto|constant|cosine|exponential"
 #define NNTI_SCALES "auto|standard|range|none"
 #define NNTI_TRANSFORMS "auto|none|log|sqrt"

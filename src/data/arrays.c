@@ -96,3 +96,18 @@ NNT_API nnt_status nnt_data_set_each(nnt_data *data, size_t column, nnt_error *e
     data->each = column;
     return NNT_OK;
 }
+
+NNT_API nnt_status nnt_data_set_gradients(nnt_data *data, size_t first, size_t count, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(data, "data", err)) return err->status;
+    for (size_t c = first; c - first < count; c++)
+        if (c >= data->info.columns || c == data->each || data->columns[c].view.role > NNT_ROLE_INPUT)
+            return nnti_fail(err, NNT_ERROR_ARGUMENT, "column %zu, counted from 0, is neither an input nor ignored", c);
+    size_t kept = 0;
+    for (size_t i = 0; i < data->info.inputs; i++)
+        if (data->inputs[i] - first >= count) data->inputs[kept++] = data->inputs[i];
+    data->info.inputs = kept;
+    for (size_t c = first; c - first < count; c++) nnti_data_give_role(data, c, NNT_ROLE_GRADIENT);
+    return NNT_OK;
+}

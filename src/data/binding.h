@@ -10,9 +10,10 @@ typedef struct nnti_binding {
     size_t *columns; /* the data's column for each of the schema's */
     double **maps;   /* for each: the model's index of each of the data's categories, or NULL */
     int with_targets;
-    int numbers;             /* every column is a number on both sides */
-    nnt_data *steps;         /* owned: `data`, where that is a copy of the caller's rows as time steps; or NULL */
-    unsigned char *unscored; /* owned: for each row, 1 where no score may count it; or NULL */
+    int numbers;                   /* every column is a number on both sides */
+    nnt_data *steps;               /* owned: `data`, where that is a copy of the caller's rows as time steps; or NULL */
+    unsigned char *unscored;       /* owned: for each row, 1 where no score may count it; or NULL */
+    const nnt_custom_loss *custom; /* in training under one, whose residuals then stand for the errors; or NULL */
 } nnti_binding;
 
 /* Both are borrowed. `own` says that the encoding was learnt from this very data set. Free it whatever happens. */
@@ -39,6 +40,14 @@ NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_bindi
  * lacks, and return how many are not missing. A classifier has one target. */
 NNTI_FN size_t nnti_binding_inputs(const nnti_binding *binding, size_t row, double *raw);
 NNTI_FN size_t nnti_binding_targets(const nnti_binding *binding, size_t row, double *raw);
+
+NNTI_INLINE void nnti_custom_residuals(const nnti_binding *binding, size_t row, const double *outputs,
+                                       double *residuals, double *jacobian) {
+    const size_t n = binding->encoding->output_units;
+    memset(residuals, 0, n * sizeof *residuals);
+    memset(jacobian, 0, n * n * sizeof *jacobian);
+    binding->custom->residuals(nnti_row(binding->data, row), outputs, residuals, jacobian, binding->custom->user);
+}
 
 /* As a share of the largest, so that sums of weights stay finite. The floor keeps a row from vanishing in float, where
  * a fold of such rows would have no loss at all. */

@@ -21,6 +21,7 @@ NNTI_FN nnt_data *nnti_data_like(const nnt_data *data, nnt_error *err) {
     like->sequence = data->sequence;
     like->group_column = data->group_column;
     like->each = data->each;
+    like->gradient_count = data->gradient_count;
     like->grouped = data->grouped;
     like->default_inputs = data->default_inputs;
     like->dates_ignored = data->dates_ignored;
@@ -99,6 +100,12 @@ static void nnti_pair_columns(const nnt_data *data, const nnt_data *more, size_t
                        : c == data->sequence     ? more->sequence
                        : c == data->group_column ? more->group_column
                                                  : NNTI_NONE;
+        for (size_t c = 0; data->gradient_count && c < columns * more->info.columns; c++) {
+            const nnti_column *own = &data->columns[c % columns], *other = &more->columns[c / columns];
+            if (own->view.role == NNT_ROLE_GRADIENT && other->view.role == NNT_ROLE_GRADIENT &&
+                own->gradient == other->gradient)
+                found[c % columns] = c / columns;
+        }
         for (size_t i = 0; i < data->info.inputs; i++) found[data->inputs[i]] = more->inputs[i];
         for (size_t t = 0; t < data->info.targets; t++) found[data->targets[t]] = more->targets[t];
     } else if (more->info.columns != columns) {

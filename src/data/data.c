@@ -71,6 +71,7 @@ NNTI_FN void nnti_data_give_role(nnt_data *data, size_t column, nnt_role role) {
     if (role == NNT_ROLE_WEIGHT) data->weight = column;
     if (role == NNT_ROLE_SEQUENCE) data->sequence = column;
     if (role == NNT_ROLE_GROUP) data->group_column = column;
+    if (role == NNT_ROLE_GRADIENT) data->columns[column].gradient = data->gradient_count++;
 }
 
 NNTI_FN uint64_t nnti_group_id(const nnti_column *column, double value) {
@@ -161,6 +162,7 @@ NNTI_FN nnt_status nnti_column_copy(nnti_column *to, const nnti_column *from, nn
     to->notation = from->notation;
     to->transform = from->transform;
     to->embedded = from->embedded;
+    to->gradient = from->gradient;
     to->view.name = nnti_copy_string(from->view.name, err);
     nnti_names_add_all(&categories, &from->categories, err);
     nnti_column_take_categories(to, &categories);

@@ -18,7 +18,8 @@ typedef struct nnti_column {
     nnti_names categories; /* sorted, so that an index does not depend on the order of the rows */
     double sum;            /* in a data set, of the measured values, shrunk so that it stays finite */
     nnti_notation notation;
-    int settings; /* it held only settings, beside the first rows */
+    size_t gradient; /* its place among the gradients, where it is one */
+    int settings;    /* it held only settings, beside the first rows */
 
     /* In a model. */
     nnt_transform transform; /* of a number, or 0 */
@@ -48,7 +49,8 @@ struct nnt_data {
     size_t weight;            /* the column of row weights, finite and not negative; or NNTI_NONE */
     size_t sequence;          /* the column that told the records apart when they were read; or NNTI_NONE */
     size_t group_column;      /* likewise for the groups; it may be an input too */
-    size_t each;              /* the input for each of whose values there is to be a model; or NNTI_NONE */
+    size_t gradient_count;
+    size_t each; /* the input for each of whose values there is to be a model; or NNTI_NONE */
 
     /* Rows lie in blocks of 2^block_shift, so that a data set grows without being copied. A value is finite
      * or NaN in every column that has a role. To classify there is one target, of numbers or categories,

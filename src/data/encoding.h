@@ -82,6 +82,12 @@ NNTI_FN void nnti_encoding_bound(nnti_encoding *encoding);
 
 NNTI_INLINE int nnti_classifies(const nnti_encoding *encoding) { return encoding->schema.task == NNT_TASK_CLASSIFY; }
 
+NNTI_INLINE int nnti_is_monotone(const nnti_encoding *encoding) {
+    int monotone = 0;
+    for (size_t i = 0; i < encoding->schema.input_count; i++) monotone |= encoding->schema.columns[i].view.direction;
+    return monotone != 0;
+}
+
 /* An imported model has no record of its training rows, so the least, greatest and mean of its numbers are NaN. */
 NNTI_INLINE int nnti_has_figures(const nnt_column *column) { return !nnti_is_nan(column->mean); }
 

@@ -2,7 +2,8 @@
 #include "data/roles.h"
 
 static const char *nnti_role_words(nnt_role role) {
-    static const char *const words[] = {"ignored", "an input", "a target", "the weight", "the sequence", "the group"};
+    static const char *const words[] = {"ignored",      "an input",  "a target",  "the weight",
+                                        "the sequence", "the group", "a gradient"};
     return words[role];
 }
 
@@ -25,7 +26,7 @@ NNTI_FN nnt_status nnti_check_categories(const nnt_data *data, size_t column, si
 
 static void nnti_give_named_role(nnt_data *data, const char *text, const char *option, nnt_role role, nnt_error *err) {
     nnti_column_list list = nnti_parse_columns(data, text, option, err);
-    if (role >= NNT_ROLE_WEIGHT && list.count > 1)
+    if (role >= NNT_ROLE_WEIGHT && role != NNT_ROLE_GRADIENT && list.count > 1)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--%s takes one column, not %zu", option, list.count);
     for (size_t i = 0; i < list.count && !err->status; i++) {
         nnt_column *column = &data->columns[list.items[i]].view;
@@ -37,7 +38,9 @@ static void nnti_give_named_role(nnt_data *data, const char *text, const char *o
         else if (column->role != NNT_ROLE_IGNORED)
             nnti_fail(err, NNT_ERROR_ARGUMENT, "%s cannot be both %s and %s", label.text, nnti_role_words(column->role),
                       nnti_role_words(role));
-        else if (nnti_unfit_because(column) && (role < NNT_ROLE_SEQUENCE || column->kind != NNT_KIND_DATE))
+        else if (nnti_unfit_because(column) &&
+                 (role < NNT_ROLE_SEQUENCE ||
+                  column->kind != (role == NNT_ROLE_GRADIENT ? NNT_KIND_EMPTY : NNT_KIND_DATE)))
             nnti_fail(err, NNT_ERROR_DATA, "%s %s, so it cannot be %s; take it out of --%s", label.text,
                       nnti_unfit_because(column), nnti_role_words(role), option);
         else if (role != NNT_ROLE_INPUT || !nnti_check_categories(data, list.items[i], column->category_count, err))
@@ -163,6 +166,7 @@ NNTI_FN nnt_status nnti_assign_roles(nnt_data *data, const nnt_load_options *opt
     nnti_give_named_role(data, options->targets, "target", NNT_ROLE_TARGET, err);
     nnti_give_named_role(data, options->weight, "weight", NNT_ROLE_WEIGHT, err);
     nnti_give_named_role(data, options->sequence, "sequence", NNT_ROLE_SEQUENCE, err);
+    nnti_give_named_role(data, options->gradients, "gradients", NNT_ROLE_GRADIENT, err);
     nnti_give_named_role(data, options->inputs, "inputs", NNT_ROLE_INPUT, err);
     nnti_give_each(data, options->each, err);
     nnti_give_named_role(data, options->group, "group", NNT_ROLE_GROUP, err);

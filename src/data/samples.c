@@ -122,6 +122,23 @@ static void nnti_encode_scores(const nnti_samples *samples, double *targets, nnt
     }
 }
 
+/* By the chain rule, through both transforms and scales. Only a transformed target need be there itself. */
+static nnti_real nnti_sample_slope(const nnti_samples *samples, size_t index, size_t j) {
+    const nnti_slope *slope = &samples->slopes[j];
+    const size_t set = index >= samples->own;
+    const nnti_binding *binding = &samples->bindings[set];
+    const nnti_encoding *encoding = binding->encoding;
+    const nnti_unit *in = &encoding->units[encoding->schema.columns[slope->input].unit],
+                    *out = &encoding->units[encoding->input_units + slope->output];
+    const double *row = nnti_row(binding->data, samples->rows[index]), x = row[binding->columns[slope->input]],
+                 y = row[binding->columns[encoding->schema.input_count + slope->output]];
+    if (slope->columns[set] == NNTI_NONE || nnti_is_nan(x) || (out->transform && (nnti_is_nan(y) || y <= 0)))
+        return NNTI_ABSENT;
+    const double scaled = row[slope->columns[set]] * (nnti_transform_slope(out, y) / out->scale) *
+                          (in->scale / nnti_transform_slope(in, x));
+    return nnti_is_finite(scaled) ? (nnti_real)nnti_clamp(scaled, -1e9, 1e9) : NNTI_ABSENT;
+}
+
 NNTI_FN void nnti_samples_encode(const nnti_samples *samples, size_t index, double *scratch, nnti_real *out,
                                  size_t stride) {
     const nnti_binding *binding = &samples->bindings[index >= samples->own];
@@ -139,9 +156,12 @@ NNTI_FN void nnti_samples_encode(const nnti_samples *samples, size_t index, doub
     nnti_binding_targets(binding, samples->rows[index], scratch);
     nnti_encode_targets(encoding, scratch, out + encoding->input_units * stride, stride);
     if (samples->weighted)
-        out[(encoding->input_units + encoding->output_units) * stride] =
-            (nnti_real)nnti_sample_weight(samples, index, scratch);
-    if (samples->components) nnti_encode_scores(samples, scratch, out + encoding->input_units * stride, stride);
+        out[(nnti_samples_width(samples) - 1) * stride] = (nnti_real)nnti_sample_weight(samples, index, scratch);
+    out += encoding->input_units * stride;
+    for (size_t k = 0; binding->custom && k < encoding->output_units; k++) out[k * stride] = (nnti_real)index;
+    for (size_t j = 0; j < samples->slope_count; j++)
+        out[(encoding->output_units + j) * stride] = nnti_sample_slope(samples, index, j);
+    if (samples->components) nnti_encode_scores(samples, scratch, out, stride);
 }
 
 NNTI_FN double nnti_samples_mass(const nnti_samples *samples, nnti_span span, size_t first, size_t outputs,
@@ -155,6 +175,9 @@ NNTI_FN double nnti_samples_mass(const nnti_samples *samples, nnti_span span, si
             nnti_binding_targets(&samples->bindings[index >= samples->own], samples->rows[index], scratch);
         size_t present = !classes || !given || scratch[0] < 0 ? 0 : nnti_loss_kind_of(loss).probabilities ? 1 : outputs;
         for (size_t k = first; !classes && k < first + outputs; k++) present += !nnti_is_nan(scratch[k]);
+        for (size_t j = 0; j < samples->slope_count; j++)
+            present +=
+                samples->slopes[j].output - first < outputs && nnti_sample_slope(samples, index, j) < NNTI_ABSENT;
         mass += (double)present * nnti_sample_weight(samples, index, scratch);
     }
     return mass;
@@ -167,6 +190,7 @@ NNTI_FN void nnti_samples_free(nnti_samples *samples) {
     nnti_free(samples->ages);
     nnti_free(samples->class_weights);
     nnti_free(samples->components);
+    nnti_free(samples->slopes);
     nnti_free(samples->constants);
     memset(samples, 0, sizeof *samples);
 }

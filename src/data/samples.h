@@ -5,7 +5,13 @@
 #include "base/random.h"
 #include "data/binding.h"
 
-/* A sample is its input units, its output units (NNTI_ABSENT where missing), and its weight if there are any. */
+/* A derivative that the data give: of an output by an input, in a column of either data set, or NNTI_NONE. */
+typedef struct nnti_slope {
+    size_t input, output, columns[2];
+} nnti_slope;
+
+/* A sample is its input units, its output units and slopes (NNTI_ABSENT where missing), and its weight if there are
+ * any. Under a custom loss, each output unit holds the sample's index instead. */
 typedef struct nnti_samples {
     nnti_binding bindings[2]; /* of the data, and of separate validation data */
     size_t *rows;             /* each sample's row in its data set */
@@ -17,6 +23,9 @@ typedef struct nnti_samples {
     double *class_weights; /* that rows of each class count by, or NULL */
     double *components; /* or NULL: a row of loadings for each principal component, whose scores replace the targets */
     size_t component_count;
+    nnti_slope *slopes;
+    size_t slope_count;
+    double residual_scale; /* of a custom loss */
 
     size_t *ages;                      /* where the samples are time steps: how far each is into its record */
     size_t *constants, constant_count; /* the inputs that never vary */
@@ -68,7 +77,7 @@ NNTI_FN void nnti_samples_balance(nnti_samples *samples, nnt_error *err); /* so 
 
 NNTI_INLINE size_t nnti_samples_width(const nnti_samples *samples) {
     const nnti_encoding *encoding = samples->bindings[0].encoding;
-    return encoding->input_units + encoding->output_units + (size_t)samples->weighted;
+    return encoding->input_units + encoding->output_units + samples->slope_count + (size_t)samples->weighted;
 }
 
 /* The doubles of scratch space that the calls below need. */

@@ -13,6 +13,7 @@ static void nnti_wire_data_column(nnti_wire *wire, nnti_column *column) {
     column->view.role = (nnt_role)nnti_wire_number(wire, (size_t)column->view.role);
     nnti_wire_names(wire, column->view.kind == NNT_KIND_IDENTIFIER ? &none : &column->categories);
     nnti_wire_notation(wire, &column->notation);
+    column->gradient = nnti_wire_number(wire, column->gradient);
     column->view.categories = column->categories.items;
     column->view.category_count = column->categories.count;
 }
@@ -37,6 +38,7 @@ static void nnti_wire_outline(nnti_wire *wire, nnt_data *data) {
     data->named = nnti_wire_number(wire, data->named != 0) != 0;
     data->bound = nnti_wire_number(wire, data->bound != 0) != 0;
     data->group_column = nnti_wire_number(wire, data->group_column);
+    data->gradient_count = nnti_wire_number(wire, data->gradient_count);
     data->each = nnti_wire_number(wire, data->each);
     data->grouped = nnti_wire_number(wire, data->grouped != 0) != 0;
     data->default_inputs = nnti_wire_number(wire, data->default_inputs != 0) != 0;

@@ -27,6 +27,8 @@ static void nnti_cpu_remove(nnti_state *base) {
     nnti_free(state->streams);
     nnti_free(state->mask);
     nnti_free(state->gains);
+    nnti_free(state->signs);
+    nnti_free(state->slot_signs);
     nnti_free(state->blocks);
     nnti_free(state->places);
     nnti_free(state);
@@ -164,7 +166,11 @@ static nnti_state *nnti_cpu_add(nnti_engine *engine, const nnti_objective *objec
     state->places = NNTI_NEW(nnti_place, net->op_count, err);
     if (state->blocks && state->places) {
         nnti_cpu_cut_blocks(state);
-        if (!state->tiled || objective->kalman || (objective->linearised && state->tables))
+        state->signs = nnti_monotone_signs(net, state->cpu->samples->bindings->encoding, objective->first_output, err);
+        if (state->signs) state->slot_signs = NNTI_NEW(nnti_real, state->size, err);
+        if (state->slot_signs) nnti_cpu_transfer(state, state->slot_signs, state->signs, NULL);
+        if (!state->tiled || objective->kalman || state->cpu->samples->slope_count ||
+            (objective->linearised && state->tables))
             nnti_streams_open(state, err);
         if (objective->linearised) nnti_system_open(state, err);
         for (size_t slot = 0; slot < NNTI_SLOTS; slot++) state->slots[slot] = NNTI_NEW(nnti_real, state->size, err);

@@ -84,6 +84,8 @@ typedef struct nnti_cpu_state {
     size_t tile, ld;         /* the most patterns in a tile, and the distance between its rows */
     nnti_real *slots[NNTI_SLOTS], *mask;
     nnti_real *gains;             /* of the input units, or NULL */
+    double *signs;                /* that a monotone net's weights keep, in the net's order; or NULL */
+    nnti_real *slot_signs;        /* the same in a slot's */
     double *wide;                 /* the other slots, one after another and in the net's order */
     struct nnti_system *system;   /* for Gauss-Newton steps, or NULL */
     struct nnti_streams *streams; /* where the interpreter has work, or NULL */
@@ -189,6 +191,12 @@ NNTI_FN void nnti_cpu_take_covariance(nnti_state *state, nnti_covariance *c, nnt
 NNTI_FN nnti_loss nnti_cpu_filter(nnti_state *state, nnti_rows rows, size_t offset, const double q[2], long *resets,
                                   nnt_error *err);
 
+/* cpu_losses.c */
+NNTI_FN void nnti_cpu_describe_loss(const nnti_cpu_state *state, nnti_outputs *o);
+
+/* cpu_slopes.c. Adds the loss of the rows' slopes, and perhaps their gradient. */
+NNTI_FN void nnti_sweep_slopes(const nnti_cpu_state *state, nnti_rows rows, int gradient, nnti_loss *loss);
+
 /* cpu_samples.c */
 NNTI_FN void nnti_cpu_load(nnti_engine *engine, const nnti_samples *samples, nnti_access access, nnt_error *err);
 
@@ -203,7 +211,6 @@ NNTI_FN size_t nnti_pass_size(const nnti_cpu_state *state); /* of a workspace, u
 NNTI_FN nnti_pass nnti_pass_open(nnti_cpu_state *state, size_t home);
 NNTI_FN void nnti_pass_sums(const nnti_pass *pass, size_t o, nnti_pool *pool);
 NNTI_FN void nnti_pass_forward(const nnti_pass *pass, nnti_pool *pool); /* up to the output layer's sums */
-NNTI_FN void nnti_cpu_describe_loss(const nnti_cpu_state *state, nnti_outputs *o);
 NNTI_FN nnti_outputs nnti_pass_outputs(const nnti_pass *pass);
 NNTI_FN void nnti_pass_loss(const nnti_pass *pass, nnti_loss *sum);
 NNTI_FN void nnti_pass_backward(const nnti_pass *pass, nnti_pool *pool);

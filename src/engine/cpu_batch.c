@@ -59,7 +59,7 @@ static void nnti_add_partials(void *context, size_t part, size_t parts) {
                                      state->cpu->partials + (c - 1) * state->size + first);
 }
 
-static nnti_loss nnti_sweep_rows(nnti_cpu_state *state, nnti_rows rows, int gradient) {
+static nnti_loss nnti_sweep_values(nnti_cpu_state *state, nnti_rows rows, int gradient) {
     if (!state->tiled) return nnti_streams_sweep(state, rows, gradient);
     nnti_sweep sweep;
     nnti_real *total = state->slots[NNTI_GRADIENT];
@@ -88,6 +88,12 @@ static nnti_loss nnti_sweep_rows(nnti_cpu_state *state, nnti_rows rows, int grad
     return loss;
 }
 
+static nnti_loss nnti_sweep_rows(nnti_cpu_state *state, nnti_rows rows, int gradient) {
+    nnti_loss loss = nnti_sweep_values(state, rows, gradient);
+    if (state->cpu->samples->slope_count) nnti_sweep_slopes(state, rows, gradient, &loss);
+    return loss;
+}
+
 NNTI_FN nnti_loss nnti_cpu_loss(nnti_state *state, nnti_rows rows, nnt_error *err) {
     const nnti_loss none = {0, 0};
     return err->status ? none : nnti_sweep_rows((nnti_cpu_state *)state, rows, 0);
@@ -103,12 +109,13 @@ NNTI_FN nnti_loss nnti_cpu_run(nnti_state *base, nnti_rows rows, size_t batch, c
     nnti_cpu_state *state = (nnti_cpu_state *)base;
     nnti_loss loss = {0, 0};
     if (err->status) return loss;
-    if (batch == 1 && rule->method == NNTI_DESCENT && nnti_pattern_size(state))
+    const int fuses = state->tiled && !state->signs && !state->cpu->samples->slope_count;
+    if (fuses && batch == 1 && rule->method == NNTI_DESCENT && nnti_pattern_size(state))
         return nnti_pattern_run(state, rows, rule);
     nnti_pool *pool = nnti_cpu_layer_pool(state, batch);
     for (size_t at = rows.span.begin, n; at < rows.span.end; at += n, number++) {
         n = nnti_min(batch, rows.span.end - at);
-        if (n > state->tile || !state->tiled) {
+        if (n > state->tile || !fuses) {
             const nnti_rows some = {rows.list, nnti_span_of(at, at + n)};
             const nnti_loss met = nnti_sweep_rows(state, some, 1);
             loss.minimised += met.minimised;

@@ -31,6 +31,32 @@ static size_t nnti_gather_measurements(const nnti_kalman *k, size_t count, nnt_g
     return count;
 }
 
+static void nnti_filter_update(const nnti_cpu_state *state, size_t count, nnt_error *err) {
+    nnti_streams *s = state->streams;
+    if (state->objective.group) count = nnti_gather_measurements(&s->kalman, count, state->objective.group, err);
+    nnti_kalman_update(&s->kalman, count, s->w, state->pool);
+    for (size_t i = 0; state->signs && i < state->net->weight_count; i++)
+        s->w[i] = (double)s->w[i] * state->signs[i] < 0 ? 0 : s->w[i];
+    nnti_interpreter_set_weights(&s->interpreter, s->w, sizeof(nnti_real) == sizeof(float));
+}
+
+/* Each slope of the rows that the streams have just read makes one more update. */
+static void nnti_filter_slope(const nnti_cpu_state *state, nnti_rows rows, size_t streams, size_t j, nnti_loss *loss,
+                              nnt_error *err) {
+    const nnti_streams *s = state->streams;
+    size_t count = 0;
+    for (size_t i = 0; i < streams; i++) {
+        const size_t index = nnti_row_at(rows, (s->places[i] ? s->places[i] : nnti_span_count(rows.span)) - 1);
+        nnti_real *h = s->kalman.h + count * s->kalman.ld;
+        const double residual = index == NNTI_NONE ? nnti_nan() : nnti_slope_residual(state, index, j, h);
+        if (nnti_is_nan(residual)) continue;
+        for (size_t w = 0; state->net->mask && w < s->kalman.weights; w++) h[w] = state->net->mask[w] ? h[w] : 0;
+        nnti_add_slope_loss(state, j, residual, loss);
+        s->kalman.e[count++] = -residual;
+    }
+    nnti_filter_update(state, count, err);
+}
+
 static void nnti_filter_step(const nnti_cpu_state *state, size_t streams, nnti_loss *loss, nnt_error *err) {
     nnti_streams *s = state->streams;
     const size_t outputs = s->output_batch.o.outputs;
@@ -42,10 +68,7 @@ static void nnti_filter_step(const nnti_cpu_state *state, size_t streams, nnti_l
     const double work =
         (double)job.count * (double)state->objective.window * (4 * (double)state->net->weight_count + 5000);
     nnti_pool_run(state->pool, nnti_min(job.count, nnti_cpu_parts(state->pool, work)), nnti_jacobians_part, &job);
-    if (state->objective.group)
-        job.count = nnti_gather_measurements(&s->kalman, job.count, state->objective.group, err);
-    nnti_kalman_update(&s->kalman, job.count, s->w, state->pool);
-    nnti_interpreter_set_weights(&s->interpreter, s->w, sizeof(nnti_real) == sizeof(float));
+    nnti_filter_update(state, job.count, err);
 }
 
 NNTI_FN nnti_loss nnti_cpu_filter(nnti_state *base, nnti_rows rows, size_t offset, const double q[2], long *resets,
@@ -63,6 +86,7 @@ NNTI_FN nnti_loss nnti_cpu_filter(nnti_state *base, nnti_rows rows, size_t offse
         size_t i = 0;
         for (; i < count && i * length + done < all; i++) nnti_streams_read(state, rows, i, i);
         nnti_filter_step(state, i, &loss, err);
+        for (size_t j = 0; j < state->cpu->samples->slope_count; j++) nnti_filter_slope(state, rows, i, j, &loss, err);
         nnti_kalman_age(&s->kalman, 1, noise * (double)i);
         noise *= fall;
     }

@@ -106,14 +106,6 @@ NNTI_FN void nnti_pass_forward(const nnti_pass *pass, nnti_pool *pool) {
     for (size_t l = 1; l < ops; l++) nnti_forward_op(pass, l, l + 1 < ops, pool);
 }
 
-NNTI_FN void nnti_cpu_describe_loss(const nnti_cpu_state *state, nnti_outputs *o) {
-    const nnti_objective *objective = &state->objective;
-    const size_t all = state->cpu->samples->bindings[0].encoding->output_units;
-    o->loss = objective->loss;
-    o->huber = (nnti_real)fmin(objective->huber, (double)NNTI_ABSENT);
-    o->units = state->cpu->units + (nnti_loss_kind_of(o->loss).probabilities ? all : objective->first_output);
-}
-
 NNTI_FN nnti_outputs nnti_pass_outputs(const nnti_pass *pass) {
     const nnti_cpu_state *state = pass->state;
     const size_t last = state->net->op_count - 1;

@@ -317,7 +317,21 @@ NNTI_FN void nnti_primal_substitute(const nnti_cpu_state *state, double *step) {
         step[w] = mask[w] ? step[--row] : 0;
 }
 
+/* An active set: a weight stays at zero for as long as the gradient would take it to the wrong sign. */
+static void nnti_hold_signs(const nnti_cpu_state *state) {
+    const double *origin = nnti_cpu_wide(state, NNTI_ORIGIN), *slope = nnti_cpu_wide(state, NNTI_SLOPE);
+    const nnti_triangle *t = &state->system->factors;
+    state->system->bound = 0;
+    for (size_t w = 0, row = 0; w < state->net->weight_count; row += !state->net->mask || state->net->mask[w], w++) {
+        if (fabs(origin[w]) > 1e-20 || slope[w] * state->signs[w] <= 0 || (state->net->mask && !state->net->mask[w]))
+            continue;
+        nnti_dense_put(t->dense, nnti_triangle_at(t, row, row), -1e30);
+        state->system->bound++;
+    }
+}
+
 NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step, nnt_error *err) {
+    if (state->signs) nnti_hold_signs(state);
     nnt_group *group = state->system->order >= NNTI_SHARED_ORDER ? state->objective.group : NULL;
     if (!nnti_cholesky(&state->system->factors, pool, group, err)) return 0;
     if (step) nnti_primal_substitute(state, step);

@@ -13,6 +13,7 @@ typedef struct nnti_simulation {
     size_t units, depth; /* of the state; the steps for which it is remembered */
     size_t ld, n;        /* of all rows; the weights, padded */
     size_t now, count;   /* the place in the ring of the oldest step; the Jacobian's rows so far */
+    size_t summed;       /* the rows in the partial sums */
     nnti_real *ring;     /* `depth` steps of the state's rows */
     nnti_real *fresh;    /* this step's rows: those of the outputs' sums, then the state's */
     nnti_real *links;    /* C, in the ring's order */
@@ -97,11 +98,19 @@ static void nnti_sensitivities(nnti_simulation *s, const nnti_real *frame) {
 }
 
 /* Each row holds the free weights, and then the residual, which makes J'r one more column. */
+static void nnti_end_row(const nnti_simulation *s, nnti_real *row, nnti_real residual) {
+    const nnti_net *net = s->state->net;
+    const size_t order = s->state->system->order;
+    for (size_t w = 0, kept = 0; net->mask && w < net->weight_count; w++)
+        if (net->mask[w]) row[kept++] = row[w];
+    if (net->mask) memset(row + order, 0, (s->n - order) * sizeof *row);
+    row[order] = residual;
+}
+
 static void nnti_add_rows(nnti_simulation *s, size_t column) {
     const nnti_output_batch *output_batch = &s->state->streams->output_batch;
     const nnti_net *net = s->state->net;
-    const size_t order = s->state->system->order;
-    const int joint = output_batch->o.activation == NNT_ACTIVATION_SOFTMAX;
+    const int joint = output_batch->o.activation == NNT_ACTIVATION_SOFTMAX || output_batch->o.by_rows;
     for (size_t k = 0; k < output_batch->o.outputs; k++) {
         if (!nnti_output_batch_has(output_batch, column, k)) continue;
         nnti_real *row = s->rows + s->count++ * s->ld;
@@ -120,11 +129,8 @@ static void nnti_add_rows(nnti_simulation *s, size_t column) {
                                 0,
                                 0};
         output_batch->kernels->product(&p);
-        for (size_t w = 0, kept = 0; net->mask && w < net->weight_count; w++)
-            if (net->mask[w]) row[kept++] = row[w];
-        if (net->mask) memset(row + order, 0, (s->n - order) * sizeof *row);
         const nnti_real *residual = output_batch->residuals + k * output_batch->o.ld + column;
-        row[order] = *residual;
+        nnti_end_row(s, row, *residual);
         if (!column || !net->max_delay) continue;
         s->state->system->squares +=
             ((double)residual[0] * (double)residual[0] + (double)residual[-1] * (double)residual[-1]) / 2;
@@ -157,14 +163,31 @@ static void nnti_square_rows(void *context, size_t part, size_t parts) {
     }
 }
 
+/* Adds the rows so far to the partial sums, and those to the total if they are many, or the last. */
+static void nnti_flush_rows(nnti_simulation *s, int last) {
+    const nnti_cpu_state *state = s->state;
+    const nnti_dense *dense = state->system->factors.dense;
+    const size_t size = nnti_triangle_size(state->system->order);
+    for (size_t r = 0; dense->size != sizeof(nnti_real) && r < s->count; r++)
+        dense->widen(nnti_round_up(state->system->order + 1, dense->lanes), s->rows + r * s->ld,
+                     s->wide + r * s->ld * dense->size);
+    nnti_pool_run(nnti_system_pool(state), nnti_cpu_parts(state->pool, (double)(s->count * size) / 8), nnti_square_rows,
+                  s);
+    s->summed += s->count;
+    s->count = 0;
+    if (s->summed < NNTI_ROWS_IN_FLOAT && !last) return;
+    dense->add_to(size, s->partial, state->system->total);
+    memset(s->partial, 0, size * dense->size);
+    s->summed = 0;
+}
+
 static void nnti_simulation_sum(nnti_simulation *s, nnti_rows rows) {
     const nnti_cpu_state *state = s->state;
     nnti_streams *streams = state->streams;
-    const nnti_dense *dense = state->system->factors.dense;
-    const size_t size = nnti_triangle_size(state->system->order),
-                 most = nnti_max(NNTI_STRETCH / streams->output_batch.o.outputs, 1);
+    const size_t most = nnti_max(NNTI_STRETCH / streams->output_batch.o.outputs, 1),
+                 slopes = state->cpu->samples->slope_count;
     nnti_loss unused = {0, 0};
-    for (size_t left = nnti_span_count(rows.span), summed = 0, n; left; s->count = 0) {
+    for (size_t left = nnti_span_count(rows.span), n; left;) {
         if (s->depth && !state->cpu->samples->ages[rows.span.end - left])
             memset(s->ring, 0, s->depth * s->units * s->ld * sizeof(nnti_real));
         left -= n = nnti_streams_stretch(state, rows, 0, nnti_min(left, most), &unused);
@@ -173,15 +196,13 @@ static void nnti_simulation_sum(nnti_simulation *s, nnti_rows rows) {
             nnti_sensitivities(s, nnti_stream_frame(streams->streams, &streams->interpreter, n - 1 - t));
             nnti_add_rows(s, t);
         }
-        for (size_t r = 0; dense->size != sizeof(nnti_real) && r < s->count; r++)
-            dense->widen(nnti_round_up(state->system->order + 1, dense->lanes), s->rows + r * s->ld,
-                         s->wide + r * s->ld * dense->size);
-        nnti_pool_run(nnti_system_pool(state), nnti_cpu_parts(state->pool, (double)(s->count * size) / 8),
-                      nnti_square_rows, s);
-        if ((summed += s->count) < NNTI_ROWS_IN_FLOAT && left) continue;
-        dense->add_to(size, s->partial, state->system->total);
-        memset(s->partial, 0, size * dense->size);
-        summed = 0;
+        nnti_flush_rows(s, !left);
+    }
+    for (size_t i = 0, all = nnti_span_count(rows.span) * slopes; i < all; i++) {
+        nnti_real *row = s->rows + s->count * s->ld;
+        const double residual = nnti_slope_residual(state, nnti_row_at(rows, i / slopes), i % slopes, row);
+        if (!nnti_is_nan(residual)) nnti_end_row(s, row, (nnti_real)residual), s->count++;
+        if (s->count == NNTI_STRETCH || i + 1 == all) nnti_flush_rows(s, i + 1 == all);
     }
 }
 

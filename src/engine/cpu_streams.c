@@ -29,6 +29,7 @@ static nnti_streams *nnti_streams_carve(const nnti_cpu_state *state, nnti_carver
     s->sum = NNTI_CARVE(carver, nnti_real, weights);
     s->flat = NNTI_CARVE(carver, double, weights);
     s->sample = NNTI_CARVE(carver, nnti_real, state->cpu->width);
+    s->pair = NNTI_CARVE(carver, nnti_real, state->cpu->samples->slope_count ? 4 * s->interpreter.frame : 0);
     if (!objective->kalman) return kept;
     s->measured = NNTI_CARVE(carver, size_t, measurements);
     nnti_kalman_carve(&s->kalman, state->cpu->kernels, state->net->weight_count,
@@ -73,8 +74,7 @@ static const nnti_real *nnti_stored_sample(const nnti_cpu *cpu, size_t index) {
 
 /* The sample that stream i reads next, or NNTI_NONE where another rank does. */
 static size_t nnti_next_sample(const nnti_streams *s, nnti_rows rows, size_t i) {
-    const size_t place = nnti_span_at(rows.span, s->places[i]);
-    return rows.list ? rows.list[place] : place;
+    return nnti_row_at(rows, s->places[i]);
 }
 
 static void nnti_streams_advance(const nnti_streams *s, nnti_rows rows, size_t i) {
@@ -132,6 +132,7 @@ static void nnti_streams_read_together(const nnti_cpu_state *state, nnti_rows ro
     for (size_t p = 0; p < count; p++, nnti_streams_advance(s, rows, i)) {
         const nnti_real *sample = nnti_cpu_sample(cpu, nnti_next_sample(s, rows, i), state->home, s->sample);
         memcpy(frames + p * ld, sample, cpu->inputs * sizeof *sample);
+        for (size_t u = 0; state->gains && u < cpu->inputs; u++) frames[p * ld + u] *= state->gains[u];
         nnti_output_batch_put(&s->output_batch, p, NULL, sample + cpu->inputs + state->objective.first_output,
                               cpu->samples->weighted ? sample[cpu->width - 1] : 1);
     }

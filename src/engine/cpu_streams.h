@@ -20,6 +20,7 @@ typedef struct nnti_streams {
     nnti_real *w, *gradient, *sum; /* in the net's order */
     double *flat;
     nnti_real *sample; /* room for one */
+    nnti_real *pair;   /* where there are slopes: two frames, and their deltas */
 } nnti_streams;
 
 /* Brings `interpreter` and `w` up to date with the state's weights. */
@@ -36,5 +37,10 @@ NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size
  * takes them all at once, and its stream then holds just those. */
 NNTI_FN size_t nnti_streams_stretch(const nnti_cpu_state *state, nnti_rows rows, size_t s, size_t most,
                                     nnti_loss *loss);
+
+/* cpu_slopes.c. The first returns the residual of a sample's slope j, or NaN where it has none. Given a `row`, it
+ * writes the residual's derivatives by the weights there. */
+NNTI_FN double nnti_slope_residual(const nnti_cpu_state *state, size_t index, size_t j, nnti_real *row);
+NNTI_FN void nnti_add_slope_loss(const nnti_cpu_state *state, size_t j, double residual, nnti_loss *loss);
 
 #endif

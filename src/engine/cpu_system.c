@@ -31,8 +31,9 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
     nnti_system *system = state->system = NNTI_NEW(nnti_system, 1, err);
     if (!system) return;
     state->wide = NNTI_NEW(double, nnti_mul(NNTI_ALL_SLOTS - NNTI_SLOTS + 1, state->net->weight_count), err);
-    const int dual = residuals < weights && !state->net->mask && !state->objective.group;
-    if (state->tiled) system->form = dual ? NNTI_FORM_DUAL : state->tables ? NNTI_FORM_EXPLICIT : NNTI_FORM_PRIMAL;
+    const int dual = residuals < weights && !state->net->mask && !state->objective.group && !state->signs;
+    if (state->tiled && !cpu->samples->slope_count)
+        system->form = dual ? NNTI_FORM_DUAL : state->tables ? NNTI_FORM_EXPLICIT : NNTI_FORM_PRIMAL;
     system->order = system->form == NNTI_FORM_DUAL ? residuals : weights;
     if (system->form == NNTI_FORM_PRIMAL) nnti_primal_open(state, err);
     const size_t alone = nnti_system_carve(state, NULL, 1), shared = nnti_system_carve(state, NULL, threads);
@@ -94,8 +95,12 @@ NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, nnti_side side, nnt_e
     if (side != NNTI_NEXT_STEP) state->system->shift = shift;
     if (state->system->form == NNTI_FORM_DUAL) return nnti_dual_solve(state, extra, step, side == NNTI_NEXT_STEP);
     if (side == NNTI_NEXT_STEP) return nnti_system_solve_again(state, extra, step);
-    return (state->system->form == NNTI_FORM_EXPLICIT ? nnti_simulation_solve : nnti_primal_solve)(state, extra, step,
-                                                                                                   err);
+    const int solved = (state->system->form == NNTI_FORM_EXPLICIT ? nnti_simulation_solve
+                                                                  : nnti_primal_solve)(state, extra, step, err);
+    const double *origin = nnti_cpu_wide(state, NNTI_ORIGIN);
+    for (size_t w = 0; state->signs && step && w < state->net->weight_count; w++)
+        if ((origin[w] + step[w]) * state->signs[w] < 0) step[w] = -origin[w];
+    return solved;
 }
 
 NNTI_FN void nnti_cpu_hold_loop(nnti_state *state, int on) { ((nnti_cpu_state *)state)->system->held = on; }
@@ -110,5 +115,6 @@ NNTI_FN double nnti_cpu_effective_params(nnti_state *base, nnt_error *err) {
     const nnti_cpu_state *state = (nnti_cpu_state *)base;
     const nnti_triangle *factors = &state->system->factors;
     if (err->status) return 0;
-    return (double)factors->n - state->system->shift * nnti_cholesky_inverse_trace(factors, nnti_system_pool(state));
+    return (double)(factors->n - state->system->bound) -
+           state->system->shift * nnti_cholesky_inverse_trace(factors, nnti_system_pool(state));
 }

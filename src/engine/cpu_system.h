@@ -22,6 +22,7 @@ typedef enum nnti_form { NNTI_FORM_EXPLICIT, NNTI_FORM_PRIMAL, NNTI_FORM_DUAL } 
 typedef struct nnti_system {
     nnti_form form;
     int held;
+    size_t bound;   /* the weights of a monotone net that the latest factors hold at zero */
     size_t order;   /* of the matrix: the free weights, or the most residuals */
     size_t threads; /* that have scratch space */
     nnti_jtj_block *blocks;

@@ -67,6 +67,9 @@ NNTI_FN void nnti_cpu_step(nnti_state *base, const nnti_rule *rule, uint64_t num
     job.rule.decay = 0;
     state->cpu->kernels->update(&job.rule, state->size - state->first_bias,
                                 state->slots[NNTI_GRADIENT] + state->first_bias, &biases);
+    nnti_real *w = state->slots[NNTI_WEIGHTS];
+    for (size_t i = 0; state->slot_signs && i < state->first_bias; i++)
+        w[i] = w[i] * state->slot_signs[i] < 0 ? 0 : w[i];
 }
 
 /* Weights go by rows that end in any bias. A table is one such row. */

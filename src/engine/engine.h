@@ -70,6 +70,7 @@ typedef struct nnti_objective {
     size_t warmup;                    /* the time steps at the start of a record that only set the state */
     size_t streams, window;           /* for `unroll`, `window` and `filter` */
     const nnt_kalman_options *kalman; /* with nothing left to choose; NULL where `filter` is not called */
+    double quantile;
 } nnti_objective;
 
 /* With a list, the span's numbers are places in it. NNTI_IN_ORDER allows no list. */
@@ -77,6 +78,10 @@ typedef struct nnti_rows {
     const size_t *list;
     nnti_span span;
 } nnti_rows;
+
+NNTI_INLINE size_t nnti_row_at(nnti_rows rows, size_t index) {
+    return rows.list ? rows.list[nnti_span_at(rows.span, index)] : nnti_span_at(rows.span, index);
+}
 
 typedef void (*nnti_job)(void *context, size_t index);
 
@@ -201,9 +206,15 @@ typedef struct nnti_workload {
 
     /* Where all is plain LM, but for a search's other candidates: the most weights, and products in a J'J. Else 0. */
     double lm_weights, lm_products;
+    const char *cpu_only; /* what the run has that no device takes, or NULL */
 } nnti_workload;
 
 NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err);
+
+/* monotone.c. For each weight, 1 where it may not be negative, -1 where not positive, or 0: in a new array, or NULL
+ * where no input is monotone. The CPU engine keeps the weights so. */
+NNTI_FN double *nnti_monotone_signs(const nnti_net *net, const nnti_encoding *encoding, size_t first_output,
+                                    nnt_error *err);
 
 /* A window's gradient that has exploded is cut down to this length. */
 NNTI_INLINE double nnti_longest_gradient(const nnti_rule *rule) { return 5 / rule->gain; }

@@ -300,6 +300,8 @@ static void nnti_take_settled(nnt_trainer *t, const char *settled, const nnti_wi
     t->net.input_delays = input_delays;
     t->net.output_delays = output_delays;
     t->train.transform_columns = given.transform_columns;
+    t->train.increasing = given.increasing;
+    t->train.decreasing = given.decreasing;
     t->train.epochs = given.epochs;
     t->train.time_limit = given.time_limit;
     t->train.members = given.members;

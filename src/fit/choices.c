@@ -75,7 +75,7 @@ NNTI_FN void nnti_report_choices(const nnt_trainer *t, nnt_model *model, nnt_err
         nnti_tell_stack(t, &text, err);
         nnti_tell_inert_inputs(t, model, &text, err);
         for (const nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++) {
-            if (c->net.hidden[0] > 0 || nnti_candidate_stop(c) == NNT_STOP_DIVERGED) continue;
+            if (c->net.hidden[0] > 0 || t->train.quantile > 0 || nnti_candidate_stop(c) == NNT_STOP_DIVERGED) continue;
             nnti_tell_linear_score(t, c, &text, err);
             break;
         }

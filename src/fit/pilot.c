@@ -187,7 +187,8 @@ static void nnti_try_huber(const nnt_trainer *t, const nnt_data *sample, nnti_pi
     const size_t targets = t->encoding.output_units;
     int heavy = 0, better = 0;
     for (size_t k = 0; k < targets; k++) heavy |= best->quality[k].tails > 0.1;
-    if (!heavy || best->loss == NNT_LOSS_HUBER || strstr(t->fingerprint.bytes, " loss=")) return;
+    if (!heavy || t->samples.slope_count || best->loss == NNT_LOSS_HUBER || strstr(t->fingerprint.bytes, " loss="))
+        return;
     nnti_pilot trial = nnti_pilot_like(t, sample, best, err);
     trial.loss = NNT_LOSS_HUBER;
     nnti_pilot_run(t, sample, &trial, err);
@@ -231,7 +232,8 @@ static void nnti_try_on_targets(const nnt_trainer *t, const nnt_data *sample, nn
 }
 
 /* The positive inputs that span a decade and lean towards their low end, or under a logged target all that span a
- * factor of 3, as in a power law, are tried together. */
+ * factor of 3, as in a power law, are tried together. A monotone input has no log, since it must be monotone below 0
+ * too. */
 static void nnti_try_on_inputs(const nnt_trainer *t, const nnt_data *sample, int power_law, nnti_pilot *best,
                                nnt_error *err) {
     nnti_pilot trial = nnti_pilot_like(t, sample, best, err);
@@ -240,7 +242,8 @@ static void nnti_try_on_inputs(const nnt_trainer *t, const nnt_data *sample, int
         const nnt_column *column = &sample->columns[sample->inputs[i]].view;
         const double span = best->spans[i];
         const int skewed = span > 10 && column->mean - column->min < (column->max - column->min) / 3;
-        if (err->status || span >= DBL_MAX || trial.transforms[sample->inputs[i]] || !(power_law ? span > 3 : skewed))
+        if (err->status || t->encoding.schema.columns[i].view.direction || span >= DBL_MAX ||
+            trial.transforms[sample->inputs[i]] || !(power_law ? span > 3 : skewed))
             continue;
         trial.transforms[sample->inputs[i]] = NNT_TRANSFORM_LOG;
         tried++;
@@ -249,6 +252,10 @@ static void nnti_try_on_inputs(const nnt_trainer *t, const nnt_data *sample, int
     for (size_t k = 0; tried && k < t->encoding.output_units; k++)
         better += (size_t)nnti_fits_better(&trial, best, k, 1.03);
     nnti_pilot_keep(best, &trial, 2 * better > t->encoding.output_units);
+}
+
+static int nnti_turns_robust(const nnt_trainer *t, const nnti_pilot *best) {
+    return best->loss == NNT_LOSS_HUBER && t->train.loss != NNT_LOSS_HUBER;
 }
 
 static void nnti_choose_by_pilots(const nnt_trainer *t, const nnt_data *sample, nnti_pilot *best, nnt_error *err) {
@@ -260,7 +267,7 @@ static void nnti_choose_by_pilots(const nnt_trainer *t, const nnt_data *sample, 
     nnti_try_huber(t, sample, best, err);
     for (size_t k = 0; !err->status && k < sample->info.targets; k++)
         logged |= best->transforms[sample->targets[k]] != 0;
-    if (open && logged && best->loss != t->train.loss) { /* the wild targets may be all that the transform tamed */
+    if (open && logged && nnti_turns_robust(t, best)) { /* the wild targets may be all that the transform tamed */
         nnti_pilot trial = nnti_pilot_like(t, sample, best, err);
         double gain = 0;
         for (size_t k = 0; !err->status && k < sample->info.targets; k++)
@@ -296,7 +303,7 @@ static void nnti_list_residuals(const nnt_trainer *t, const nnt_data *sample, co
 
 static void nnti_adopt_pilot(nnt_trainer *t, const nnti_pilot *best, nnt_error *err) {
     const size_t inputs = t->encoding.schema.input_count, columns = inputs + t->encoding.schema.target_count;
-    if (best->loss != t->train.loss) {
+    if (nnti_turns_robust(t, best)) {
         t->train.loss = best->loss;
         t->train.huber = nnti_huber_for(t, best);
         NNTI_WARN(&t->choices, err,
@@ -353,7 +360,7 @@ NNTI_FN nnti_pilot_errors nnti_run_pilots(nnt_trainer *t, const nnt_data *sample
     nnti_pilot best;
     const int piloted = residuals.width <= NNTI_MOST_PILOTED_TARGETS && sample->info.rows >= 30;
     memset(&best, 0, sizeof best);
-    best.loss = plain ? t->train.loss : NNT_LOSS_AUTO;
+    best.loss = plain && t->train.quantile <= 0 ? t->train.loss : NNT_LOSS_AUTO;
     best.huber = plain ? t->train.huber : 0;
     best.transforms = NNTI_NEW(nnt_transform, sample->info.columns, err);
     if (piloted) best.predictions = NNTI_NEW(double, sample->info.rows *(residuals.width + 1), err);

@@ -136,10 +136,10 @@ static void nnti_report_curves(const nnti_selection *s, nnt_model *model, nnt_er
 }
 
 /* Each net has beaten its own start, or kept it. But their mean, in the data's units, may still validate worse. Under
- * Huber's loss no score can tell. */
+ * Huber's loss or a quantile's no score can tell. */
 static int nnti_start_is_better(const nnt_trainer *t, nnti_selection s, nnt_error *err) {
     if (!t->continued || s.leader->train.keep != NNT_KEEP_BEST || t->stop == NNT_STOP_GOAL ||
-        nnti_loss_kind_of(t->train.loss).robust)
+        nnti_loss_kind_of(t->train.loss).robust || t->train.quantile > 0)
         return 0;
     double losses[2] = {0, 0};
     for (s.at_start = 0; s.at_start < 2; s.at_start++) {

@@ -50,6 +50,8 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *
     t->net.input_delays = nnti_copy_string(t->net.input_delays, err);
     t->net.output_delays = nnti_copy_string(t->net.output_delays, err);
     t->train.transform_columns = nnti_copy_string(t->train.transform_columns, err);
+    t->train.increasing = nnti_copy_string(t->train.increasing, err);
+    t->train.decreasing = nnti_copy_string(t->train.decreasing, err);
     if (nnti_options_check(&t->net, &t->train, err)) return;
     if (t->train.effort && (t->train.algorithm || from))
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--effort is for a search; with --%s, give --epochs",
@@ -117,7 +119,12 @@ NNTI_FN nnti_workload nnti_trainer_workload(const nnt_trainer *t) {
     const size_t threads = train->threads ? (size_t)train->threads
                            : train->group ? train->group->threads
                                           : nnti_processors();
-    nnti_workload work = {train, threads, 0, 0, 0, 0, 0, 0, 0};
+    nnti_workload work = {train, threads, 0, 0, 0, 0, 0, 0, 0, NULL};
+    work.cpu_only = t->samples.bindings->data->gradient_count ? "--gradients"
+                    : nnti_is_monotone(&t->encoding)          ? "a monotone net"
+                    : train->quantile > 0                     ? "--loss quantile"
+                    : train->custom_loss.residuals            ? "a custom loss"
+                                                              : NULL;
     for (size_t c = 0; c < t->candidate_count; c++) nnti_add_workload(t, &t->candidates[c], &work);
     if (t->group) nnti_divide_workload(t, &work);
     return work;
@@ -140,8 +147,9 @@ static void nnti_trainer_build(nnt_trainer *t, nnti_wire *checkpoint, nnt_error 
         const nnt_train_options *train = &t->candidates[c].train;
         learners = nnti_add(learners, nnti_mul((size_t)train->members, t->bank));
         lists_rows |= train->batch || train->streams;
-        const nnti_access own =
-            t->dynamic || train->relevance > 0 ? NNTI_AT_RANDOM : nnti_optimiser_of(train->algorithm)->access;
+        const nnti_access own = t->dynamic || train->relevance > 0 || t->samples.slope_count
+                                    ? NNTI_AT_RANDOM
+                                    : nnti_optimiser_of(train->algorithm)->access;
         if (own != NNTI_IN_ORDER && access != NNTI_AT_RANDOM) access = own;
     }
     if (!lists_rows) {
@@ -180,9 +188,9 @@ static int nnti_has_every_target(const nnt_trainer *t, nnt_error *err) {
 
 /* What a search on a table does to the columns, beyond scaling them. A shape that the user gave is left as it is. */
 static void nnti_trainer_prepare(nnt_trainer *t, nnti_origin origin, nnt_error *err) {
-    const int chooses = nnti_searches_table(t) && !t->train.scale;
-    const int open =
-        chooses && t->net.type == NNT_NET_MLP && !t->net.hidden[0] && !t->net.bias[0] && t->net.density == 0;
+    const int chooses = nnti_searches_table(t) && !t->train.scale && !t->samples.bindings->custom;
+    const int open = chooses && t->net.type == NNT_NET_MLP && !t->net.hidden[0] && !t->net.bias[0] &&
+                     t->net.density == 0 && !t->samples.slope_count;
     const int binned = origin.recipe ? strstr(origin.recipe, "bins=") != NULL : open && !nnti_asks_for_lm(&t->train);
     const size_t bins = t->net.bins ? (size_t)fmax(t->net.bins, 0) : binned ? nnti_default_bins(t) : 0;
     if (bins && (t->dynamic || t->net.graph))
@@ -195,9 +203,10 @@ static void nnti_trainer_prepare(nnt_trainer *t, nnti_origin origin, nnt_error *
     if (chooses && origin.run_pilots) errors = origin.run_pilots(t, sample, err);
     if (chooses && !err->status) nnti_encoding_bound(&t->encoding);
     if (!err->status) nnti_choose_features(t, sample, &errors, bins, err);
-    if (open && origin.run_pilots && !t->train.bank && !t->encoding.embedded && t->train.loss == NNT_LOSS_SQUARED &&
-        t->net.output_activation == NNT_ACTIVATION_LINEAR && !nnti_classifies(&t->encoding) && !t->net.bias[1] &&
-        !t->net.bias[2] && !err->status && nnti_has_every_target(t, err))
+    if (open && origin.run_pilots && !nnti_is_monotone(&t->encoding) && !t->train.bank && !t->encoding.embedded &&
+        t->train.loss == NNT_LOSS_SQUARED && t->net.output_activation == NNT_ACTIVATION_LINEAR &&
+        !nnti_classifies(&t->encoding) && !t->net.bias[1] && !t->net.bias[2] && !err->status &&
+        nnti_has_every_target(t, err))
         nnti_choose_components(t, sample, err);
     nnti_free(errors.values);
     nnt_data_free(sample);
@@ -215,6 +224,7 @@ static nnt_trainer *nnti_trainer_plan(const nnt_data *data, const nnt_net_option
     t->group = group;
     nnti_trainer_adopt(t, data, checkpoint, err);
     t->continued = from != NULL;
+    if (!err->status) nnti_adopt_knowledge(t, err);
     if (!err->status && !checkpoint && !t->has_each) nnti_trainer_prepare(t, origin, err);
     if (!err->status && t->train.class_weight == NNT_CLASS_WEIGHT_BALANCED) nnti_samples_balance(&t->samples, err);
     if (err->status) return t;
@@ -282,6 +292,8 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     nnti_free(trainer->net.input_delays);
     nnti_free(trainer->net.output_delays);
     nnti_free(trainer->train.transform_columns);
+    nnti_free(trainer->train.increasing);
+    nnti_free(trainer->train.decreasing);
     for (size_t i = 0; i < NNTI_COUNT(trainer->shards); i++) nnt_data_free(trainer->shards[i].own);
     while (trainer->copy_count) nnt_data_free(trainer->copies[--trainer->copy_count]);
     nnti_fold_progress_free(&trainer->cross_validation);

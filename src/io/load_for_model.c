@@ -128,6 +128,10 @@ NNTI_FN nnt_status nnti_reading_bind(nnti_reading *reading, nnt_error *err) {
                      schema->sequence_position, err);
     nnti_bind_single(reading, reading->options.group, "group", NNT_ROLE_GROUP, schema->group, schema->group_position,
                      err);
+    const nnti_column_list gradients = nnti_parse_columns(reading->data, reading->options.gradients, "gradients", err);
+    for (size_t i = 0; i < gradients.count; i++)
+        nnti_bind_column(reading, gradients.items[i], NNT_ROLE_GRADIENT, NULL, err);
+    nnti_free(gradients.items);
     if (reading->options.each)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--each is for training from the start; a model knows its own column");
     if (reading->options.task && reading->options.task != schema->task)

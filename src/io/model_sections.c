@@ -115,6 +115,8 @@ static void nnti_wire_features(nnti_wire *wire, nnti_encoding *encoding) {
     for (size_t i = 0; i < 2; i++)
         nnti_wire_remembered(wire, &encoding->schema.dates[i], &encoding->schema.dating.columns[i]);
     NNTI_SIZE(encoding->schema.dating.order, 2, "order of dates");
+    for (nnti_column *c = encoding->schema.columns; c < encoding->schema.columns + encoding->schema.input_count; c++)
+        NNTI_FIELD(c->view.direction, (int)(nnti_wire_bits(wire, (uint64_t)c->view.direction + 1, 1) % 3) - 1);
     if (wire->out) return;
     if (!wire->err->status) nnti_encoding_set_features(encoding, features, count, bins, wire->err);
     if (!wire->err->status && encoding->bounded) nnti_encoding_bound(encoding);
@@ -152,7 +154,7 @@ NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding) {
     for (size_t i = 0; i < encoding->schema.input_count + encoding->schema.target_count && nnti_wire_has_more(wire);
          i++)
         nnti_wire_notation(wire, &encoding->schema.columns[i].notation);
-    if (wire->out ? encoding->bounded || encoding->feature_count : wire->at < wire->end)
+    if (wire->out ? encoding->bounded || encoding->feature_count || nnti_is_monotone(encoding) : wire->at < wire->end)
         nnti_wire_features(wire, encoding);
 }
 

@@ -209,6 +209,7 @@ static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnti_buffer 
     nnti_mark_listed(table, reading->options.inputs, "inputs", err);
     nnti_mark_listed(table, reading->options.targets, "target", err);
     const char *categorical = reading->schema ? NULL : reading->options.categorical; /* a model knows its own */
+    nnti_mark_listed(table, reading->options.gradients, "gradients", err);
     nnti_mark_listed(table, reading->options.each, "each", err);
     nnti_mark_listed(table, categorical, "categorical", err);
     nnti_expect_columns(table, sample, layout.body, err);

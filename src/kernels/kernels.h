@@ -67,6 +67,11 @@ NNTI_INLINE double nnti_number_at(const void *numbers, int floats, size_t i) {
     return floats ? (double)((const float *)numbers)[i] : ((const double *)numbers)[i];
 }
 
+typedef struct nnti_loss {
+    double minimised; /* the sum over patterns and outputs of e^2 / 2, Huber's loss or the cross-entropy */
+    double shown;     /* the same sum, in `units` */
+} nnti_loss;
+
 /* An output layer and its targets, each as `outputs` rows of n patterns. */
 typedef struct nnti_outputs {
     nnt_loss loss;
@@ -80,6 +85,11 @@ typedef struct nnti_outputs {
     size_t ld_targets;
     const nnti_real *weights; /* of the patterns, or NULL */
     const double *units;      /* per output: what turns its loss into the one that users see */
+
+    /* A loss that has no kernel, or NULL. From the activations it adds to `sum` and writes the derivatives by them; or,
+     * without a sum, writes output k's residuals and their derivatives. */
+    void (*by_rows)(const struct nnti_outputs *o, size_t k, nnti_real *out, nnti_real *residuals, nnti_loss *sum);
+    const void *context;
 } nnti_outputs;
 
 /* What all but the kernels know of a loss. kernels/loss.inc has each one's value, gradient and Gauss-Newton factor. */
@@ -89,14 +99,9 @@ typedef struct nnti_loss_kind {
 } nnti_loss_kind;
 
 NNTI_INLINE nnti_loss_kind nnti_loss_kind_of(nnt_loss loss) {
-    static const nnti_loss_kind table[] = {{0, 0} /* not chosen */, {0, 0}, {0, 1}, {1, 0}};
+    static const nnti_loss_kind table[] = {{0, 0} /* not chosen */, {0, 0}, {0, 1}, {1, 0}, {0, 0}};
     return table[loss];
 }
-
-typedef struct nnti_loss {
-    double minimised; /* the sum over patterns and outputs of e^2 / 2, Huber's loss or the cross-entropy */
-    double shown;     /* the same sum, in `units` */
-} nnti_loss;
 
 /* With g = gain * gradient + decay * w:
  *   descent  m = momentum m - rate g;  w += m

@@ -132,8 +132,16 @@ static const struct {
                       {NNTI_K(distance), NNTI_K(distance_factor)},
                       {NNTI_K(entropy), NNTI_K(entropy_factor)}};
 
+NNTI_KERNEL void NNTI_K(by_rows)(const nnti_outputs *o, size_t k, nnti_real *out, nnti_real *residuals,
+                                 nnti_loss *sum) {
+    if (sum) NNTI_K(activate)(o->activation, o->outputs, o->n, o->values, o->ld);
+    o->by_rows(o, k, out, residuals, sum);
+    NNTI_K(derive)(o->activation, o->outputs, o->n, o->values, out, o->ld);
+}
+
 NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
-    for (size_t k = 0; k < o->outputs; k++) {
+    if (o->by_rows) NNTI_K(by_rows)(o, 0, o->deltas, NULL, sum);
+    for (size_t k = 0; k < o->outputs && !o->by_rows; k++) {
         const double loss = NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].evaluate(o, k);
         sum->minimised += loss;
         sum->shown += loss * o->units[k];
@@ -141,5 +149,6 @@ NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
 }
 
 NNTI_KERNEL void NNTI_K(seeds)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
-    NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].factor(o, k, seeds, residuals);
+    if (o->by_rows) NNTI_K(by_rows)(o, k, seeds, residuals, NULL);
+    else NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].factor(o, k, seeds, residuals);
 }

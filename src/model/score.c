@@ -130,6 +130,12 @@ static void nnti_score_row(void *context, double weight, const double *targets, 
         weight * nnti_log_probability(s->runner, (size_t)(result - s->runner->results) / score->class_count, truth);
 }
 
+static void nnti_miss_by_residuals(const nnti_binding *binding, size_t row, const double *targets, double *result) {
+    double residuals[NNT_MAX_RESIDUALS], jacobian[NNT_MAX_RESIDUALS * NNT_MAX_RESIDUALS];
+    nnti_custom_residuals(binding, row, result, residuals, jacobian);
+    for (size_t k = 0; k < binding->encoding->output_units; k++) result[k] = targets[k] + residuals[k];
+}
+
 NNTI_FN size_t nnti_visit_test(const nnti_test *test, nnti_visitor visit, void *context, nnt_error *err) {
     size_t skipped = 0;
     nnt_runner *runner = test->runner;
@@ -141,9 +147,13 @@ NNTI_FN size_t nnti_visit_test(const nnti_test *test, nnti_visitor visit, void *
             const double weight = nnti_row_weight(test->binding->data, row);
             if (nnti_is_filler(test->binding->data, row) || (test->binding->unscored && test->binding->unscored[row]))
                 continue;
-            if (runner->present[r] && weight > 0 && nnti_binding_targets(test->binding, row, runner->raw))
-                visit(context, weight, runner->raw, runner->results + r * runner->model->info.outputs);
-            else skipped++;
+            double *result = runner->results + r * runner->model->info.outputs;
+            if (!runner->present[r] || weight <= 0 || !nnti_binding_targets(test->binding, row, runner->raw)) {
+                skipped++;
+                continue;
+            }
+            if (test->binding->custom) nnti_miss_by_residuals(test->binding, row, runner->raw, result);
+            visit(context, weight, runner->raw, result);
         }
     }
     return skipped;

@@ -47,7 +47,9 @@ static double nnti_algorithm_cost(const nnti_net *net, const nnt_train_options *
  * of what LM's did is the last. */
 NNTI_FN nnti_lbfgs_plan nnti_plan_lbfgs(const nnti_net *net, const nnt_train_options *train, size_t rows) {
     const nnti_lbfgs_plan none = {0, 0, 1};
-    if (train->algorithm != NNT_ALGORITHM_LM || net->max_delay || nnti_has_damping(train)) return none;
+    if (train->algorithm != NNT_ALGORITHM_LM || net->max_delay || nnti_has_damping(train) || train->increasing ||
+        train->decreasing)
+        return none;
 
     /* The evidence needs its epochs, and nothing else would keep classes that separate from becoming certain. */
     const int keeps_best = (train->validation > 0 || train->validation_data) && train->keep != NNT_KEEP_LAST;

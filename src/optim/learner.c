@@ -66,7 +66,8 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
                                 nnti_warmup(options->warmup, learner->net.max_delay),
                                 (size_t)options->streams,
                                 nnti_max((size_t)options->window, 1),
-                                NULL};
+                                NULL,
+                                options->quantile};
     const size_t count = nnti_span_count(learner->train);
     learner->ops = engine->ops;
     learner->samples = samples;

@@ -35,6 +35,7 @@ NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err) {
     lm->decay = nnti_lm_bayesian(learner) ? 0.01 : fmax(learner->options->decay, 0) * learner->train_rows;
     lm->taken = nnti_span_count(learner->train);
     lm->plan = nnti_plan_lbfgs(&learner->net, learner->options, nnti_span_count(learner->train));
+    if (nnti_is_monotone(learner->samples->bindings->encoding)) lm->plan.steps = 0; /* they would not keep the signs */
 
     learner->ops->copy(learner->state, NNTI_ORIGIN, NNTI_WEIGHTS, err);
 }

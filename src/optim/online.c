@@ -89,6 +89,11 @@ NNT_API size_t nnt_online_size(const nnt_model *model, const nnt_online_options 
     const nnt_online_options settled = nnti_online_settle(options, err);
     nnti_carver carver = {NULL, 0};
     if (!nnti_given(model, "model", err) || !nnti_has_nets(model, "online learning", err)) return 0;
+    if (nnti_is_monotone(&model->encoding)) {
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED,
+                  "online learning would not keep the model monotone; train it without --increasing and --decreasing");
+        return 0;
+    }
     for (size_t m = 0; m < model->info.nets; m++)
         if (nnti_net_check_slopes(&model->members[m].net, err)) return 0;
     nnti_online_carve(model, &settled, &carver);

@@ -45,7 +45,7 @@ static void nnti_season_adam(const nnt_trainer *t, const nnti_recipe *recipe, nn
         c->train.weight_decay = recipe->weight_decay / sqrt(fmax(rows / 8000, 1));
 }
 
-/* Returns whether the recipe is affordable. */
+/* Returns whether the recipe is affordable. A monotone net is of tanh, since the others would make it convex too. */
 static int nnti_candidate_cook(const nnt_trainer *t, const nnti_recipe *recipe, nnt_error *err) {
     const int validated = t->bounds[1]<t->bounds[0], adam = recipe->weight_decay> 0,
               best = t->train.effort == NNT_EFFORT_BEST;
@@ -55,7 +55,9 @@ static int nnti_candidate_cook(const nnt_trainer *t, const nnti_recipe *recipe, 
             nnti_candidate_draft(t, adam ? NNT_ALGORITHM_ADAM : NNT_ALGORITHM_LM, NNTI_FULL_COMMITTEE * (1 + best));
         for (int l = 0; !t->net.hidden[0] && l < recipe->layers; l++) c->net.hidden[l] = units;
         if (!c->net.hidden[0]) c->net.hidden[0] = NNT_OFF;
-        if (!c->net.activation) c->net.activation = c->net.hidden[0] > 0 ? recipe->activation : NNT_ACTIVATION_TANH;
+        if (!c->net.activation)
+            c->net.activation =
+                c->net.hidden[0] > 0 && !nnti_is_monotone(&t->encoding) ? recipe->activation : NNT_ACTIVATION_TANH;
         if (c->train.decay == 0 && c->train.noise_decay <= 0) c->train.decay = recipe->decay;
         if (!c->train.relevance && (adam || !t->encoding.embedded)) c->train.relevance = recipe->relevance;
         if (!c->train.keep && validated) c->train.keep = recipe->keep;
@@ -135,7 +137,8 @@ static void nnti_list_alone(nnt_trainer *t, int lm, int adam, nnt_error *err) {
 NNTI_FN int nnti_replace_underfit(nnt_trainer *t, nnt_error *err) {
     nnti_candidate *first = t->candidates;
     if (t->candidate_count > 1 || t->bounds[1] < t->bounds[0] || t->train.algorithm || t->continued || t->dynamic ||
-        t->train.decay != 0 || first->train.decay != NNT_DECAY_BAYESIAN || t->net.graph || t->net.hidden[0] < 0)
+        t->train.decay != 0 || first->train.decay != NNT_DECAY_BAYESIAN || t->net.graph || t->net.hidden[0] < 0 ||
+        t->samples.bindings->custom)
         return 0;
     if (t->round > 1 || !nnti_misses_pattern(t, first->learners, err)) return 0;
     if (!nnti_candidate_cook(t, &nnti_recipes[NNTI_COUNT(nnti_recipes) - 1], err)) return 0;

@@ -68,9 +68,10 @@ static double nnti_mixture_loss(const nnti_held_out *h, const double *weights, d
                 mean += weights[c] * (temperature > 0 ? pow(own[2 * k], 1 / temperature) / sum : own[2 * k]);
             }
             const double error = mean - row[2 + 2 * k];
-            total += *row * (h->softmax  ? -log(fmax(mean, 1e-9))
-                             : huber > 0 ? fmin(error * error, 4 * huber * huber)
-                                         : error * error);
+            total += *row * (h->softmax                 ? -log(fmax(mean, 1e-9))
+                             : h->t->train.quantile > 0 ? error * ((error > 0) - h->t->train.quantile)
+                             : huber > 0                ? fmin(error * error, 4 * huber * huber)
+                                                        : error * error);
         }
     }
     return total;

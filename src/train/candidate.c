@@ -13,6 +13,7 @@ NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_candidate *c, nnt_
     if (!err->status) nnti_choose_training(&c->train, net, t->bounds[1], err);
     if (!err->status) c->lbfgs_cost = nnti_plan_lbfgs(net, &c->train, t->bounds[1]).cost;
     if (!err->status) c->epoch_cost = nnti_epoch_cost(net, &c->train, t->bounds[1]);
+    c->epoch_cost *= 1 + 2 * (double)t->samples.slope_count / (double)t->bank;
     c->lm_weights = !err->status && nnti_is_plain_lm(net, &c->train) ? (double)net->weight_count : 0;
     c->lm_products = c->lm_weights > 0 ? nnti_gram_products(net, t->bounds[1]) : 0;
     c->wide = !err->status && c->train.algorithm == NNT_ALGORITHM_LM && !net->max_delay &&
@@ -81,6 +82,18 @@ static void nnti_suit_targets(const nnti_encoding *encoding, const nnti_learner 
     }
 }
 
+/* Weights of one sign add up where others would cancel, so those between the layers start smaller. */
+static void nnti_suit_signs(const nnti_encoding *encoding, const nnti_learner *learner, double *weights,
+                            nnt_error *err) {
+    const nnti_net *net = &learner->net;
+    double *signs = nnti_monotone_signs(net, encoding, learner->first_output, err);
+    for (const nnti_op *op = net->ops + 1; signs && op < net->ops + net->op_count; op++)
+        for (size_t i = op->offset; i < op->offset + op->weights; i++)
+            if (signs[i] != 0)
+                weights[i] = signs[i] * fabs(weights[i]) / (op->operands->op ? sqrt((double)op->fan_in) : 1);
+    nnti_free(signs);
+}
+
 static void nnti_learner_draw(nnt_trainer *t, const nnti_candidate *c, nnti_learner *learner, size_t index,
                               nnt_error *err) {
     const nnt_net_options *options = &c->net;
@@ -96,6 +109,7 @@ static void nnti_learner_draw(nnt_trainer *t, const nnti_candidate *c, nnti_lear
     double *weights = nnti_trains_here(t, learner) ? NNTI_NEW(double, learner->net.weight_count, err) : NULL;
     if (!weights) return;
     nnti_net_initialise(&learner->net, options, &random, weights);
+    nnti_suit_signs(&t->encoding, learner, weights, err);
     nnti_suit_inputs(t, &learner->net, options->init, weights);
     if (t->shape.layer_count) nnti_graph_tap(&learner->net, weights);
     else if (!t->samples.components) nnti_suit_targets(&t->encoding, learner, weights);

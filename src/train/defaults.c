@@ -49,7 +49,8 @@ NNTI_FN void nnti_choose_net(nnt_net_options *net, const nnt_train_options *trai
     } else if (!net->hidden[0]) {
         net->hidden[0] = (int)nnti_clamp(sqrt((double)rows), 6, 32);
     }
-    if (!net->activation) net->activation = adam ? NNT_ACTIVATION_RELU : NNT_ACTIVATION_TANH;
+    if (!net->activation)
+        net->activation = adam && !nnti_is_monotone(encoding) ? NNT_ACTIVATION_RELU : NNT_ACTIVATION_TANH;
     const int deep = net->hidden[0] > 0 && net->hidden[1] && net->hidden[2] && net->hidden[3];
     const int spread = train->algorithm == NNT_ALGORITHM_RPROP || train->algorithm == NNT_ALGORITHM_LM;
     if (!net->init && nnti_is_smooth(net->activation) && spread) net->init = NNT_INIT_NGUYEN_WIDROW;

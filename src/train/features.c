@@ -128,7 +128,7 @@ NNTI_FN void nnti_choose_features(nnt_trainer *t, const nnt_data *sample, const 
         const nnt_column *column = &encoding->schema.columns[i].view;
         const nnti_feature flag = {NNTI_OF_MISSING, i, 1, 0, 1, 0};
         if (column->kind != NNT_KIND_NUMBER || column->min == column->max) continue;
-        if ((bins || residuals->values) && nnti_bin_input(&s, encoding, i, bins))
+        if ((bins || residuals->values) && !t->samples.slope_count && nnti_bin_input(&s, encoding, i, bins))
             nnti_list_name(&lists[0], column->name, err);
         if (!encoding->bounded || column->missing < NNTI_FEWEST_GAPS) continue;
         nnti_buffer_add(&s.shared, &flag, sizeof flag, err);

@@ -38,6 +38,8 @@ NNTI_FN void nnti_trainer_fingerprint(nnt_trainer *t, nnt_error *err) {
     train.time_limit = 0;
     train.epochs = 0;
     if (t->net.graph) nnti_buffer_print(&t->fingerprint, err, " graph=%llu", nnti_graph_hash(t->net.graph));
+    if (train.custom_loss.residuals)
+        nnti_buffer_print(&t->fingerprint, err, " custom-loss=%s", train.custom_loss.latent > 0 ? "latent" : "yes");
     if (train.from) nnti_buffer_print(&t->fingerprint, err, " from=%llu", nnti_model_hash(train.from));
     if (!nnti_options_write(&options, &t->net, &train, err))
         nnti_buffer_print(&t->fingerprint, err, " %s%s", options.bytes, options.size ? " " : "");
@@ -68,6 +70,10 @@ NNTI_FN uint64_t nnti_rows_hash(const nnt_trainer *t, const nnti_binding *bindin
         hash = nnti_hash_numbers(hash, raw, t->encoding.schema.input_count);
         nnti_binding_targets(binding, r, raw);
         hash = nnti_hash_numbers(hash, raw, targets);
+        for (size_t j = 0; j < t->samples.slope_count; j++) {
+            const size_t column = t->samples.slopes[j].columns[binding != t->samples.bindings];
+            if (column != NNTI_NONE) hash = nnti_hash_numbers(hash, nnti_row(data, r) + column, 1);
+        }
         sum += data->weight == NNTI_NONE ? hash : nnti_hash_numbers(hash, nnti_row(data, r) + data->weight, 1);
     }
     nnti_free(raw);

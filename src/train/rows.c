@@ -172,6 +172,7 @@ static void nnti_fit_encoding(nnt_trainer *t, const nnt_data *data, const nnt_tr
     if (nnti_loss_kind_of(scaling.loss).robust && !scaling.scale && scaling.centre_outputs &&
         scaling.output == NNT_ACTIVATION_LINEAR && !nnti_classifies(&t->encoding))
         nnti_scale_robustly(&t->encoding, data, rows, own ? kept : count, err);
+    nnti_set_directions(t, data, err);
     nnti_free(own);
 }
 

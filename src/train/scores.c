@@ -43,7 +43,7 @@ NNTI_FN nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *
     nnt_error cause = *err;
     nnt_score *score = folds ? nnti_score_tests(tests, folds, &cause) : NULL;
     if (cause.status != NNT_ERROR_DATA || !binding.unscored) *err = cause;
-    if (score && model) {
+    if (score && model && !binding.custom) {
         const int one_step = tests->runner->one_step;
         nnti_calibrate(model, tests, folds, err);
         if (!t->dynamic && !model->info.classes && !err->status)

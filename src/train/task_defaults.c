@@ -15,6 +15,10 @@ static void nnti_inherit(const nnt_net_options *net, nnt_train_options *train, n
         net->init_range[1] != 0 || train->scale || train->transform || train->transform_columns || train->members)
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "--from goes on with that model's nets and scaling; leave out --hidden, --scale and the like");
+    if (train->increasing || train->decreasing)
+        nnti_fail(
+            err, NNT_ERROR_ARGUMENT,
+            "--from keeps that model's monotone inputs, and can add none; leave out --increasing and --decreasing");
     nnt_error cause = *err;
     nnt_options *options = nnt_options_create(train->from->report.settings, &cause);
     if (cause.status == NNT_ERROR_MEMORY) *err = cause;
@@ -24,6 +28,7 @@ static void nnti_inherit(const nnt_net_options *net, nnt_train_options *train, n
                                     : !nnti_asks_for_descent(train) && !nnti_asks_for_kalman(train);
     if (!train->loss) train->loss = before->loss;
     if (train->loss == NNT_LOSS_HUBER && train->huber == 0) train->huber = before->huber;
+    if (train->loss == NNT_LOSS_QUANTILE && train->quantile == 0) train->quantile = before->quantile;
     if (train->decay == 0 && train->noise_decay == 0 && train->algorithm != NNT_ALGORITHM_EKF &&
         (before->algorithm == NNT_ALGORITHM_LM || before->decay > 0)) {
         train->decay = lm || before->decay != NNT_DECAY_BAYESIAN ? before->decay : 0;
@@ -84,6 +89,11 @@ NNTI_FN void nnti_choose_task(nnt_net_options *net, nnt_train_options *train, co
     if (train->huber > 0 && train->loss != NNT_LOSS_HUBER)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--huber has no use without --loss huber");
     if (train->loss == NNT_LOSS_HUBER && train->huber <= 0) train->huber = 1;
+    if (train->quantile > 0 && train->loss != NNT_LOSS_QUANTILE)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--quantile has no use without --loss quantile");
+    if (train->loss == NNT_LOSS_QUANTILE && classes)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--loss quantile is for numbers, and the target holds classes");
+    if (train->loss == NNT_LOSS_QUANTILE && train->quantile <= 0) train->quantile = 0.5;
 }
 
 NNTI_FN void nnti_check_validation_options(const nnt_train_options *train, nnt_error *err) {

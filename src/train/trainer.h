@@ -216,6 +216,10 @@ NNTI_FN nnt_transform *nnti_choose_transforms(const nnt_train_options *train, co
                                               size_t count, nnt_error *err);
 NNTI_FN void nnti_check_transforms(const nnti_binding *binding, const size_t *rows, size_t count, nnt_error *err);
 
+/* knowledge.c. The first marks the monotone inputs in a new encoding. The second comes once the rows are taken. */
+NNTI_FN void nnti_set_directions(nnt_trainer *t, const nnt_data *data, nnt_error *err);
+NNTI_FN void nnti_adopt_knowledge(nnt_trainer *t, nnt_error *err);
+
 /* held_out.c. Each marks the rows that no score may count: of the split, where `recalled` is what the earlier model's
  * sketch says of the groups; and of separate validation data, whose new number of listed rows it returns. */
 NNTI_FN void nnti_screen_split(nnt_trainer *t, const nnti_grouping *grouping, const size_t *recalled, nnt_error *err);
