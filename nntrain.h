@@ -342,12 +342,15 @@ typedef enum nnt_loss {
 
 #define NNT_MAX_RESIDUALS 16
 
+/* Is given a row, as nnt_data_row has it, and the net's outputs there. It writes the residuals, and in
+ * jacobian[j * targets + k] the derivative of residual j by output k; both start as zeros. Threads call it at once. */
+typedef void (*nnt_residual_function)(const double *row, const double *outputs, double *residuals, double *jacobian,
+                                      void *user);
+
 /* A loss of your own, which is half the sum of the squared residuals. There is an output and a residual for each
- * target. `residuals` is given a row, as nnt_data_row has it, and the net's outputs there. It writes the residuals, and
- * in jacobian[j * targets + k] the derivative of residual j by output k; both start as zeros. Threads call it at once.
- */
+ * target. */
 typedef struct nnt_custom_loss {
-    void (*residuals)(const double *row, const double *outputs, double *residuals, double *jacobian, void *user);
+    nnt_residual_function residuals;
     void *user;
     int latent; /* 1: the outputs are no estimates of the targets, and so are not scaled as those. They start near 0 */
 } nnt_custom_loss;
@@ -8816,6 +8819,7 @@ NNTI_FN nnt_status nnti_binding_open(nnti_binding *binding, const nnti_encoding 
     binding->with_targets = with_targets;
     binding->numbers = 1;
     binding->steps = NULL;
+    binding->custom = NULL;
     binding->unscored = NULL;
     binding->columns = NNTI_NEW(size_t, count, err);
     binding->maps = NNTI_NEW(double *, count, err);
@@ -17178,6 +17182,10 @@ NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t net, size_t la
         memcpy(owner->weights + found->offset, scaled, size * sizeof *scaled);
         nnti_interpreter_set_weights(&owner->interpreter, owner->weights, 0);
         nnti_model_set_quantiles(model, NULL, 0);
+        for (size_t u = 0; u < model->encoding.input_units + model->encoding.output_units; u++)
+            model->encoding.units[u].low = model->encoding.units[u].high = 0;
+        for (size_t i = 0; i < model->info.inputs; i++) model->encoding.schema.columns[i].view.direction = 0;
+        model->encoding.bounded = 0;
         model->sketch.limit = 0; /* the new weights may have been fitted to any rows */
     }
     nnti_free(scaled);
@@ -32068,6 +32076,18 @@ static void nnti_calibrate_output(const nnti_error_records *e, size_t k, double 
     nnti_free(list.bytes);
 }
 
+/* The margin for all rows comes from single members' errors too. Their squares exceed the committee's by the members'
+ * variance (Krogh and Vedelsby), whose median is taken off. No margin is more than halved. */
+static void nnti_narrow_margins(const nnti_error_records *e, size_t k) {
+    const nnti_error_quantiles *q = &e->model->quantiles[k];
+    if (e->t->folds < 3 || !nnti_quantiles_reach(q, 0.9)) return;
+    const double spread = nnti_median_size(e, e->errors + 3 * k + 2, e->count),
+                 scale = nnti_raw_scale(&e->model->encoding.units[e->model->encoding.input_units + k]),
+                 deviation = nnti_quantiles_read(q, 0.9, "", e->err) / NNTI_NINETY / scale;
+    for (size_t i = 0; deviation > 0 && i < q->count; i++)
+        q->pairs[2 * i + 1] *= sqrt(fmax(1 - spread / deviation / deviation, 0.25));
+}
+
 static void nnti_add_growth(nnti_error_records *e) {
     const nnti_encoding *encoding = &e->model->encoding;
     for (const nnti_column *column = encoding->schema.columns;
@@ -32155,7 +32175,10 @@ NNTI_FN void nnti_learn_uncertainty(const nnt_trainer *t, nnt_model *model, cons
         u->ramps = (nnti_variance_ramp *)(void *)e.ramps.bytes;
         u->ramp_count = e.ramps.size / sizeof *u->ramps;
         nnti_round_uncertainty(u, c);
-        for (size_t k = 0; k < outputs && !err->status; k++) nnti_calibrate_output(&e, k, c);
+        for (size_t k = 0; k < outputs && !err->status; k++) {
+            nnti_calibrate_output(&e, k, c);
+            nnti_narrow_margins(&e, k);
+        }
     }
     for (size_t k = 0; model->uncertainty && k < outputs && !err->status; k++)
         if (!nnti_quantiles_reach(&model->uncertainty->quantiles[k], 0.9)) nnti_uncertainty_free(model);
@@ -32284,7 +32307,7 @@ enum { NNTI_SELECTIONS = 10, NNTI_MOST_STACKED_VALUES = 1 << 18, NNTI_TEMPERATUR
 typedef struct nnti_held_out {
     const nnt_trainer *t;
     nnti_buffer records[NNTI_MOST_STORED_CANDIDATES + NNTI_MOST_REFITS], *filled;
-    size_t width, rows;
+    size_t width, rows, folds;
     size_t fold; /* that is being noted; later the one that a loss leaves out, or NNTI_NONE */
     int softmax;
     nnt_error *err;
@@ -32311,7 +32334,7 @@ static void nnti_predict_held_out(nnti_held_out *h, const nnti_candidate *c) {
     const nnt_trainer *t = h->t;
     const nnti_selection s = nnti_select_candidate(c, h->err);
     for (size_t i = 0; i < s.count; i++) s.learners[i]->share = 0;
-    const size_t folds = nnti_min(t->folds, s.count / t->bank);
+    const size_t folds = h->folds = nnti_min(t->folds, s.count / t->bank);
     for (size_t f = 0; f < folds && !h->err->status; f++) {
         nnt_model *model = nnti_model_of(t, &s, f, h->err);
         nnti_test test = {nnt_runner_create(model, h->err), &t->samples.bindings[t->samples.bindings[1].data != NULL],
@@ -32396,13 +32419,13 @@ static double nnti_best_temperature(const nnti_held_out *h, const double *weight
 }
 
 /* Weights that were chosen on a few rows would flatter the score of those rows. So each fold is scored under weights
- * that are chosen without it. */
+ * that are chosen without it, where the others are enough to choose by. */
 static void nnti_cross_stack(nnti_held_out *h, const double *weights, int rivals) {
     const nnt_trainer *t = h->t;
     for (h->fold = 0; h->fold < t->folds; h->fold++) {
         double own[NNTI_COUNT(h->records)];
         memcpy(own, weights, sizeof own);
-        if (rivals && t->folds > 1 && t->folds <= 20 && t->rows < 2000)
+        if (rivals && h->folds > 3 && h->folds <= 20 && t->rows < 2000)
             nnti_select_forward(h, t->train.members ? 1 : NNTI_SELECTIONS, own);
         for (const nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
             for (size_t i = 0; i < c->count; i++)
@@ -34328,7 +34351,7 @@ static void nnti_check_slopes(const nnt_trainer *t, nnt_error *err) {
     if (other) nnti_fail(err, NNT_ERROR_ARGUMENT, "--gradients does not go with %s; leave one out", other);
 }
 
-/* The residuals are divided by their size where the outputs are those of a new net, so that no setting depends on
+/* The residuals are divided by the size of their derivatives by a new net's outputs, so that no setting depends on
  * their units. */
 static void nnti_adopt_custom_loss(nnt_trainer *t, nnt_error *err) {
     nnti_samples *samples = &t->samples;
@@ -34355,8 +34378,9 @@ static void nnti_adopt_custom_loss(nnt_trainer *t, nnt_error *err) {
     }
     for (size_t i = 0; i < samples->own && !err->status; i++) {
         nnti_custom_residuals(samples->bindings, samples->rows[i], y, r, jacobian);
-        for (size_t k = 0; k < outputs; k++) sums[0] += r[k] * r[k], sums[1]++;
-        for (size_t k = 0; k < outputs * outputs; k++) sums[0] += 0 * jacobian[k];
+        sums[1]++;
+        for (size_t k = 0; k < outputs * outputs; k++)
+            sums[0] += pow(jacobian[k] * units[k % outputs].scale, 2) + 0 * r[k % outputs];
         if (!nnti_is_finite(sums[0]))
             nnti_fail(err, NNT_ERROR_DATA,
                       "the custom loss is not finite in row %zu, at the outputs that training starts from",

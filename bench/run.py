@@ -31,6 +31,7 @@ BENCHMARKS = {
     "tables": ("suite sklearn pandas catboost", ""),
     "surrogates": ("suite sklearn pandas", ""),
     "intervals": ("tables", ""),
+    "knowledge": ("pandas", ""),
     "adaptive": ("sklearn", ""),
     "series": ("laser plants", "torch"),
     "paper-scalability": ("openmpi", ""),

@@ -59,6 +59,18 @@ static void cars(FILE *file, int rows, int targets) {
     }
 }
 
+/* A steel cantilever of square section, as a solver with an adjoint would give it. */
+static void beam(FILE *file, int rows, int targets) {
+    (void)targets;
+    (void)fputs("load,length,height,deflection,d_load,d_length,d_height\n", file);
+    for (int i = 0; i < rows; i++) {
+        const double load = uniform(500, 1000), length = uniform(800, 1200), height = uniform(40, 60);
+        const double y = 4 * load * pow(length, 3) / (210000 * pow(height, 4));
+        (void)fprintf(file, "%g,%g,%g,%g,%g,%g,%g\n", load, length, height, y, y / load, 3 * y / length,
+                      -4 * y / height);
+    }
+}
+
 /* Three classes that overlap a little. */
 static void fruit(FILE *file, int rows, int targets) {
     static const struct {
@@ -148,6 +160,7 @@ static const struct {
     {"sales.csv", sales, 180, 1, NULL},       {"air.csv", air, 480, 1, NULL},
     {"images.idx", images, IMAGES, 0, NULL},  {"labels.idx", images, IMAGES, 1, NULL},
     {"xor.data", NULL, 0, 0, xor_data},       {"xor.net", NULL, 0, 0, xor_net},
+    {"beam.csv", beam, 20, 1, NULL},
 };
 
 int main(void) {

@@ -113,12 +113,15 @@ typedef enum nnt_loss {
 
 #define NNT_MAX_RESIDUALS 16
 
+/* Is given a row, as nnt_data_row has it, and the net's outputs there. It writes the residuals, and in
+ * jacobian[j * targets + k] the derivative of residual j by output k; both start as zeros. Threads call it at once. */
+typedef void (*nnt_residual_function)(const double *row, const double *outputs, double *residuals, double *jacobian,
+                                      void *user);
+
 /* A loss of your own, which is half the sum of the squared residuals. There is an output and a residual for each
- * target. `residuals` is given a row, as nnt_data_row has it, and the net's outputs there. It writes the residuals, and
- * in jacobian[j * targets + k] the derivative of residual j by output k; both start as zeros. Threads call it at once.
- */
+ * target. */
 typedef struct nnt_custom_loss {
-    void (*residuals)(const double *row, const double *outputs, double *residuals, double *jacobian, void *user);
+    nnt_residual_function residuals;
     void *user;
     int latent; /* 1: the outputs are no estimates of the targets, and so are not scaled as those. They start near 0 */
 } nnt_custom_loss;

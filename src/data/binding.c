@@ -57,6 +57,7 @@ NNTI_FN nnt_status nnti_binding_open(nnti_binding *binding, const nnti_encoding 
     binding->with_targets = with_targets;
     binding->numbers = 1;
     binding->steps = NULL;
+    binding->custom = NULL;
     binding->unscored = NULL;
     binding->columns = NNTI_NEW(size_t, count, err);
     binding->maps = NNTI_NEW(double *, count, err);

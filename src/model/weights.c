@@ -109,6 +109,10 @@ NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t net, size_t la
         memcpy(owner->weights + found->offset, scaled, size * sizeof *scaled);
         nnti_interpreter_set_weights(&owner->interpreter, owner->weights, 0);
         nnti_model_set_quantiles(model, NULL, 0);
+        for (size_t u = 0; u < model->encoding.input_units + model->encoding.output_units; u++)
+            model->encoding.units[u].low = model->encoding.units[u].high = 0;
+        for (size_t i = 0; i < model->info.inputs; i++) model->encoding.schema.columns[i].view.direction = 0;
+        model->encoding.bounded = 0;
         model->sketch.limit = 0; /* the new weights may have been fitted to any rows */
     }
     nnti_free(scaled);

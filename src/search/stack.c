@@ -9,7 +9,7 @@ enum { NNTI_SELECTIONS = 10, NNTI_MOST_STACKED_VALUES = 1 << 18, NNTI_TEMPERATUR
 typedef struct nnti_held_out {
     const nnt_trainer *t;
     nnti_buffer records[NNTI_MOST_STORED_CANDIDATES + NNTI_MOST_REFITS], *filled;
-    size_t width, rows;
+    size_t width, rows, folds;
     size_t fold; /* that is being noted; later the one that a loss leaves out, or NNTI_NONE */
     int softmax;
     nnt_error *err;
@@ -36,7 +36,7 @@ static void nnti_predict_held_out(nnti_held_out *h, const nnti_candidate *c) {
     const nnt_trainer *t = h->t;
     const nnti_selection s = nnti_select_candidate(c, h->err);
     for (size_t i = 0; i < s.count; i++) s.learners[i]->share = 0;
-    const size_t folds = nnti_min(t->folds, s.count / t->bank);
+    const size_t folds = h->folds = nnti_min(t->folds, s.count / t->bank);
     for (size_t f = 0; f < folds && !h->err->status; f++) {
         nnt_model *model = nnti_model_of(t, &s, f, h->err);
         nnti_test test = {nnt_runner_create(model, h->err), &t->samples.bindings[t->samples.bindings[1].data != NULL],
@@ -121,13 +121,13 @@ static double nnti_best_temperature(const nnti_held_out *h, const double *weight
 }
 
 /* Weights that were chosen on a few rows would flatter the score of those rows. So each fold is scored under weights
- * that are chosen without it. */
+ * that are chosen without it, where the others are enough to choose by. */
 static void nnti_cross_stack(nnti_held_out *h, const double *weights, int rivals) {
     const nnt_trainer *t = h->t;
     for (h->fold = 0; h->fold < t->folds; h->fold++) {
         double own[NNTI_COUNT(h->records)];
         memcpy(own, weights, sizeof own);
-        if (rivals && t->folds > 1 && t->folds <= 20 && t->rows < 2000)
+        if (rivals && h->folds > 3 && h->folds <= 20 && t->rows < 2000)
             nnti_select_forward(h, t->train.members ? 1 : NNTI_SELECTIONS, own);
         for (const nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
             for (size_t i = 0; i < c->count; i++)

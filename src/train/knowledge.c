@@ -106,7 +106,7 @@ static void nnti_check_slopes(const nnt_trainer *t, nnt_error *err) {
     if (other) nnti_fail(err, NNT_ERROR_ARGUMENT, "--gradients does not go with %s; leave one out", other);
 }
 
-/* The residuals are divided by their size where the outputs are those of a new net, so that no setting depends on
+/* The residuals are divided by the size of their derivatives by a new net's outputs, so that no setting depends on
  * their units. */
 static void nnti_adopt_custom_loss(nnt_trainer *t, nnt_error *err) {
     nnti_samples *samples = &t->samples;
@@ -133,8 +133,9 @@ static void nnti_adopt_custom_loss(nnt_trainer *t, nnt_error *err) {
     }
     for (size_t i = 0; i < samples->own && !err->status; i++) {
         nnti_custom_residuals(samples->bindings, samples->rows[i], y, r, jacobian);
-        for (size_t k = 0; k < outputs; k++) sums[0] += r[k] * r[k], sums[1]++;
-        for (size_t k = 0; k < outputs * outputs; k++) sums[0] += 0 * jacobian[k];
+        sums[1]++;
+        for (size_t k = 0; k < outputs * outputs; k++)
+            sums[0] += pow(jacobian[k] * units[k % outputs].scale, 2) + 0 * r[k % outputs];
         if (!nnti_is_finite(sums[0]))
             nnti_fail(err, NNT_ERROR_DATA,
                       "the custom loss is not finite in row %zu, at the outputs that training starts from",

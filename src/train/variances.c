@@ -196,6 +196,18 @@ static void nnti_calibrate_output(const nnti_error_records *e, size_t k, double 
     nnti_free(list.bytes);
 }
 
+/* The margin for all rows comes from single members' errors too. Their squares exceed the committee's by the members'
+ * variance (Krogh and Vedelsby), whose median is taken off. No margin is more than halved. */
+static void nnti_narrow_margins(const nnti_error_records *e, size_t k) {
+    const nnti_error_quantiles *q = &e->model->quantiles[k];
+    if (e->t->folds < 3 || !nnti_quantiles_reach(q, 0.9)) return;
+    const double spread = nnti_median_size(e, e->errors + 3 * k + 2, e->count),
+                 scale = nnti_raw_scale(&e->model->encoding.units[e->model->encoding.input_units + k]),
+                 deviation = nnti_quantiles_read(q, 0.9, "", e->err) / NNTI_NINETY / scale;
+    for (size_t i = 0; deviation > 0 && i < q->count; i++)
+        q->pairs[2 * i + 1] *= sqrt(fmax(1 - spread / deviation / deviation, 0.25));
+}
+
 static void nnti_add_growth(nnti_error_records *e) {
     const nnti_encoding *encoding = &e->model->encoding;
     for (const nnti_column *column = encoding->schema.columns;
@@ -283,7 +295,10 @@ NNTI_FN void nnti_learn_uncertainty(const nnt_trainer *t, nnt_model *model, cons
         u->ramps = (nnti_variance_ramp *)(void *)e.ramps.bytes;
         u->ramp_count = e.ramps.size / sizeof *u->ramps;
         nnti_round_uncertainty(u, c);
-        for (size_t k = 0; k < outputs && !err->status; k++) nnti_calibrate_output(&e, k, c);
+        for (size_t k = 0; k < outputs && !err->status; k++) {
+            nnti_calibrate_output(&e, k, c);
+            nnti_narrow_margins(&e, k);
+        }
     }
     for (size_t k = 0; model->uncertainty && k < outputs && !err->status; k++)
         if (!nnti_quantiles_reach(&model->uncertainty->quantiles[k], 0.9)) nnti_uncertainty_free(model);

@@ -21,6 +21,11 @@ intervals_cover_their_level() {
     nntrain predict a.nnt b.csv --interval 0.9
     equal "$(line out 1)" y,y_low,y_high
     between "$(covered b.csv 4)" 0.86 0.94
+    nntrain predict a.nnt b.csv --deviation
+    equal "$(line out 1)" y,y_sd
+    between "$(line out 2 | cut -d, -f2)" 0.5 0.62
+    nntrain eval a.nnt b.csv --report a.html
+    has a.html "Coverage of the intervals"
     nntrain train a.csv --algorithm lm --hidden 0 --validation 0 -o a.nnt
     refused 1 "--calibrate" predict a.nnt b.csv --interval 0.9
     nntrain predict a.nnt b.csv --interval 50% --calibrate c.csv

@@ -93,6 +93,26 @@ onnx_passes_the_checker_and_matches_in_onnx_runtime() {
     run_python check_onnx.py
 }
 
+intervals_match_in_c_and_onnx() {
+    need_modules 'numpy, onnx, onnxruntime' || return
+    enter_cases
+    set -- stack field logs bank cascade
+    for name; do
+        for form in double: float:_f; do
+            stem=${name}_bounds${form#*:}
+            for file in "$stem.h" "$stem.onnx"; do
+                # shellcheck disable=SC2046 # a flag, or none
+                nntrain export "$name.nnt" --interval 0.8 --deviation --name m $([ "$form" = double: ] || echo --float) -o "$file"
+            done
+            compiles cc -std=c99 -I. -DMODEL="\"$stem.h\"" -DREAL="${form%:*}" "$tools/intervals.c" -o intervals -lm
+            ./intervals <"$name.rows" >"$stem.txt"
+        done
+    done
+    succeeds "$python" -B "$tools/check_intervals.py" "$@"
+    refused 1 "the model is a classifier" export stack_of_classes.nnt --interval 0.8 --to c
+    refused 1 "the model has no intervals" export plain.nnt --deviation --to c
+}
+
 json_matches_by_its_own_formula() {
     need_modules numpy || return
     enter_cases
@@ -209,6 +229,7 @@ wrong_exports_are_refused_and_leave_old_files() {
 
 run_tests c_matches_the_library_and_finite_differences c_compiles_without_warnings_as_c_and_cxx \
     floats_need_no_doubles_on_a_cortex_m onnx_passes_the_checker_and_matches_in_onnx_runtime \
-    json_matches_by_its_own_formula fann_nets_match_as_c_onnx_and_json a_c_file_links_to_cxx_and_matches_predict \
+    intervals_match_in_c_and_onnx json_matches_by_its_own_formula \
+    fann_nets_match_as_c_onnx_and_json a_c_file_links_to_cxx_and_matches_predict \
     bytes_and_nnt_are_the_model_file format_and_name_follow_the_file floats_warn_of_a_column_far_from_zero \
     wrong_exports_are_refused_and_leave_old_files

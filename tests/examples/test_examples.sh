@@ -85,6 +85,19 @@ optimise_finds_the_best_can() {
     between "$(number_after wall)" 0.233 0.243
 }
 
+# Random runs would get within 0.5 of the least value, 0.398, about one time in four.
+adaptive_runs_come_near_the_minimum() {
+    build_example adaptive
+    example 0 adaptive
+    between "$(number_after cost)" 0.397 0.9
+}
+
+a_net_inside_a_formula_finds_the_friction_factor() {
+    build_example formula
+    example 0 formula
+    between "$(number_after 'factor is')" 0.0221 0.0226
+}
+
 a_cxx_host_fits_and_throws() {
     build_host host.cpp c++ || return
     check "it fails" ./host >out
@@ -120,4 +133,5 @@ make_leaves_a_current_header_untouched() {
 
 run_tests fit_table_fits_numbers_and_classes classify_reads_the_digits demo_learns_the_curve_and_the_spirals \
     identify_simulates_the_tank adapt_follows_the_ageing_sensor optimise_finds_the_best_can \
+    adaptive_runs_come_near_the_minimum a_net_inside_a_formula_finds_the_friction_factor \
     a_cxx_host_fits_and_throws fortran_fits_the_gas_law python_fits_numpy_arrays make_leaves_a_current_header_untouched

@@ -3,7 +3,8 @@
  * For each it prints its name, "static" or "dynamic", and its path, and writes NAME.rows and NAME.names. The rows start
  * with their count and the numbers of inputs, targets and outputs. Each then has its inputs, its measured targets, its
  * outputs, and its class or else 0. The names are the outputs', the inputs' and the inputs' categories', a NUL after
- * each. Given pairs of a name and a model's path, it takes those models instead. */
+ * each. NAME.intervals has the bounds at 0.8 and the deviations, where a model has those for each row. Given pairs of a
+ * name and a model's path, it takes those models instead. */
 #include "model/model.h" /* no public call gives a model any name whatever, or an activation that cannot be trained */
 
 #include <stdio.h>
@@ -67,12 +68,21 @@ static void put_numbers(FILE *file, const double *numbers, size_t count) {
     for (size_t i = 0; i < count; i++) (void)fprintf(file, "%.17g ", numbers[i]);
 }
 
+static void put_intervals(FILE *file, nnt_runner *runner, const double *in, size_t inputs, size_t outputs) {
+    double ends[3 * WIDEST] = {0};
+    nnt_predict_intervals(runner, 1, in, inputs,
+                          &(nnt_intervals){0.8, outputs, ends, ends + outputs, ends + 2 * outputs}, &err);
+    put_numbers(file, ends, 3 * outputs);
+    (void)fputc('\n', file);
+}
+
 static void write_rows(const nnt_model *model, const char *name) {
     const nnt_model_info *info = nnt_model_describe(model);
     const size_t first = info->classes != 0, inputs = info->inputs + (size_t)info->dated;
     double in[WIDEST] = {0}, measured[WIDEST] = {0}, out[WIDEST] = {0}, least = HUGE_VAL, most = -HUGE_VAL;
     nnt_runner *runner = nnt_runner_create(model, &err);
     FILE *file = fopen(path_of(name, "rows"), "w");
+    FILE *bounds = model->uncertainty && !first ? fopen(path_of(name, "intervals"), "w") : NULL;
     require(file && info->inputs < WIDEST && info->outputs < WIDEST, name);
     (void)fprintf(file, "%d %zu %zu %zu\n", ROWS, inputs, info->targets, info->outputs);
     for (size_t row = 0; row < ROWS; row++) {
@@ -83,12 +93,14 @@ static void write_rows(const nnt_model *model, const char *name) {
         put_numbers(file, measured, info->targets);
         put_numbers(file, out + first, info->outputs);
         (void)fprintf(file, "%.17g\n", first ? out[0] : 0);
+        if (bounds) put_intervals(bounds, runner, in, inputs, info->outputs);
         least = fmin(least, out[first]);
         most = fmax(most, out[first]);
     }
     require(most - least > 1e-3, "outputs that vary");
     require(fclose(file) == 0, name);
     nnt_runner_free(runner);
+    require(!bounds || fclose(bounds) == 0, name);
 }
 
 static void put_names(FILE *file, const char *const *names, size_t count) {
@@ -166,14 +178,15 @@ static void publish_presets(void) {
     static const char *const cases[][2] = {
         {"plain", "inputs=far,small"},
         {"committee", "target=y,z members=3 hidden=4,3"},
-        {"bank", "target=y,z bank=yes members=2"},
-        {"cascade", "inputs=2:5 net=cascade hidden=2,2 bias=no,yes,no output-activation=tanh"},
+        {"bank", "target=y,z bank=yes members=2 validation=0.5"},
+        {"cascade", "inputs=2:5 net=cascade hidden=2,2 bias=no,yes,no output-activation=tanh validation=0.5"},
+        {"monotone", "inputs=far,small increasing=far members=2"},
         {"sparse", "hidden=6 density=0.5 scale=range"},
         {"classes", "target=grade members=2"},
         {"coded", "target=code task=classify bank=yes loss=squared output-activation=linear"},
         {"embedded", "inputs=small,site,colour,far members=2 activation=silu"},
         {"embedded_alone", "inputs=site target=grade net=cascade embedding=2"},
-        {"logs", "inputs=flow,small,colour target=y,z transform=log transform-columns=flow,y members=2"},
+        {"logs", "inputs=flow,small,colour target=y,z transform=log transform-columns=flow,y members=2 validation=0.5"},
         {"narx_of_all",
          "net=narx inputs=site,flow,small input-delays=0,2 activation=silu transform=log transform-columns=flow,y"},
         {"log_series", "net=narx inputs=none target=flow transform=log"},
@@ -194,7 +207,8 @@ static void publish_presets(void) {
 
 /* Stacks with bounds and every kind of feature, and a field of principal components. */
 static void publish_default_fits(void) {
-    static const char *const cases[][2] = {{"stack", "y"}, {"stack_of_classes", "grade"}, {"field", "7:"}};
+    static const char *const cases[][3] = {
+        {"stack", "y", "6:"}, {"stack_of_classes", "grade", "y,7:"}, {"field", "7:", "y,grade"}};
     static char text[1 << 16];
     char *at = text + sprintf(text, "date,a,colour,b,y,grade,f1,f2,f3,f4,f5,f6,f7,f8,f9\n");
     for (int i = 0; i < 336; i++) {
@@ -206,9 +220,10 @@ static void publish_default_fits(void) {
         for (int k = 1; k <= 9; k++) at += sprintf(at, ",%.5f%s", a * k + sin(k) * a * a, k < 9 ? "" : "\n");
     }
     for (size_t i = 0; i < NNTI_COUNT(cases); i++) {
-        nnt_options *options = nnt_options_create(
-            "inputs=a,colour,b missing=-9 effort=quick epochs=15 validation=0.3 activation=silu", &err);
+        nnt_options *options =
+            nnt_options_create("missing=-9 effort=quick epochs=15 validation=0.3 activation=silu", &err);
         nnt_options_set(options, "target", cases[i][1], &err);
+        nnt_options_set(options, "ignore", cases[i][2], &err);
         nnt_data *data = nnt_data_load_memory(text, strlen(text), nnt_options_for_load(options), &err);
         nnt_model *model = nnt_fit(data, NULL, nnt_options_for_train(options), &err);
         require(model && (i == 2 ? strstr(model->report.choices, "components") != NULL : model->info.dated),

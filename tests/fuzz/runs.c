@@ -20,7 +20,8 @@ static const char *const settings[RUNS] = {
     "inputs=a,b target=w task=regress algorithm=adam hidden=2 bins=3 relevance=yes weight-decay=1 transform=sqrt",
     "inputs=a target=y each=part algorithm=lm hidden=1",
     "inputs=a,b target=y algorithm=lm decay=auto batch=16 hidden=1 validation=0 loss=squared",
-    "skip=1 header=no inputs=2:3 target=7 algorithm=adam hidden=0 loss=huber"};
+    "skip=1 header=no inputs=2:3 target=7 algorithm=adam hidden=0 loss=huber",
+    "inputs=a,b target=y algorithm=lm hidden=1 increasing=a gradients=code,w validation=0.5"};
 
 const char *run_table(void) {
     static const char *const colours[] = {"red", "green", "blue"};

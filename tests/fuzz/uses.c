@@ -131,6 +131,9 @@ static void run_model(const nnt_model *model, nnt_runner *runner) {
     went_well(&err);
     nnt_margins(runner, 0.5, targets, info->targets, &err);
     went_well(&err);
+    nnt_predict_intervals(runner, ROWS, inputs, info->inputs,
+                          &(nnt_intervals){0.5, info->outputs, outputs, outputs, outputs}, &err);
+    went_well(&err);
     nnt_jacobian(runner, 1, inputs, info->inputs, NULL, 0, jacobian, slopes, &err);
     went_well(&err);
     for (size_t i = 0; i < ROWS * info->targets; i++) targets[i] = (double)(i % 2);

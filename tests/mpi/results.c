@@ -228,6 +228,20 @@ static void a_search_over_shards_chooses_as_one_process_does(void) {
     nnt_data_free(all);
 }
 
+static void known_slopes_signs_and_quantiles_hold_over_shards(void) {
+    static const char *const sloped[] = {"algorithm=lm hidden=2 epochs=3 spread=rows",
+                                         "algorithm=ekf hidden=2 epochs=2 spread=rows",
+                                         "algorithm=adam hidden=2 epochs=2 spread=rows"};
+    static const char *const plain[] = {"algorithm=lm hidden=2 epochs=3 increasing=2 spread=rows",
+                                        "algorithm=batch hidden=2 epochs=3 loss=quantile decreasing=1 spread=rows"};
+    nnt_error err = {0};
+    nnt_data *all = surface_data(200, 4, &err);
+    check_holdings(all, 1, plain, NNTI_COUNT(plain));
+    nnt_data_set_gradients(all, 1, 1, &err);
+    check_holdings(all, 1, sloped, NNTI_COUNT(sloped));
+    nnt_data_free(all);
+}
+
 static void stepping_and_taking_models_change_nothing(void) {
     static const char *const settings[] = {
         "algorithm=batch hidden=3 epochs=7", "algorithm=adam hidden=3 epochs=4 validation=0",
@@ -297,6 +311,7 @@ void test_results(void) {
     RUN(nets_that_train_apart_give_the_serial_bits);
     RUN(ranks_share_the_models_for_each_value);
     RUN(a_search_over_shards_chooses_as_one_process_does);
+    RUN(known_slopes_signs_and_quantiles_hold_over_shards);
     RUN(stepping_and_taking_models_change_nothing);
     RUN(two_halves_of_the_world_train_two_models);
     RUN(threads_and_unlike_processors_leave_the_ranks_alike);

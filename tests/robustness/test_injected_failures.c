@@ -44,11 +44,12 @@ static nnt_data *mixed_data(const char *settings) {
     return load_text(bytes, settings);
 }
 
-enum { NUMBERS, CLASSES, PLANT, SERIES };
+enum { NUMBERS, CLASSES, PLANT, SERIES, SLOPES };
 
 static nnt_data *data_of(int kind) {
     if (kind == PLANT) return plant_data(24, 0.1, NULL);
     return mixed_data(kind == NUMBERS   ? "inputs=x,colour target=y,z weight=w"
+                      : kind == SLOPES  ? "inputs=x,colour target=y gradients=z"
                       : kind == CLASSES ? "inputs=x,colour target=kind"
                                         : "inputs=none target=y");
 }
@@ -59,7 +60,7 @@ typedef struct recipe {
 } recipe;
 
 static const recipe recipes[] = {
-    {NUMBERS, "algorithm=lm hidden=2 epochs=2 validation=0.3 loss=huber"},
+    {NUMBERS, "algorithm=lm hidden=2 epochs=2 validation=0.7 loss=huber"},
     {CLASSES, "algorithm=adam hidden=2 epochs=2 bank=yes validation=0.3"},
     {PLANT, "algorithm=lm net=narx hidden=2 output-delays=1:2 input-delays=0:1 epochs=3 validation=0.4"},
     {SERIES, "algorithm=ekf net=jordan hidden=2 epochs=2 validation=0.4"},
@@ -68,6 +69,8 @@ static const recipe recipes[] = {
     {NUMBERS, "algorithm=lm hidden=1 epochs=2 decay=auto density=0.7"},
     {NUMBERS, "algorithm=lm hidden=1 epochs=2 batch=6 net=cascade"},
     {NUMBERS, "algorithm=ekf hidden=2 epochs=2 streams=2"},
+    {NUMBERS, "algorithm=lm hidden=1 epochs=2 increasing=x loss=quantile"},
+    {SLOPES, "algorithm=lm hidden=1 epochs=2"},
     {NUMBERS, "algorithm=sgd hidden=2 epochs=2 batch=1"},
     {NUMBERS, "algorithm=batch hidden=2 epochs=2"},
     {CLASSES, "algorithm=rprop hidden=2 epochs=2 members=2 split=rotate threads=2"},
@@ -280,6 +283,8 @@ static uint64_t examining(const void *context, nnt_error *err) {
     else nnt_predict(model, 1, (const double[]){0.5, 1}, 2, values, info->targets, err);
     sum = take_values(sum);
     nnt_margins(runner, 0.5, values, info->targets, err);
+    sum = take_values(sum);
+    nnt_predict_intervals_data(runner, s->data, &(nnt_intervals){0.5, info->outputs, NULL, values, NULL}, err);
     sum = take_values(sum);
     if (info->inputs) nnt_jacobian_data(runner, s->data, values, info->outputs * info->inputs, err);
     sum = take_values(sum);

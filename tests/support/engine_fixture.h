@@ -113,7 +113,7 @@ static inline void rig_open(rig *r, rig_plan plan) {
     nnt_net_options *net = nnt_options_for_net(options);
     const nnt_loss loss = nnt_options_for_train(options)->loss;
     const nnti_objective objective = {
-        &r->net, 0, loss ? loss : NNT_LOSS_SQUARED, 0.25, plan.second_order ? plan.rows : 0, NULL, 0, 0, 0, NULL};
+        &r->net, 0, loss ? loss : NNT_LOSS_SQUARED, 0.25, plan.second_order ? plan.rows : 0, NULL, 0, 0, 0, NULL, 0.3};
     r->objective = objective;
     if (!net->activation) net->activation = NNT_ACTIVATION_TANH;
     if (!net->output_activation) net->output_activation = NNT_ACTIVATION_LINEAR;
@@ -165,8 +165,10 @@ static inline double rig_loss(const rig *r, nnti_rows rows) {
     for (size_t i = 0; i < nnti_span_count(rows.span); i++) {
         const size_t place = nnti_span_at(rows.span, i), p = rows.list ? rows.list[place] : place;
         plain_forward(&r->net, r->w, r->x + p * r->plan.inputs, sums);
-        total += r->row_weights[p] * plain_loss(r->objective.loss, nnti_last_op(&r->net)->activation,
-                                                r->objective.huber, r->plan.outputs, sums, r->t + p * r->plan.outputs);
+        total += r->row_weights[p] *
+                 plain_loss(r->objective.loss, nnti_last_op(&r->net)->activation,
+                            r->objective.loss == NNT_LOSS_QUANTILE ? r->objective.quantile : r->objective.huber,
+                            r->plan.outputs, sums, r->t + p * r->plan.outputs);
     }
     return total;
 }

@@ -48,7 +48,7 @@ static inline double plain_activation(nnt_activation f, double x) {
     }
 }
 
-/* One pattern's loss, from the output layer's sums. A NaN target is missing. */
+/* One pattern's loss, from the output layer's sums. A NaN target is missing. A quantile's level comes as `huber`. */
 static inline double plain_loss(nnt_loss loss, nnt_activation f, double huber, size_t outputs, const double *sums,
                                 const double *targets) {
     double total = 0, top = sums[0], exponentials = 0;
@@ -60,6 +60,9 @@ static inline double plain_loss(nnt_loss loss, nnt_activation f, double huber, s
         if (f == NNT_ACTIVATION_SOFTMAX) total += t * (log(exponentials) + top - sums[k]);
         else if (loss == NNT_LOSS_CROSS_ENTROPY)
             total += t * plain_softplus(-sums[k]) + (1 - t) * plain_softplus(sums[k]);
+        else if (loss == NNT_LOSS_QUANTILE)
+            total +=
+                2 * (plain_activation(f, sums[k]) < t ? huber : 1 - huber) * (e > 0.002 ? e - 0.001 : e * e / 0.004);
         else total += loss == NNT_LOSS_HUBER && e > huber ? huber * (e - huber / 2) : e * e / 2;
     }
     return total;

@@ -117,19 +117,49 @@ static void a_net_has_gates(void) {
     nnt_data_free(data);
 }
 
+static void twice(const double *row, const double *outputs, double *residuals, double *jacobian, void *user) {
+    *jacobian = *(const double *)user;
+    *residuals = *jacobian * *outputs - row[2];
+}
+
+static void training_takes_what_the_user_knows(void) {
+    double x[20][2], y[20], gain = 2, out = 0;
+    for (size_t r = 0; r < 20; r++) x[r][0] = (double)r, y[r] = (x[r][1] = 3) * x[r][0];
+    nnt_data *data = nnt_data_create(20, x[0], 2, y, 1, NULL, NNT_TASK_REGRESS, &err);
+    const nnt_net_options net = {.hidden = {NNT_OFF}};
+    const nnt_custom_loss loss = {.residuals = twice, .user = &gain, .latent = 1};
+    const nnt_train_options custom = {.algorithm = NNT_ALGORITHM_LM, .custom_loss = loss},
+                            median = {.algorithm = NNT_ALGORITHM_LM,
+                                      .loss = NNT_LOSS_QUANTILE,
+                                      .quantile = 0.5,
+                                      .increasing = "1",
+                                      .decreasing = "2"};
+    nnt_model *inside = nnt_fit(data, &net, &custom, &err), *rising = nnt_fit(data, &net, &median, &err);
+    nnt_predict(inside, 1, x[10], 2, &out, 1, &err);
+    nnt_data_set_gradients(data, 1, 1, &err);
+    REQUIRE_OK();
+    CHECK(fabs(out - 15) < 0.1 && nnt_model_input(rising, 0)->direction == 1 && NNT_MAX_RESIDUALS >= 16);
+    CHECK(nnt_data_column(data, 1)->role == NNT_ROLE_GRADIENT);
+    nnt_model_free(inside);
+    nnt_model_free(rising);
+    nnt_data_free(data);
+}
+
 static void each_value_has_a_model(void) {
-    double x[40][2], y[40], margins[40];
+    double x[40][2], y[40], low[40], high[40];
     for (size_t r = 0; r < 40; r++) x[r][0] = (double)(r % 2), x[r][1] = (double)r, y[r] = x[r][0] * sin(x[r][1]);
     nnt_data *data = nnt_data_create(40, x[0], 2, y, 1, NULL, NNT_TASK_REGRESS, &err);
     nnt_data_set_each(data, 0, &err);
     const nnt_train_options train = {.algorithm = NNT_ALGORITHM_LM, .epochs = 1, .validation = 0.4, .tf32 = 0};
     nnt_model *model = nnt_fit(data, NULL, &train, &err);
     nnt_runner *runner = nnt_runner_create(model, &err);
-    nnt_margins_data(runner, data, 0.5, margins, 1, &err);
+    const nnt_intervals intervals = {.level = 0.5, .width = 1, .low = low, .high = high, .deviation = NULL};
+    nnt_predict_intervals_data(runner, data, &intervals, &err);
+    nnt_predict_intervals(runner, 1, x[0], 2, &intervals, &err);
     REQUIRE_OK();
     const nnt_submodel *second = nnt_model_submodel(model, 1);
     CHECK(nnt_model_describe(model)->each && same_text(second->value, "1") && second->rows == 20 && second->model);
-    CHECK(!nnt_model_submodel(model, 2)->value && !nnt_model_submodel(model, 3) && margins[1] > margins[0]);
+    CHECK(!nnt_model_submodel(model, 2)->value && !nnt_model_submodel(model, 3) && high[1] - low[1] > high[0] - low[0]);
     nnt_options *options = nnt_options_create("each=sensor tf32=yes", &err);
     CHECK(options && same_text(nnt_options_for_load(options)->each, "sensor") &&
           nnt_options_for_train(options)->tf32 == 1);
@@ -175,5 +205,6 @@ int main(void) {
     RUN(a_net_has_gates);
     RUN(the_default_fit_has_its_options);
     RUN(each_value_has_a_model);
+    RUN(training_takes_what_the_user_knows);
     return compat_finish();
 }

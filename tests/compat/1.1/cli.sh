@@ -61,4 +61,16 @@ the_default_fit_has_its_options() {
         input_units.7.low:number input_units.7.high:number
 }
 
-run_tests the_default_fit_has_its_options values_have_their_own_models groups_are_named series_have_a_step_and_rivals columns_have_transforms nets_have_gates
+training_takes_what_the_user_knows() {
+    LC_ALL=C awk 'BEGIN { print "a,b,y,dy/da,dy/db"; for (r = 0; r < 80; r++) print r "," r % 7 "," 2 * r - r % 7 + sin(r) ",2,-1" }' >known.csv
+    nntrain train known.csv --gradients 4:5 --increasing a --decreasing b --algorithm lm --epochs 3 -o known.nnt
+    nntrain train known.csv --ignore 4:5 --loss quantile --quantile 0.9 --algorithm lm --epochs 3
+    nntrain predict known.nnt known.csv --deviation
+    equal "$(line out 1)" y,y_sd
+    nntrain export known.nnt --interval 0.9 --deviation -o known.h
+    has known.h known_interval
+    has known.h known_deviation
+}
+
+run_tests training_takes_what_the_user_knows \
+    the_default_fit_has_its_options values_have_their_own_models groups_are_named series_have_a_step_and_rivals columns_have_transforms nets_have_gates

@@ -51,14 +51,14 @@ static void a_submodel_is_the_fit_of_its_rows_alone(void) {
 }
 
 static void scores_and_intervals_hold_for_every_scale(void) {
-    static double margins[MOST], predictions[MOST];
+    static double lows[MOST], highs[MOST], predictions[MOST];
     nnt_error err = {0};
     nnt_data *data = sensors(42, 60, 0.02), *fresh = sensors(42, 90, 0.02);
     nnt_model *model = fit(data, "", &err);
     nnt_runner *runner = nnt_runner_create(model, &err);
     nnt_score *score = nnt_evaluate(runner, fresh, &err);
     nnt_predict_data(runner, fresh, predictions, 1, &err);
-    nnt_margins_data(runner, fresh, 0.9, margins, 1, &err);
+    nnt_predict_intervals_data(runner, fresh, &(nnt_intervals){0.9, 1, lows, highs, NULL}, &err);
     REQUIRE(CHECK_OK(&err));
     CHECK_NEAR(report_of(model)->validation->all.rmse / score->all.rmse, 1, 0.2);
     CHECK_TEXT(report_of(model)->search, "for 42 values");
@@ -66,13 +66,13 @@ static void scores_and_intervals_hold_for_every_scale(void) {
         double covered = 0, squares = 0;
         for (size_t r = scale; r < (size_t)42 * 90; r += 7) {
             const double error = predictions[r] - nnt_data_row(fresh, r)[2];
-            covered += fabs(error) <= margins[r];
+            covered += lows[r] <= nnt_data_row(fresh, r)[2] && nnt_data_row(fresh, r)[2] <= highs[r];
             squares += pow(error / pow(10, (double)scale), 2);
         }
         CHECK_NEAR(covered / 540, 0.9, 0.07);
         CHECK(sqrt(squares / 540) < 1.2 * 0.02 * sqrt(2.0 / 3));
     }
-    CHECK(nnt_margins_data(runner, fresh, 0.999, margins, 1, &err) == NNT_OK);
+    CHECK(nnt_predict_intervals_data(runner, fresh, &(nnt_intervals){0.999, 1, lows, highs, NULL}, &err) == NNT_OK);
     nnt_score_free(score);
     nnt_runner_free(runner);
     nnt_model_free(model);
