@@ -27097,7 +27097,7 @@ static size_t nnti_gather_measurements(const nnti_kalman *k, size_t count, nnt_g
     return count;
 }
 
-static void nnti_filter_update(const nnti_cpu_state *state, size_t count, nnt_error *err) {
+static void nnti_cpu_filter_update(const nnti_cpu_state *state, size_t count, nnt_error *err) {
     nnti_streams *s = state->streams;
     if (state->objective.group) count = nnti_gather_measurements(&s->kalman, count, state->objective.group, err);
     nnti_kalman_update(&s->kalman, count, s->w, state->pool);
@@ -27120,7 +27120,7 @@ static void nnti_filter_slope(const nnti_cpu_state *state, nnti_rows rows, size_
         nnti_add_slope_loss(state, j, residual, loss);
         s->kalman.e[count++] = -residual;
     }
-    nnti_filter_update(state, count, err);
+    nnti_cpu_filter_update(state, count, err);
 }
 
 static void nnti_filter_step(const nnti_cpu_state *state, size_t streams, nnti_loss *loss, nnt_error *err) {
@@ -27134,7 +27134,7 @@ static void nnti_filter_step(const nnti_cpu_state *state, size_t streams, nnti_l
     const double work =
         (double)job.count * (double)state->objective.window * (4 * (double)state->net->weight_count + 5000);
     nnti_pool_run(state->pool, nnti_min(job.count, nnti_cpu_parts(state->pool, work)), nnti_jacobians_part, &job);
-    nnti_filter_update(state, job.count, err);
+    nnti_cpu_filter_update(state, job.count, err);
 }
 
 NNTI_FN nnti_loss nnti_cpu_filter(nnti_state *base, nnti_rows rows, size_t offset, const double q[2], long *resets,

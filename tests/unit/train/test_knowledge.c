@@ -8,8 +8,12 @@
 enum { LONGEST = 1000 };
 static double xs[4 * LONGEST], ys[2 * LONGEST];
 static char text[400];
-static const char *const algorithms[] = {"lm",    "ekf epochs=60",           "adam epochs=1000 rate=0.02",
-                                         "rprop", "sgd batch=1 epochs=1000", "batch epochs=10000"};
+static const char *const algorithms[] = {"lm",
+                                         "ekf epochs=60",
+                                         "adam epochs=1000 rate=0.02",
+                                         "rprop",
+                                         "sgd batch=1 epochs=1000 momentum=0.9",
+                                         "batch epochs=10000 momentum=0.9"};
 
 static double wave(const double *x) { return exp(sin(x[0] / 5) + 50 * x[1]); }
 
