@@ -140,6 +140,9 @@ static void training_takes_what_the_user_knows(void) {
     REQUIRE_OK();
     CHECK(fabs(out - 15) < 0.1 && nnt_model_input(rising, 0)->direction == 1 && NNT_MAX_RESIDUALS >= 16);
     CHECK(nnt_data_column(data, 1)->role == NNT_ROLE_GRADIENT);
+    nnt_options *options = nnt_options_create("gradients=3 increasing=1 decreasing=2 loss=quantile quantile=0.9", &err);
+    CHECK(options && same_text(nnt_options_for_load(options)->gradients, "3"));
+    nnt_options_free(options);
     nnt_model_free(inside);
     nnt_model_free(rising);
     nnt_data_free(data);
