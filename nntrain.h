@@ -633,6 +633,7 @@ typedef struct nnt_report {
     long restores;                          /* how often the ranks' weights had come to differ, and all took rank 0's */
     const char *warnings; /* where the scores may not hold for new rows, a line for each cause; mostly "" */
     const char *choices;  /* what the default fit chose and found, in plain words, a line for each; else "" */
+    int custom_loss;      /* 1 where it was trained under one, whose residuals are then the scores' errors */
 } nnt_report;
 
 typedef struct nnt_model_info {
@@ -3217,7 +3218,7 @@ NNTI_PIECE void NNTI_K(symmetric_rows)(const size_t count, const size_t rows, co
         }
         NNTI_UNROLL
         for (size_t e = 0; e < 8; e++)
-            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, NNTI_LANES < 8 ? NNTI_LANES : 8));
+            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, NNTI_LANES <= 4 ? NNTI_LANES : 8));
         NNTI_UNROLL
         for (size_t e = 0; e < 8; e++) x_down[e / rows * ld + i + e % rows] += folded[e * spacing];
     }
@@ -4438,7 +4439,7 @@ NNTI_PIECE void NNTI_K(symmetric_rows)(const size_t count, const size_t rows, co
         }
         NNTI_UNROLL
         for (size_t e = 0; e < 8; e++)
-            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, NNTI_LANES < 8 ? NNTI_LANES : 8));
+            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, NNTI_LANES <= 4 ? NNTI_LANES : 8));
         NNTI_UNROLL
         for (size_t e = 0; e < 8; e++) x_down[e / rows * ld + i + e % rows] += folded[e * spacing];
     }
@@ -5691,7 +5692,7 @@ NNTI_PIECE void NNTI_K(symmetric_rows)(const size_t count, const size_t rows, co
         }
         NNTI_UNROLL
         for (size_t e = 0; e < 8; e++)
-            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, NNTI_LANES < 8 ? NNTI_LANES : 8));
+            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, NNTI_LANES <= 4 ? NNTI_LANES : 8));
         NNTI_UNROLL
         for (size_t e = 0; e < 8; e++) x_down[e / rows * ld + i + e % rows] += folded[e * spacing];
     }
@@ -6877,7 +6878,7 @@ NNTI_PIECE void NNTI_K(symmetric_rows)(const size_t count, const size_t rows, co
         }
         NNTI_UNROLL
         for (size_t e = 0; e < 8; e++)
-            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, NNTI_LANES < 8 ? NNTI_LANES : 8));
+            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, NNTI_LANES <= 4 ? NNTI_LANES : 8));
         NNTI_UNROLL
         for (size_t e = 0; e < 8; e++) x_down[e / rows * ld + i + e % rows] += folded[e * spacing];
     }
@@ -12380,11 +12381,11 @@ static void nnti_check_target(const nnt_data *data, size_t c, const nnt_column *
         size_t at = 0;
         while (at < count && met[at] != x) at++;
         if (at < count)
-            nnti_fail(
-                err, NNT_ERROR_DATA,
-                "%.17g recurs in the target, %s, whose other values lie from %g to %g; give --missing %.17g if it "
-                "means that there is no value, or --not-missing %.17g if it is one",
-                x, nnti_column_label(data, c).text, low, high, x, x);
+            nnti_fail(err, NNT_ERROR_DATA,
+                      "%.17g recurs in the %s, %s, whose other values lie from %g to %g; give --missing %.17g if it "
+                      "means that there is no value, or --not-missing %.17g if it is one",
+                      x, data->columns[c].view.role == NNT_ROLE_TARGET ? "target" : "gradients",
+                      nnti_column_label(data, c).text, low, high, x, x);
         else if (count < NNTI_COUNT(met)) met[count++] = x;
     }
 }
@@ -12397,6 +12398,8 @@ NNTI_FN void nnti_check_markers(const nnt_data *data, const nnti_schema *model, 
             model && k < model->target_count ? &model->columns[model->input_count + k].view : NULL;
         nnti_check_target(data, data->targets[k], known && nnti_has_figures(known) ? known : NULL, err);
     }
+    for (size_t c = 0; c < data->info.columns; c++)
+        if (data->columns[c].view.role == NNT_ROLE_GRADIENT) nnti_check_target(data, c, NULL, err);
 }
 /* Building a sketch of training rows, and looking rows up in it. */
 
@@ -13885,9 +13888,12 @@ static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_erro
         }
         if (tests->binding->data->group) nnti_join_scores(tests->binding->data->group, &s, err);
         for (size_t k = 0; k < targets; k++)
-            if (!nnti_has_figures(nnt_model_target(model, k)))
+            if (tests->binding->custom || !nnti_has_figures(nnt_model_target(model, k)))
                 s.sums[k].baseline_squares = s.sums[k].baseline_sizes = nnti_nan();
+
         nnti_score_errors(score, s.sums);
+        for (size_t k = 0; tests->binding->custom && k < targets; k++)
+            score->all.r2 = nnti_score_targets(score)[k].r2 = nnti_nan();
         if (classes == 2) score->auc = nnti_area_under_roc(&s, tests->binding->data->group, err);
         score->accuracy = classes && s.weight > 0 ? score->accuracy / s.weight : nnti_nan();
         score->baseline_accuracy = classes && s.weight > 0 ? score->baseline_accuracy / s.weight : nnti_nan();
@@ -14156,7 +14162,11 @@ NNTI_FN int nnti_take_variance_parts(nnt_runner *runner, const nnti_test *test, 
     parts->sums = parts->spreads + outputs;
     parts->features = parts->sums + outputs + 2;
     for (size_t u = 0; u < model->info.encoded_inputs; u++) tape[u] = (double)runner->values[u];
-    for (size_t i = 0; i < model->info.inputs; i++) parts->means[outputs + i] = nnti_is_nan(runner->raw[i]);
+    for (size_t i = 0; i < model->info.inputs; i++) {
+        const nnt_column *column = nnt_model_input(model, i);
+        parts->means[outputs + i] = column->category_count ? nnti_category_of(column, runner->raw[i]) == NNTI_NONE
+                                                           : nnti_is_nan(runner->raw[i]);
+    }
     tape[sources - 1] = !nnti_is_finite(runner->day);
     nnti_take_members(model, runner->values, parts);
     parts->sums[outputs] = 1;
@@ -16619,6 +16629,13 @@ NNTI_FN void nnti_quantiles_build(nnti_error_quantiles *quantiles, nnti_buffer *
     nnti_free(residuals);
 }
 
+/* Drops every other pair below the largest, until no more than `most` are left. */
+static void nnti_thin_quantiles(nnti_error_quantiles *q, size_t most) {
+    for (; q->pairs && q->count > most; q->count -= q->count / 2)
+        for (size_t from = 1 - q->count % 2, to = 0; from < q->count; from += 2, to++)
+            memmove(q->pairs + 2 * to, q->pairs + 2 * from, 2 * sizeof *q->pairs);
+}
+
 NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err) {
     const size_t targets = model->info.targets;
     nnt_group *group = err->status ? NULL : tests->binding->data->group;
@@ -16634,8 +16651,10 @@ NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t cou
     }
     const nnti_uncertainty *u =
         model->info.classes && !model->info.longest_delay ? nnti_uncertainty_add(model, err) : NULL;
-    for (size_t k = 0; u && m.lists && k < model->info.classes; k++)
+    for (size_t k = 0; u && m.lists && k < model->info.classes; k++) {
         nnti_quantiles_build(&u->quantiles[k], &m.lists[1 + k], group, err);
+        nnti_thin_quantiles(&u->quantiles[k], nnti_max(model->info.weights / 4 / model->info.classes, 12));
+    }
     for (size_t k = 0; m.lists && k < targets + model->info.classes; k++) nnti_free(m.lists[k].bytes);
     nnti_free(m.lists);
     m.rows = nnti_group_count(group, m.rows, err);
@@ -16686,6 +16705,9 @@ NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, l
     err = nnti_enter(err, &spare);
     if (!nnti_given(model, "model", err) || !nnti_given(data, "data", err) || !nnti_has_nets(model, "calibration", err))
         return err->status;
+    if (model->report.custom_loss)
+        return nnti_fail(err, NNT_ERROR_UNSUPPORTED,
+                         "the model was trained under a custom loss, so it can have no intervals");
     nnti_binding binding;
     nnti_check_markers(data, &model->encoding.schema, err);
     const size_t rows = nnti_model_bind(model, &binding, data, 1, err);
@@ -16696,6 +16718,8 @@ NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, l
         nnti_fail(err, NNT_ERROR_DATA,
                   "the model was trained on these rows, so its errors there are too small; give new ones");
     if (!err->status) nnti_calibrate(model, &test, 1, err);
+    if (!err->status && !model->info.classes && !nnti_quantiles_reach(model->quantiles, 0.9))
+        nnti_uncertainty_free(model);
     if (!err->status && model->uncertainty && !model->info.classes) nnti_recalibrate(model, &test, err);
     nnti_binding_free(&binding);
     nnt_runner_free(test.runner);
@@ -17698,6 +17722,7 @@ NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_en
         nnti_wire_text(wire, &report->choices);
         nnti_wire_auc(wire, report->train);
         nnti_wire_auc(wire, report->validation);
+        NNTI_SMALL(report->custom_loss, int, 1, "flag");
     } else {
         report->warnings = nnti_copy_string("", wire->err);
     }
@@ -22147,7 +22172,7 @@ static void nnti_bind_column(nnti_reading *reading, size_t column, nnt_role role
     nnt_data *data = reading->data;
     if (data->columns[column].view.role != NNT_ROLE_IGNORED)
         nnti_fail(err, NNT_ERROR_ARGUMENT,
-                  "%s is given two roles; check --inputs, --target, --weight, --sequence and --group",
+                  "%s is given two roles; check --inputs, --target, --weight, --sequence, --group and --gradients",
                   nnti_column_label(data, column).text);
     if (err->status) return;
     nnti_data_give_role(data, column, role);
@@ -23361,6 +23386,10 @@ static const char nnti_c_variances[] =
     "    @_encode(in, values);\n"
     "    for (size_t u = 0; u < @_INPUT_UNITS; u++) sources[u] = values[u];\n"
     "    for (size_t i = 0; i < @_INPUTS; i++) means[@_OUTPUTS + i] = ($)(in[i] != in[i]);\n"
+    "k|    for (size_t i = 0; i < sizeof @_inputs / sizeof *@_inputs; i++)\n"
+    "k|        if (@_inputs[i].categories)\n"
+    "k|            means[@_OUTPUTS + i] = ($)!(in[i] >= 0 && in[i] < ($)@_inputs[i].categories && in[i] == "
+    "floor~(in[i]));\n"
     "    for (const @_net *net = @_nets; net < @_nets + @_NETS; net++) {\n"
     "        const @_op *last = &net->ops[net->last];\n"
     "S|        const $ *y = @_run(net, values, NULL), share = 1;\n"
@@ -24788,7 +24817,12 @@ static void nnti_onnx_ramps(nnti_onnx *o, const nnti_onnx_parts *parts, double *
     nnti_onnx_numbers(o, 'b', numbers + (info->outputs + 4) * count, 0, info->outputs + 2);
     nnti_onnx_let(o, 'i', parts->units);
     nnti_onnx_let(o, 'x', NNTI_PORT_INPUT);
-    nnti_onnx_formula(o, "i t Concat x Narrow IsNaN Narrow Concat g Gather k Sub l Mul 0 1 Clip w b Gemm =u");
+    const nnti_onnx_constant lasts = nnti_onnx_open(o, NNTI_ONNX_FLOAT, 0, info->inputs + (size_t)info->dated);
+    for (size_t i = 0; i < info->inputs + (size_t)info->dated; i++)
+        nnti_onnx_value(o, lasts, (i < info->inputs ? (double)nnt_model_input(o->e->model, i)->category_count : 0) - 1);
+    nnti_onnx_let(o, 'a', nnti_onnx_close(o, lasts));
+    nnti_onnx_formula(o, "x Narrow =x a 0 Less x x Floor 0 Max a Min Where x Equal Not Narrow =x");
+    nnti_onnx_formula(o, "i t Concat x Concat g Gather k Sub l Mul 0 1 Clip w b Gemm =u");
 }
 
 /* Leaves the leverage in l. */
@@ -25550,7 +25584,7 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
     case 'n': return info->classes || e->model->transformed || e->model->encoding.bounded;
     case 'l': return e->level > 0;
     case 'o': return e->deviation;
-    case 'v': return e->level > 0 || e->deviation;
+
     case 'r': return e->model->uncertainty && e->model->uncertainty->order;
     case 't': return e->model->transformed;
     case 'w':
@@ -34294,8 +34328,24 @@ static int nnti_ends_in_input(const char *name, const char *input) {
     return own < length && memcmp(name + length - own, input, own) == 0 && strchr("d_(/ ", name[length - own - 1]);
 }
 
-static void nnti_check_slope_name(const nnti_schema *schema, const char *name, size_t input, nnt_error *err) {
-    const char *own = schema->columns[input].view.name;
+/* Likewise for the target at the start. */
+static int nnti_starts_with_target(const char *name, const char *target) {
+    if (*name++ != 'd') return 0;
+    name += *name == '(' || *name == '_';
+    return strncmp(name, target, strlen(target)) == 0 && strchr("_)/ ", name[strlen(target)]);
+}
+
+static void nnti_check_slope_name(const nnti_schema *schema, const char *name, const nnti_slope *slope,
+                                  nnt_error *err) {
+    const char *own = schema->columns[slope->input].view.name;
+    const nnti_column *targets = schema->columns + schema->input_count;
+    for (size_t k = 0; k < schema->target_count && !nnti_starts_with_target(name, targets[slope->output].view.name);
+         k++)
+        if (nnti_starts_with_target(name, targets[k].view.name))
+            nnti_fail(
+                err, NNT_ERROR_ARGUMENT,
+                "--gradients has '%s' in the place of a derivative of '%s'; list them in the order of the targets",
+                name, targets[slope->output].view.name);
     for (size_t i = 0; i < schema->input_count && !nnti_ends_in_input(name, own); i++)
         if (nnti_ends_in_input(name, schema->columns[i].view.name))
             nnti_fail(
@@ -34328,7 +34378,7 @@ static void nnti_list_slopes(nnt_trainer *t, nnt_error *err) {
             if (data->columns[c].view.role != NNT_ROLE_GRADIENT) continue;
             nnti_slope *slope = &samples->slopes[data->columns[c].gradient];
             slope->columns[set] = c;
-            if (data->named) nnti_check_slope_name(schema, data->columns[c].view.name, slope->input, err);
+            if (data->named) nnti_check_slope_name(schema, data->columns[c].view.name, slope, err);
             if (data->columns[c].view.kind == NNT_KIND_CATEGORY)
                 nnti_fail(err, NNT_ERROR_DATA, "'%s' holds text, so it cannot be one of the --gradients",
                           data->columns[c].view.name);
@@ -34370,21 +34420,30 @@ static void nnti_adopt_custom_loss(nnt_trainer *t, nnt_error *err) {
         sums[2] = {0, 0};
     for (size_t k = 0; k < outputs; k++) other = !other && units[k].transform ? "a transform" : other;
     if (other) nnti_fail(err, NNT_ERROR_ARGUMENT, "a custom loss does not go with %s", other);
+    const nnt_data *own = samples->bindings[0].data, *more = samples->bindings[1].data;
+    for (size_t c = 0; more && c < own->info.columns; c++)
+        if (more->info.columns != own->info.columns ||
+            (more->named && own->named && strcmp(more->columns[c].view.name, own->columns[c].view.name) != 0))
+            nnti_fail(err, NNT_ERROR_DATA,
+                      "a custom loss reads whole rows, so the validation data need the training data's %zu columns, in "
+                      "their order",
+                      own->info.columns);
     if (other || err->status) return;
     samples->bindings[0].custom = samples->bindings[1].custom = &t->train.custom_loss;
     for (size_t k = 0; k < outputs; k++) {
         if (t->train.custom_loss.latent > 0 && !t->train.from) units[k].offset = 0, units[k].scale = 1;
         y[k] = units[k].offset;
     }
-    for (size_t i = 0; i < samples->own && !err->status; i++) {
-        nnti_custom_residuals(samples->bindings, samples->rows[i], y, r, jacobian);
+    for (size_t i = 0; i < samples->count && !err->status; i++) {
+        const nnti_binding *binding = &samples->bindings[i >= samples->own];
+        nnti_custom_residuals(binding, samples->rows[i], y, r, jacobian);
         sums[1]++;
         for (size_t k = 0; k < outputs * outputs; k++)
             sums[0] += pow(jacobian[k] * units[k % outputs].scale, 2) + 0 * r[k % outputs];
         if (!nnti_is_finite(sums[0]))
             nnti_fail(err, NNT_ERROR_DATA,
-                      "the custom loss is not finite in row %zu, at the outputs that training starts from",
-                      nnti_row_number(samples->bindings->data, samples->rows[i]));
+                      "the custom loss is not finite in %srow %zu, at the outputs that training starts from",
+                      i < samples->own ? "" : "validation ", nnti_row_number(binding->data, samples->rows[i]));
     }
     nnti_group_sum(samples->bindings->data->group, sums, 2, err);
     samples->residual_scale = sums[0] > 0 ? ldexp(1, ilogb(sums[0] / sums[1]) / 2) : 1;
@@ -34392,6 +34451,9 @@ static void nnti_adopt_custom_loss(nnt_trainer *t, nnt_error *err) {
 
 NNTI_FN void nnti_adopt_knowledge(nnt_trainer *t, nnt_error *err) {
     if (t->train.custom_loss.residuals) nnti_adopt_custom_loss(t, err);
+    else if (t->train.from && t->train.from->report.custom_loss)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "the model was trained under a custom loss, so going on from it needs that function again");
     if (!t->samples.bindings->data->gradient_count) return;
     nnti_check_slopes(t, err);
     if (!t->has_each && !err->status) nnti_list_slopes(t, err);
@@ -35064,8 +35126,10 @@ static nnt_algorithm nnti_choose_algorithm(const nnt_trainer *t, const nnti_net 
     if (nnti_asks_for_kalman(&train)) return NNT_ALGORITHM_EKF;
     if (nnti_asks_for_descent(&train) || train.batch) return NNT_ALGORITHM_ADAM;
     train.algorithm = NNT_ALGORITHM_LM;
+    const double factoring =
+        nnti_is_monotone(&t->encoding) ? pow((double)net->weight_count, 3) / 3 : 0; /* no dual form */
     if (!train.streams && !train.window && !nnti_has_hidden_state(net) &&
-        30 * nnti_epoch_cost(net, &train, t->bounds[1]) <= allowance)
+        30 * fmax(nnti_epoch_cost(net, &train, t->bounds[1]), factoring) <= allowance)
         return train.algorithm;
     train.algorithm = NNT_ALGORITHM_EKF;
     if ((t->dynamic || train.streams) && train.decay <= 0 && nnti_epoch_cost(net, &train, t->bounds[1]) <= allowance)
@@ -36192,10 +36256,10 @@ static void nnti_tell_stack(const nnt_trainer *t, nnti_buffer *text, nnt_error *
     size_t told = 0;
     for (const nnti_candidate *c = t->candidates; c < end; c++) {
         double weight = 0;
-        const nnti_candidate *first = NULL;
-        for (const nnti_candidate *other = end; other-- > t->candidates;)
-            if (strcmp(nnti_family_of(other), nnti_family_of(c)) == 0) weight += other->weight, first = other;
-        if (first != c || weight <= 0) continue;
+        int first = 1;
+        for (const nnti_candidate *other = t->candidates; other < end; other++)
+            if (strcmp(nnti_family_of(other), nnti_family_of(c)) == 0) weight += other->weight, first &= other >= c;
+        if (!first || weight <= 0) continue;
         if (!told++) NNTI_WARN(text, err, "a prediction comes");
         nnti_buffer_print(text, err, "%s %d%% from %s", told > 1 ? "," : "", (int)(100 * weight + 0.5),
                           nnti_family_of(c));
@@ -36841,7 +36905,9 @@ static void nnti_join_intervals(nnt_model *model, size_t target, nnt_error *err)
     for (size_t k = 0; k < count && !err->status; k++) {
         nnt_model *submodel = nnti_owned_submodel(model, k);
         if (!submodel || submodel->info.calibration_rows >= NNTI_ENOUGH_ERRORS) continue;
-        if (model->info.classes || submodel->info.calibration_rows < 30) nnti_uncertainty_free(submodel);
+        if (model->info.classes || !submodel->quantiles || !nnti_quantiles_reach(&submodel->quantiles[target], 0.9))
+            nnti_uncertainty_free(submodel);
+        const double own = submodel->uncertainty ? nnti_quantiles_read(&submodel->quantiles[target], 0.9, "", err) : 0;
         if (!submodel->quantiles)
             nnti_model_set_quantiles(submodel, NNTI_NEW(nnti_error_quantiles, model->info.targets, err), 0);
         const nnti_error_quantiles *shared = means[k] > 0 ? &relative : plain;
@@ -36852,6 +36918,13 @@ static void nnti_join_intervals(nnt_model *model, size_t target, nnt_error *err)
         nnti_free(submodel->quantiles[target].pairs);
         submodel->quantiles[target].pairs = pairs;
         submodel->quantiles[target].count = shared->count;
+        if (own <= 0 || submodel->info.calibration_rows >= 30) continue;
+
+        /* So few errors give the deviations their shape, and those of all values their size. */
+        const double factor = nnti_quantiles_read(&submodel->quantiles[target], 0.9, "", err) / own;
+        submodel->uncertainty->scales[target] =
+            nnti_clamp(submodel->uncertainty->scales[target] * factor * factor, 1e-30, 1e30);
+        submodel->uncertainty->quantiles[target].count = 0;
     }
     nnti_free(relative.pairs);
     nnti_free(means);
@@ -37445,11 +37518,16 @@ static nnt_score *nnti_score_fold(const nnti_folding *f, size_t k, const nnt_net
     nnt_model *model = nnti_fit_fold(rest, net, train, stopped, err);
     nnt_score *score = NULL;
     nnt_data_free(rest);
-    if (model) {
-        nnt_data *fold = nnt_data_subset(f->data, f->rows + f->bounds[k + 1], f->bounds[k] - f->bounds[k + 1], err);
+    nnt_data *fold =
+        model ? nnt_data_subset(f->data, f->rows + f->bounds[k + 1], f->bounds[k] - f->bounds[k + 1], err) : NULL;
+    if (fold) {
         nnt_runner *runner = nnt_runner_create(model, err);
         nnt_runner_set_feedback(runner, train->warmup, train->one_step < 0 ? NNT_OFF : 0, err);
-        score = nnt_evaluate(runner, fold, err);
+        nnti_binding binding;
+        const nnti_test test = {runner, &binding, NULL, nnti_model_bind(model, &binding, fold, 1, err), 0};
+        binding.custom = train->custom_loss.residuals ? &train->custom_loss : NULL;
+        score = nnti_score_tests(&test, 1, err);
+        nnti_binding_free(&binding);
         nnt_runner_free(runner);
         nnt_data_free(fold);
     }
@@ -37794,10 +37872,13 @@ static void nnti_pilot_fold(const nnt_trainer *t, const nnt_data *sample, size_t
         nnti_binding binding;
         nnti_binding_open(&binding, &own->encoding, sample, 1, 0, &cause);
         const nnti_test test = {nnt_runner_create(model, &cause), &binding, rows + held, n - held, 0};
-        for (size_t first = 0, taken; first < test.count && !cause.status; first += taken)
-            for (size_t r = taken = nnti_runner_take(test.runner, &test, first, &cause); r--; pilot->rows++)
+        for (size_t first = 0, taken; first < test.count && !cause.status; first += taken) {
+            taken = nnti_runner_take(test.runner, &test, first, &cause);
+            pilot->rows += (double)taken;
+            for (size_t r = 0; r < taken; r++)
                 memcpy(pilot->predictions + test.rows[first + r] * width, test.runner->results + r * width,
                        width * sizeof(double));
+        }
         memcpy(pilot->units, own->encoding.units + own->encoding.input_units, width * sizeof(nnti_unit));
         nnt_runner_free(test.runner);
         nnti_binding_free(&binding);
@@ -38056,7 +38137,8 @@ static void nnti_adopt_pilot(nnt_trainer *t, const nnti_pilot *best, nnt_error *
  * and else 0 where it is not positive. */
 static double nnti_span_of_column(const nnt_trainer *t, size_t i, nnt_error *err) {
     double ends[2] = {-DBL_MAX, -DBL_MAX};
-    for (const nnti_binding *b = t->samples.bindings; b < t->samples.bindings + 2 && b->data; b++) {
+    for (const nnti_binding *b = t->samples.bindings; b <= t->samples.bindings + (t->samples.bindings[1].data != NULL);
+         b++) {
         const nnt_column *column = &b->data->columns[b->columns[i]].view;
         if (column->kind == NNT_KIND_NUMBER && column->missing < b->data->info.rows)
             ends[0] = fmax(ends[0], -column->min), ends[1] = fmax(ends[1], column->max);
@@ -38200,6 +38282,7 @@ NNTI_FN void nnti_report_run(const nnt_trainer *t, const nnt_train_options *used
     report->stop_reason = nnti_copy_string(reason, err);
     report->rows = t->rows - t->fillers;
     report->skipped = t->skipped;
+    report->custom_loss = t->train.custom_loss.residuals != NULL;
     model->device = nnti_choice(t->engine->device, 0);
     model->isa = nnti_choice(NNTI_ISAS, (int)t->engine->isa);
     report->threads = t->engine->threads;
@@ -38560,7 +38643,8 @@ static size_t nnti_default_bins(const nnt_trainer *t) {
 
 static int nnti_has_every_target(const nnt_trainer *t, nnt_error *err) {
     size_t missing = 0;
-    for (const nnti_binding *b = t->samples.bindings; b < t->samples.bindings + 2 && b->data; b++)
+    for (const nnti_binding *b = t->samples.bindings; b <= t->samples.bindings + (t->samples.bindings[1].data != NULL);
+         b++)
         for (size_t k = 0; k < t->encoding.schema.target_count; k++)
             missing += b->data->columns[b->columns[t->encoding.schema.input_count + k]].view.missing;
     return !nnti_group_count(t->samples.bindings->data->group, missing, err);

@@ -1,6 +1,8 @@
 /* A model for each of many sensors, against a default fit for each. The default fits take a sample of the sensors. */
 #include "bench.h"
 
+#include <math.h>
+
 enum { ROWS = 100, MOST_INPUTS = 5 };
 
 typedef struct family {

@@ -62,6 +62,7 @@ typedef struct nnt_report {
     long restores;                          /* how often the ranks' weights had come to differ, and all took rank 0's */
     const char *warnings; /* where the scores may not hold for new rows, a line for each cause; mostly "" */
     const char *choices;  /* what the default fit chose and found, in plain words, a line for each; else "" */
+    int custom_loss;      /* 1 where it was trained under one, whose residuals are then the scores' errors */
 } nnt_report;
 
 typedef struct nnt_model_info {

@@ -56,11 +56,11 @@ static void nnti_check_target(const nnt_data *data, size_t c, const nnt_column *
         size_t at = 0;
         while (at < count && met[at] != x) at++;
         if (at < count)
-            nnti_fail(
-                err, NNT_ERROR_DATA,
-                "%.17g recurs in the target, %s, whose other values lie from %g to %g; give --missing %.17g if it "
-                "means that there is no value, or --not-missing %.17g if it is one",
-                x, nnti_column_label(data, c).text, low, high, x, x);
+            nnti_fail(err, NNT_ERROR_DATA,
+                      "%.17g recurs in the %s, %s, whose other values lie from %g to %g; give --missing %.17g if it "
+                      "means that there is no value, or --not-missing %.17g if it is one",
+                      x, data->columns[c].view.role == NNT_ROLE_TARGET ? "target" : "gradients",
+                      nnti_column_label(data, c).text, low, high, x, x);
         else if (count < NNTI_COUNT(met)) met[count++] = x;
     }
 }
@@ -73,4 +73,6 @@ NNTI_FN void nnti_check_markers(const nnt_data *data, const nnti_schema *model, 
             model && k < model->target_count ? &model->columns[model->input_count + k].view : NULL;
         nnti_check_target(data, data->targets[k], known && nnti_has_figures(known) ? known : NULL, err);
     }
+    for (size_t c = 0; c < data->info.columns; c++)
+        if (data->columns[c].view.role == NNT_ROLE_GRADIENT) nnti_check_target(data, c, NULL, err);
 }

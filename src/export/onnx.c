@@ -325,7 +325,12 @@ static void nnti_onnx_ramps(nnti_onnx *o, const nnti_onnx_parts *parts, double *
     nnti_onnx_numbers(o, 'b', numbers + (info->outputs + 4) * count, 0, info->outputs + 2);
     nnti_onnx_let(o, 'i', parts->units);
     nnti_onnx_let(o, 'x', NNTI_PORT_INPUT);
-    nnti_onnx_formula(o, "i t Concat x Narrow IsNaN Narrow Concat g Gather k Sub l Mul 0 1 Clip w b Gemm =u");
+    const nnti_onnx_constant lasts = nnti_onnx_open(o, NNTI_ONNX_FLOAT, 0, info->inputs + (size_t)info->dated);
+    for (size_t i = 0; i < info->inputs + (size_t)info->dated; i++)
+        nnti_onnx_value(o, lasts, (i < info->inputs ? (double)nnt_model_input(o->e->model, i)->category_count : 0) - 1);
+    nnti_onnx_let(o, 'a', nnti_onnx_close(o, lasts));
+    nnti_onnx_formula(o, "x Narrow =x a 0 Less x x Floor 0 Max a Min Where x Equal Not Narrow =x");
+    nnti_onnx_formula(o, "i t Concat x Concat g Gather k Sub l Mul 0 1 Clip w b Gemm =u");
 }
 
 /* Leaves the leverage in l. */

@@ -52,7 +52,7 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
     case 'n': return info->classes || e->model->transformed || e->model->encoding.bounded;
     case 'l': return e->level > 0;
     case 'o': return e->deviation;
-    case 'v': return e->level > 0 || e->deviation;
+
     case 'r': return e->model->uncertainty && e->model->uncertainty->order;
     case 't': return e->model->transformed;
     case 'w':

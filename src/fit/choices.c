@@ -14,10 +14,10 @@ static void nnti_tell_stack(const nnt_trainer *t, nnti_buffer *text, nnt_error *
     size_t told = 0;
     for (const nnti_candidate *c = t->candidates; c < end; c++) {
         double weight = 0;
-        const nnti_candidate *first = NULL;
-        for (const nnti_candidate *other = end; other-- > t->candidates;)
-            if (strcmp(nnti_family_of(other), nnti_family_of(c)) == 0) weight += other->weight, first = other;
-        if (first != c || weight <= 0) continue;
+        int first = 1;
+        for (const nnti_candidate *other = t->candidates; other < end; other++)
+            if (strcmp(nnti_family_of(other), nnti_family_of(c)) == 0) weight += other->weight, first &= other >= c;
+        if (!first || weight <= 0) continue;
         if (!told++) NNTI_WARN(text, err, "a prediction comes");
         nnti_buffer_print(text, err, "%s %d%% from %s", told > 1 ? "," : "", (int)(100 * weight + 0.5),
                           nnti_family_of(c));

@@ -6,6 +6,7 @@
 #ifndef NNTI_EACH_H
 #define NNTI_EACH_H
 
+#include "base/pool.h"
 #include "fit/checkpoint.h"
 
 enum { NNTI_FEWEST_OWN_ROWS = 10 };

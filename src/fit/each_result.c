@@ -156,7 +156,9 @@ static void nnti_join_intervals(nnt_model *model, size_t target, nnt_error *err)
     for (size_t k = 0; k < count && !err->status; k++) {
         nnt_model *submodel = nnti_owned_submodel(model, k);
         if (!submodel || submodel->info.calibration_rows >= NNTI_ENOUGH_ERRORS) continue;
-        if (model->info.classes || submodel->info.calibration_rows < 30) nnti_uncertainty_free(submodel);
+        if (model->info.classes || !submodel->quantiles || !nnti_quantiles_reach(&submodel->quantiles[target], 0.9))
+            nnti_uncertainty_free(submodel);
+        const double own = submodel->uncertainty ? nnti_quantiles_read(&submodel->quantiles[target], 0.9, "", err) : 0;
         if (!submodel->quantiles)
             nnti_model_set_quantiles(submodel, NNTI_NEW(nnti_error_quantiles, model->info.targets, err), 0);
         const nnti_error_quantiles *shared = means[k] > 0 ? &relative : plain;
@@ -167,6 +169,13 @@ static void nnti_join_intervals(nnt_model *model, size_t target, nnt_error *err)
         nnti_free(submodel->quantiles[target].pairs);
         submodel->quantiles[target].pairs = pairs;
         submodel->quantiles[target].count = shared->count;
+        if (own <= 0 || submodel->info.calibration_rows >= 30) continue;
+
+        /* So few errors give the deviations their shape, and those of all values their size. */
+        const double factor = nnti_quantiles_read(&submodel->quantiles[target], 0.9, "", err) / own;
+        submodel->uncertainty->scales[target] =
+            nnti_clamp(submodel->uncertainty->scales[target] * factor * factor, 1e-30, 1e30);
+        submodel->uncertainty->quantiles[target].count = 0;
     }
     nnti_free(relative.pairs);
     nnti_free(means);

@@ -1,6 +1,7 @@
 /* Cross-validation. */
 #include "data/steps.h"
 #include "fit/checkpoint.h"
+#include "model/runner.h"
 #include "options/options.h"
 #include "train/defaults.h"
 
@@ -118,11 +119,16 @@ static nnt_score *nnti_score_fold(const nnti_folding *f, size_t k, const nnt_net
     nnt_model *model = nnti_fit_fold(rest, net, train, stopped, err);
     nnt_score *score = NULL;
     nnt_data_free(rest);
-    if (model) {
-        nnt_data *fold = nnt_data_subset(f->data, f->rows + f->bounds[k + 1], f->bounds[k] - f->bounds[k + 1], err);
+    nnt_data *fold =
+        model ? nnt_data_subset(f->data, f->rows + f->bounds[k + 1], f->bounds[k] - f->bounds[k + 1], err) : NULL;
+    if (fold) {
         nnt_runner *runner = nnt_runner_create(model, err);
         nnt_runner_set_feedback(runner, train->warmup, train->one_step < 0 ? NNT_OFF : 0, err);
-        score = nnt_evaluate(runner, fold, err);
+        nnti_binding binding;
+        const nnti_test test = {runner, &binding, NULL, nnti_model_bind(model, &binding, fold, 1, err), 0};
+        binding.custom = train->custom_loss.residuals ? &train->custom_loss : NULL;
+        score = nnti_score_tests(&test, 1, err);
+        nnti_binding_free(&binding);
         nnt_runner_free(runner);
         nnt_data_free(fold);
     }

@@ -68,10 +68,13 @@ static void nnti_pilot_fold(const nnt_trainer *t, const nnt_data *sample, size_t
         nnti_binding binding;
         nnti_binding_open(&binding, &own->encoding, sample, 1, 0, &cause);
         const nnti_test test = {nnt_runner_create(model, &cause), &binding, rows + held, n - held, 0};
-        for (size_t first = 0, taken; first < test.count && !cause.status; first += taken)
-            for (size_t r = taken = nnti_runner_take(test.runner, &test, first, &cause); r--; pilot->rows++)
+        for (size_t first = 0, taken; first < test.count && !cause.status; first += taken) {
+            taken = nnti_runner_take(test.runner, &test, first, &cause);
+            pilot->rows += (double)taken;
+            for (size_t r = 0; r < taken; r++)
                 memcpy(pilot->predictions + test.rows[first + r] * width, test.runner->results + r * width,
                        width * sizeof(double));
+        }
         memcpy(pilot->units, own->encoding.units + own->encoding.input_units, width * sizeof(nnti_unit));
         nnt_runner_free(test.runner);
         nnti_binding_free(&binding);
@@ -330,7 +333,8 @@ static void nnti_adopt_pilot(nnt_trainer *t, const nnti_pilot *best, nnt_error *
  * and else 0 where it is not positive. */
 static double nnti_span_of_column(const nnt_trainer *t, size_t i, nnt_error *err) {
     double ends[2] = {-DBL_MAX, -DBL_MAX};
-    for (const nnti_binding *b = t->samples.bindings; b < t->samples.bindings + 2 && b->data; b++) {
+    for (const nnti_binding *b = t->samples.bindings; b <= t->samples.bindings + (t->samples.bindings[1].data != NULL);
+         b++) {
         const nnt_column *column = &b->data->columns[b->columns[i]].view;
         if (column->kind == NNT_KIND_NUMBER && column->missing < b->data->info.rows)
             ends[0] = fmax(ends[0], -column->min), ends[1] = fmax(ends[1], column->max);

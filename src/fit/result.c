@@ -87,6 +87,7 @@ NNTI_FN void nnti_report_run(const nnt_trainer *t, const nnt_train_options *used
     report->stop_reason = nnti_copy_string(reason, err);
     report->rows = t->rows - t->fillers;
     report->skipped = t->skipped;
+    report->custom_loss = t->train.custom_loss.residuals != NULL;
     model->device = nnti_choice(t->engine->device, 0);
     model->isa = nnti_choice(NNTI_ISAS, (int)t->engine->isa);
     report->threads = t->engine->threads;

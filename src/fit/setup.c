@@ -180,7 +180,8 @@ static size_t nnti_default_bins(const nnt_trainer *t) {
 
 static int nnti_has_every_target(const nnt_trainer *t, nnt_error *err) {
     size_t missing = 0;
-    for (const nnti_binding *b = t->samples.bindings; b < t->samples.bindings + 2 && b->data; b++)
+    for (const nnti_binding *b = t->samples.bindings; b <= t->samples.bindings + (t->samples.bindings[1].data != NULL);
+         b++)
         for (size_t k = 0; k < t->encoding.schema.target_count; k++)
             missing += b->data->columns[b->columns[t->encoding.schema.input_count + k]].view.missing;
     return !nnti_group_count(t->samples.bindings->data->group, missing, err);

@@ -71,7 +71,7 @@ static void nnti_bind_column(nnti_reading *reading, size_t column, nnt_role role
     nnt_data *data = reading->data;
     if (data->columns[column].view.role != NNT_ROLE_IGNORED)
         nnti_fail(err, NNT_ERROR_ARGUMENT,
-                  "%s is given two roles; check --inputs, --target, --weight, --sequence and --group",
+                  "%s is given two roles; check --inputs, --target, --weight, --sequence, --group and --gradients",
                   nnti_column_label(data, column).text);
     if (err->status) return;
     nnti_data_give_role(data, column, role);

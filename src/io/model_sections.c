@@ -281,6 +281,7 @@ NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_en
         nnti_wire_text(wire, &report->choices);
         nnti_wire_auc(wire, report->train);
         nnti_wire_auc(wire, report->validation);
+        NNTI_SMALL(report->custom_loss, int, 1, "flag");
     } else {
         report->warnings = nnti_copy_string("", wire->err);
     }

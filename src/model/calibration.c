@@ -57,6 +57,13 @@ NNTI_FN void nnti_quantiles_build(nnti_error_quantiles *quantiles, nnti_buffer *
     nnti_free(residuals);
 }
 
+/* Drops every other pair below the largest, until no more than `most` are left. */
+static void nnti_thin_quantiles(nnti_error_quantiles *q, size_t most) {
+    for (; q->pairs && q->count > most; q->count -= q->count / 2)
+        for (size_t from = 1 - q->count % 2, to = 0; from < q->count; from += 2, to++)
+            memmove(q->pairs + 2 * to, q->pairs + 2 * from, 2 * sizeof *q->pairs);
+}
+
 NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err) {
     const size_t targets = model->info.targets;
     nnt_group *group = err->status ? NULL : tests->binding->data->group;
@@ -72,8 +79,10 @@ NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t cou
     }
     const nnti_uncertainty *u =
         model->info.classes && !model->info.longest_delay ? nnti_uncertainty_add(model, err) : NULL;
-    for (size_t k = 0; u && m.lists && k < model->info.classes; k++)
+    for (size_t k = 0; u && m.lists && k < model->info.classes; k++) {
         nnti_quantiles_build(&u->quantiles[k], &m.lists[1 + k], group, err);
+        nnti_thin_quantiles(&u->quantiles[k], nnti_max(model->info.weights / 4 / model->info.classes, 12));
+    }
     for (size_t k = 0; m.lists && k < targets + model->info.classes; k++) nnti_free(m.lists[k].bytes);
     nnti_free(m.lists);
     m.rows = nnti_group_count(group, m.rows, err);
@@ -124,6 +133,9 @@ NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, l
     err = nnti_enter(err, &spare);
     if (!nnti_given(model, "model", err) || !nnti_given(data, "data", err) || !nnti_has_nets(model, "calibration", err))
         return err->status;
+    if (model->report.custom_loss)
+        return nnti_fail(err, NNT_ERROR_UNSUPPORTED,
+                         "the model was trained under a custom loss, so it can have no intervals");
     nnti_binding binding;
     nnti_check_markers(data, &model->encoding.schema, err);
     const size_t rows = nnti_model_bind(model, &binding, data, 1, err);
@@ -134,6 +146,8 @@ NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, l
         nnti_fail(err, NNT_ERROR_DATA,
                   "the model was trained on these rows, so its errors there are too small; give new ones");
     if (!err->status) nnti_calibrate(model, &test, 1, err);
+    if (!err->status && !model->info.classes && !nnti_quantiles_reach(model->quantiles, 0.9))
+        nnti_uncertainty_free(model);
     if (!err->status && model->uncertainty && !model->info.classes) nnti_recalibrate(model, &test, err);
     nnti_binding_free(&binding);
     nnt_runner_free(test.runner);

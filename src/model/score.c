@@ -239,9 +239,12 @@ static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_erro
         }
         if (tests->binding->data->group) nnti_join_scores(tests->binding->data->group, &s, err);
         for (size_t k = 0; k < targets; k++)
-            if (!nnti_has_figures(nnt_model_target(model, k)))
+            if (tests->binding->custom || !nnti_has_figures(nnt_model_target(model, k)))
                 s.sums[k].baseline_squares = s.sums[k].baseline_sizes = nnti_nan();
+
         nnti_score_errors(score, s.sums);
+        for (size_t k = 0; tests->binding->custom && k < targets; k++)
+            score->all.r2 = nnti_score_targets(score)[k].r2 = nnti_nan();
         if (classes == 2) score->auc = nnti_area_under_roc(&s, tests->binding->data->group, err);
         score->accuracy = classes && s.weight > 0 ? score->accuracy / s.weight : nnti_nan();
         score->baseline_accuracy = classes && s.weight > 0 ? score->baseline_accuracy / s.weight : nnti_nan();

@@ -63,7 +63,11 @@ NNTI_FN int nnti_take_variance_parts(nnt_runner *runner, const nnti_test *test, 
     parts->sums = parts->spreads + outputs;
     parts->features = parts->sums + outputs + 2;
     for (size_t u = 0; u < model->info.encoded_inputs; u++) tape[u] = (double)runner->values[u];
-    for (size_t i = 0; i < model->info.inputs; i++) parts->means[outputs + i] = nnti_is_nan(runner->raw[i]);
+    for (size_t i = 0; i < model->info.inputs; i++) {
+        const nnt_column *column = nnt_model_input(model, i);
+        parts->means[outputs + i] = column->category_count ? nnti_category_of(column, runner->raw[i]) == NNTI_NONE
+                                                           : nnti_is_nan(runner->raw[i]);
+    }
     tape[sources - 1] = !nnti_is_finite(runner->day);
     nnti_take_members(model, runner->values, parts);
     parts->sums[outputs] = 1;

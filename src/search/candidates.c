@@ -21,8 +21,10 @@ static nnt_algorithm nnti_choose_algorithm(const nnt_trainer *t, const nnti_net 
     if (nnti_asks_for_kalman(&train)) return NNT_ALGORITHM_EKF;
     if (nnti_asks_for_descent(&train) || train.batch) return NNT_ALGORITHM_ADAM;
     train.algorithm = NNT_ALGORITHM_LM;
+    const double factoring =
+        nnti_is_monotone(&t->encoding) ? pow((double)net->weight_count, 3) / 3 : 0; /* no dual form */
     if (!train.streams && !train.window && !nnti_has_hidden_state(net) &&
-        30 * nnti_epoch_cost(net, &train, t->bounds[1]) <= allowance)
+        30 * fmax(nnti_epoch_cost(net, &train, t->bounds[1]), factoring) <= allowance)
         return train.algorithm;
     train.algorithm = NNT_ALGORITHM_EKF;
     if ((t->dynamic || train.streams) && train.decay <= 0 && nnti_epoch_cost(net, &train, t->bounds[1]) <= allowance)

@@ -49,8 +49,24 @@ static int nnti_ends_in_input(const char *name, const char *input) {
     return own < length && memcmp(name + length - own, input, own) == 0 && strchr("d_(/ ", name[length - own - 1]);
 }
 
-static void nnti_check_slope_name(const nnti_schema *schema, const char *name, size_t input, nnt_error *err) {
-    const char *own = schema->columns[input].view.name;
+/* Likewise for the target at the start. */
+static int nnti_starts_with_target(const char *name, const char *target) {
+    if (*name++ != 'd') return 0;
+    name += *name == '(' || *name == '_';
+    return strncmp(name, target, strlen(target)) == 0 && strchr("_)/ ", name[strlen(target)]);
+}
+
+static void nnti_check_slope_name(const nnti_schema *schema, const char *name, const nnti_slope *slope,
+                                  nnt_error *err) {
+    const char *own = schema->columns[slope->input].view.name;
+    const nnti_column *targets = schema->columns + schema->input_count;
+    for (size_t k = 0; k < schema->target_count && !nnti_starts_with_target(name, targets[slope->output].view.name);
+         k++)
+        if (nnti_starts_with_target(name, targets[k].view.name))
+            nnti_fail(
+                err, NNT_ERROR_ARGUMENT,
+                "--gradients has '%s' in the place of a derivative of '%s'; list them in the order of the targets",
+                name, targets[slope->output].view.name);
     for (size_t i = 0; i < schema->input_count && !nnti_ends_in_input(name, own); i++)
         if (nnti_ends_in_input(name, schema->columns[i].view.name))
             nnti_fail(
@@ -83,7 +99,7 @@ static void nnti_list_slopes(nnt_trainer *t, nnt_error *err) {
             if (data->columns[c].view.role != NNT_ROLE_GRADIENT) continue;
             nnti_slope *slope = &samples->slopes[data->columns[c].gradient];
             slope->columns[set] = c;
-            if (data->named) nnti_check_slope_name(schema, data->columns[c].view.name, slope->input, err);
+            if (data->named) nnti_check_slope_name(schema, data->columns[c].view.name, slope, err);
             if (data->columns[c].view.kind == NNT_KIND_CATEGORY)
                 nnti_fail(err, NNT_ERROR_DATA, "'%s' holds text, so it cannot be one of the --gradients",
                           data->columns[c].view.name);
@@ -125,21 +141,30 @@ static void nnti_adopt_custom_loss(nnt_trainer *t, nnt_error *err) {
         sums[2] = {0, 0};
     for (size_t k = 0; k < outputs; k++) other = !other && units[k].transform ? "a transform" : other;
     if (other) nnti_fail(err, NNT_ERROR_ARGUMENT, "a custom loss does not go with %s", other);
+    const nnt_data *own = samples->bindings[0].data, *more = samples->bindings[1].data;
+    for (size_t c = 0; more && c < own->info.columns; c++)
+        if (more->info.columns != own->info.columns ||
+            (more->named && own->named && strcmp(more->columns[c].view.name, own->columns[c].view.name) != 0))
+            nnti_fail(err, NNT_ERROR_DATA,
+                      "a custom loss reads whole rows, so the validation data need the training data's %zu columns, in "
+                      "their order",
+                      own->info.columns);
     if (other || err->status) return;
     samples->bindings[0].custom = samples->bindings[1].custom = &t->train.custom_loss;
     for (size_t k = 0; k < outputs; k++) {
         if (t->train.custom_loss.latent > 0 && !t->train.from) units[k].offset = 0, units[k].scale = 1;
         y[k] = units[k].offset;
     }
-    for (size_t i = 0; i < samples->own && !err->status; i++) {
-        nnti_custom_residuals(samples->bindings, samples->rows[i], y, r, jacobian);
+    for (size_t i = 0; i < samples->count && !err->status; i++) {
+        const nnti_binding *binding = &samples->bindings[i >= samples->own];
+        nnti_custom_residuals(binding, samples->rows[i], y, r, jacobian);
         sums[1]++;
         for (size_t k = 0; k < outputs * outputs; k++)
             sums[0] += pow(jacobian[k] * units[k % outputs].scale, 2) + 0 * r[k % outputs];
         if (!nnti_is_finite(sums[0]))
             nnti_fail(err, NNT_ERROR_DATA,
-                      "the custom loss is not finite in row %zu, at the outputs that training starts from",
-                      nnti_row_number(samples->bindings->data, samples->rows[i]));
+                      "the custom loss is not finite in %srow %zu, at the outputs that training starts from",
+                      i < samples->own ? "" : "validation ", nnti_row_number(binding->data, samples->rows[i]));
     }
     nnti_group_sum(samples->bindings->data->group, sums, 2, err);
     samples->residual_scale = sums[0] > 0 ? ldexp(1, ilogb(sums[0] / sums[1]) / 2) : 1;
@@ -147,6 +172,9 @@ static void nnti_adopt_custom_loss(nnt_trainer *t, nnt_error *err) {
 
 NNTI_FN void nnti_adopt_knowledge(nnt_trainer *t, nnt_error *err) {
     if (t->train.custom_loss.residuals) nnti_adopt_custom_loss(t, err);
+    else if (t->train.from && t->train.from->report.custom_loss)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "the model was trained under a custom loss, so going on from it needs that function again");
     if (!t->samples.bindings->data->gradient_count) return;
     nnti_check_slopes(t, err);
     if (!t->has_each && !err->status) nnti_list_slopes(t, err);

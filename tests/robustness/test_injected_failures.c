@@ -172,13 +172,13 @@ static uint64_t preparing(const void *context, nnt_error *err) {
 
 static void the_default_fits_choices_survive_any_allocation(void) {
     for (size_t width = 1; width <= 9; width += 8) {
-        double x[30];
+        double x[30], y[30 * 9];
         for (size_t i = 0; i < 30 * width; i++) {
             const size_t row = i / width;
             x[row] = (double)row;
-            values[i] = exp(x[row] / 3) + (double)(i % width) * (100 * x[row]);
+            y[i] = exp(x[row] / 3) + (double)(i % width) * (100 * x[row]);
         }
-        nnt_data *data = nnt_data_create(30, x, 1, values, width, NULL, NNT_TASK_REGRESS, NULL);
+        nnt_data *data = nnt_data_create(30, x, 1, y, width, NULL, NNT_TASK_REGRESS, NULL);
         CHECK_SURVIVES(NO_MEMORY, preparing, data);
         nnt_data_free(data);
     }

@@ -139,7 +139,7 @@ static void training_takes_what_the_user_knows(void) {
     nnt_data_set_gradients(data, 1, 1, &err);
     REQUIRE_OK();
     CHECK(fabs(out - 15) < 0.1 && nnt_model_input(rising, 0)->direction == 1 && NNT_MAX_RESIDUALS >= 16);
-    CHECK(nnt_data_column(data, 1)->role == NNT_ROLE_GRADIENT);
+    CHECK(nnt_data_column(data, 1)->role == NNT_ROLE_GRADIENT && nnt_model_describe(inside)->report->custom_loss);
     nnt_options *options = nnt_options_create("gradients=3 increasing=1 decreasing=2 loss=quantile quantile=0.9", &err);
     CHECK(options && same_text(nnt_options_for_load(options)->gradients, "3"));
     nnt_options_free(options);
@@ -192,7 +192,7 @@ static void the_default_fit_has_its_options(void) {
     REQUIRE_OK();
     const nnt_effort effort = nnt_options_for_train(options)->effort;
     const nnt_class_weight weight = nnt_options_for_train(options)->class_weight;
-    CHECK(effort == NNT_EFFORT_BEST && effort > NNT_EFFORT_NORMAL && NNT_EFFORT_AUTO == 0 &&
+    CHECK(effort == NNT_EFFORT_BEST && NNT_EFFORT_BEST > NNT_EFFORT_NORMAL && NNT_EFFORT_AUTO == 0 &&
           weight == NNT_CLASS_WEIGHT_NONE && NNT_CLASS_WEIGHT_AUTO == 0);
     nnt_options_free(options);
     nnt_model_free(model);

@@ -84,3 +84,4 @@ MEMBER(nnt_train_options, quantile, weight_decay, double, );
 MEMBER(nnt_train_options, increasing, quantile, const char *, );
 MEMBER(nnt_train_options, decreasing, increasing, const char *, );
 MEMBER(nnt_train_options, custom_loss, decreasing, nnt_custom_loss, );
+MEMBER(nnt_report, custom_loss, choices, int, );

@@ -254,7 +254,7 @@ static void tanh_keeps_its_relative_precision_near_zero(void) {
 static void check_loss(const nnti_kernels *kernels, nnt_loss loss, nnt_activation f, int weighted) {
     enum { OUTPUTS = 3, N = 48, LD = 50 };
     static const double units[OUTPUTS] = {7, 7, 7};
-    const nnti_outputs o = {loss, f, 0.5F, OUTPUTS, N, a, c, LD, b, LD, weighted ? d : NULL, units};
+    const nnti_outputs o = {loss, f, 0.5F, OUTPUTS, N, a, c, LD, b, LD, weighted ? d : NULL, units, NULL, NULL};
     double total = 0;
     shuffle_all((size_t)OUTPUTS * LD);
     for (size_t p = 0; p < N; p++) {
@@ -298,7 +298,8 @@ static void losses_and_their_slopes_match_finite_differences(void) {
 static void a_certain_wrong_answer_has_a_finite_loss(void) {
     static const double units[] = {1, 1};
     FOR_EACH_ISA(isa) {
-        const nnti_outputs o = {NNT_LOSS_CROSS_ENTROPY, NNT_ACTIVATION_SOFTMAX, 0, 2, 16, a, c, 16, b, 16, NULL, units};
+        const nnti_outputs o = {
+            NNT_LOSS_CROSS_ENTROPY, NNT_ACTIVATION_SOFTMAX, 0, 2, 16, a, c, 16, b, 16, NULL, units, NULL, NULL};
         nnti_loss sum = {0, 0};
         for (size_t i = 0; i < 32; i++) {
             a[i] = i < 16 ? 1000 : -1000;

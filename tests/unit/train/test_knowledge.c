@@ -150,6 +150,23 @@ static void mixed_residuals(const double *row, const double *outputs, double *re
     memcpy(jacobian, slopes, sizeof slopes);
 }
 
+static void a_custom_loss_stays_with_its_model(void) {
+    nnt_error err = {0};
+    double gain = 1000;
+    for (size_t r = 0; r < 100; r++) ys[2 * r] = ys[2 * r + 1] = gain * (xs[r] = uniform());
+    nnt_data *data = nnt_data_create(100, xs, 1, ys, 2, NULL, NNT_TASK_REGRESS, &err);
+    nnt_train_options train = {.algorithm = NNT_ALGORITHM_LM, .custom_loss = {mixed_residuals, &gain, 1}};
+    nnt_model *model = nnt_fit(data, NULL, &train, &err);
+    nnt_folds *folds = nnt_cross_validate(data, NULL, &train, 2, &err);
+    REQUIRE(CHECK_OK(&err));
+    CHECK(folds->mean.rmse < 20 && isnan(report_of(model)->validation->all.r2));
+    CHECK(nnt_model_calibrate(model, data, 0, NULL) == NNT_ERROR_UNSUPPORTED);
+    CHECK(!nnt_fit(data, NULL, &(nnt_train_options){.from = model}, &err) && strstr(err.message, "custom loss"));
+    nnt_folds_free(folds);
+    nnt_model_free(model);
+    nnt_data_free(data);
+}
+
 static void every_algorithm_trains_on_a_custom_loss(void) {
     nnt_error err = {0};
     double gain = 1000;
@@ -222,6 +239,7 @@ int main(void) {
     RUN(the_second_class_follows_a_monotone_input);
     RUN(every_algorithm_finds_a_quantile);
     RUN(every_algorithm_trains_on_a_custom_loss);
+    RUN(a_custom_loss_stays_with_its_model);
     RUN(requests_that_cannot_be_met_are_refused_by_name);
     return finish();
 }
