@@ -235,11 +235,14 @@ typedef enum nnt_net_type {
     NNT_NET_CASCADE, /* each layer feeds all later ones */
 
     /* These are dynamic: they read rows as time steps. Without inputs, each takes the targets' past in their place. */
-    NNT_NET_TDNN,   /* an MLP on the inputs and their past */
-    NNT_NET_ELMAN,  /* each hidden layer also takes its own values of the step before */
-    NNT_NET_JORDAN, /* the outputs of the step before are fed back */
-    NNT_NET_NARX,   /* the past of both inputs and outputs, to a hidden layer and along a linear link */
-    NNT_NET_GRU     /* an Elman net of gated recurrent units, which can keep their values for long */
+    NNT_NET_TDNN,        /* an MLP on the inputs and their past */
+    NNT_NET_ELMAN,       /* each hidden layer also takes its own values of the step before */
+    NNT_NET_JORDAN,      /* the outputs of the step before are fed back */
+    NNT_NET_NARX,        /* the past of both inputs and outputs, to a hidden layer and along a linear link */
+    NNT_NET_GRU,         /* an Elman net of gated recurrent units, which can keep their values for long */
+    NNT_NET_STATE_SPACE, /* a latent state, which moves linearly and through a hidden layer */
+    NNT_NET_STRUCTURAL,  /* for a series: the linear forecast of its level, trend and seasons */
+    NNT_NET_DYNAMIC      /* whichever of NARX and those two suit the data */
 } nnt_net_type;
 
 typedef enum nnt_activation {
@@ -317,6 +320,8 @@ typedef struct nnt_net_options {
     int embedding; /* the units of the vector that is learnt for each category, in a column of more than 64. NNT_OFF, or
                       a graph, gives each category an input unit instead, as in the other columns */
     int bins; /* the net also takes each number in up to so many bins, as a piecewise-linear encoding; default: none */
+    int states;     /* of a state-space net; default: chosen from the data */
+    int difference; /* a NARX or state-space net takes and predicts the targets' change over so many steps */
 } nnt_net_options;
 
 /* ---- Training ---- */
@@ -657,12 +662,15 @@ typedef struct nnt_model_info {
     const char *each;        /* the input for each of whose values it has a submodel, in place of nets; or NULL */
     int dated; /* 1 where it uses a row's date, if there is one. An array's row may then end in one more input: the days
                   from the start of 1970, or NaN */
+    size_t warmup; /* the rows of measured targets that a dynamic model needs to find its state */
 } nnt_model_info;
 
 typedef enum nnt_layer_type {
     NNT_LAYER_DENSE,
     NNT_LAYER_EMBEDDING, /* a learnt vector for each category of one column */
-    NNT_LAYER_GRU        /* gated recurrent units; its last source is itself, a step ago */
+    NNT_LAYER_GRU,       /* gated recurrent units; its last source is itself, a step ago */
+    NNT_LAYER_STATE,     /* a dense layer that holds a latent state */
+    NNT_LAYER_DIFFERENCE /* its first source less its second, times a gain; 0 until the record has both */
 } nnt_layer_type;
 
 /* A layer is a source once for each delay. Layer 0 has a unit for each number and for each category of a column. An
@@ -754,7 +762,7 @@ NNT_API nnt_status nnt_runner_get_state(const nnt_runner *runner, double *state,
 NNT_API nnt_status nnt_runner_set_state(nnt_runner *runner, const double *state, size_t count, nnt_error *err);
 
 /* How a dynamic model runs over a data set. Each record starts from rest. The measured targets of its
- * first `warmup` rows are fed back and are not scored; the default is the longest delay. The rest is a free run, unless
+ * first `warmup` rows are fed back and are not scored; the default is the model's own. The rest is a free run, unless
  * `one_step` is 1, which is the default for a model with no inputs; NNT_OFF turns either off. No row's prediction uses
  * that row's targets. */
 NNT_API nnt_status nnt_runner_set_feedback(nnt_runner *runner, long warmup, int one_step, nnt_error *err);
@@ -840,12 +848,16 @@ typedef struct nnt_intervals {
 } nnt_intervals;
 
 /* Each row's own interval, which is wider where the data are noisy or few. Training calibrates a model on its
- * validation rows. A dynamic model has one width for all rows, and steps through them as in nnt_step and
- * nnt_predict_data. */
+ * validation rows. A dynamic model steps through the rows as in nnt_step and nnt_predict_data, and its band widens with
+ * the steps since the last measurement. */
 NNT_API nnt_status nnt_predict_intervals(nnt_runner *runner, size_t rows, const double *inputs, size_t input_width,
                                          const nnt_intervals *intervals, nnt_error *err);
 NNT_API nnt_status nnt_predict_intervals_data(nnt_runner *runner, const nnt_data *data, const nnt_intervals *intervals,
                                               nnt_error *err);
+
+/* The bands of what nnt_forecast gives. */
+NNT_API nnt_status nnt_forecast_intervals(nnt_runner *runner, const nnt_data *history, const nnt_data *future,
+                                          size_t steps, const nnt_intervals *intervals, nnt_error *err);
 
 /* Writes one margin for each target, for all rows: a share `level` of new rows lies within it of the prediction, if
  * they are like the rows that the model was calibrated on. A classifier has one number, the least probability that a
@@ -871,6 +883,21 @@ NNT_API nnt_status nnt_jacobian(nnt_runner *runner, size_t steps, const double *
  */
 NNT_API nnt_status nnt_jacobian_data(nnt_runner *runner, const nnt_data *data, double *jacobians, size_t width,
                                      nnt_error *err);
+
+/* A plant near an operating point, where x, u and y are the changes of its state, inputs and outputs:
+ *     x(t + 1) = A x(t) + B u(t),  y(t) = C x(t) + D u(t).
+ * The matrices go by rows. The inputs and outputs are in the data's units, and the state is a runner's. */
+typedef struct nnt_linearization {
+    size_t states, inputs, outputs;
+    const double *a, *b, *c, *d;
+    const double *gain;           /* the steady one, like D in shape; NaN where the plant integrates */
+    const double *input, *output; /* at the operating point */
+} nnt_linearization;
+
+/* Follows `history` to its end, on its measured targets where it has them, and holds its last inputs. With NULL it
+ * takes the runner as it stands. */
+NNT_API nnt_linearization *nnt_linearize(nnt_runner *runner, const nnt_data *history, nnt_error *err);
+NNT_API void nnt_linearization_free(nnt_linearization *linearization);
 
 /* For each input, the share of the predictions' variance over the data that depends on it, alone or with others: an
  * estimate of its total Sobol index. It needs no targets. */
@@ -989,7 +1016,11 @@ NNT_API size_t nnt_model_export_memory(const nnt_model *model, void *buffer, siz
 
 /* ---- Models and data sets ---- */
 
-/* Aligned, checked allocation over the user's allocator. */
+/* Elimination and eigenvectors. */
+/* Small dense matrices of doubles, by rows. */
+#ifndef NNTI_MATRIX_H
+#define NNTI_MATRIX_H
+
 /* What every source file shares: scalars, errors, sorting and memory. */
 #ifndef NNTI_BASE_H
 #define NNTI_BASE_H
@@ -1133,6 +1164,48 @@ NNTI_FN NNTI_APART void nnti_free(const void *memory);
 NNTI_FN void *nnti_grow(void *items, size_t *capacity, size_t needed, size_t size, nnt_error *err);
 
 #endif
+
+/* One step of Gauss-Jordan elimination: row k is divided by its entry in column k, and takes that column out of the
+ * other rows. In a matrix of covariances that regresses all variables on the kth: after steps for some of them, their
+ * rows hold the coefficients, and the other rows the residuals' covariances. */
+NNTI_FN void nnti_eliminate(double *a, size_t rows, size_t width, size_t k);
+
+/* Jacobi's method. The symmetric matrix becomes diagonal, and the rows of `vectors` its eigenvectors. */
+NNTI_FN void nnti_diagonalise(double *a, double *vectors, size_t n);
+
+#endif
+
+NNTI_FN void nnti_eliminate(double *a, size_t rows, size_t width, size_t k) {
+    double *own = a + k * width;
+    const double pivot = own[k];
+    for (size_t j = 0; j < width; j++) own[j] /= pivot;
+    for (double *row = a; row < a + rows * width; row += width) {
+        const double factor = row[k];
+        for (size_t j = row == own || factor == 0 ? width : 0; j < width; j++) row[j] -= factor * own[j];
+    }
+}
+
+static void nnti_rotate(double *x, double *y, size_t n, size_t stride, double c, double s) {
+    for (size_t i = 0; i < n * stride; i += stride) {
+        const double old = x[i];
+        x[i] = c * old - s * y[i];
+        y[i] = s * old + c * y[i];
+    }
+}
+
+NNTI_FN void nnti_diagonalise(double *a, double *vectors, size_t n) {
+    for (size_t i = 0; i < n * n; i++) vectors[i] = i % (n + 1) == 0;
+    for (size_t turn = 0; turn < 10 * n * n; turn++) {
+        const size_t p = turn / n % n, q = turn % n;
+        if (p >= q || fabs(a[p * n + q]) <= 1e-14 * sqrt(fabs(a[p * n + p] * a[q * n + q]))) continue;
+        const double angle = atan(2 * a[p * n + q] / (a[q * n + q] - a[p * n + p] + DBL_MIN)) / 2;
+        const double c = cos(angle), s = sin(angle);
+        nnti_rotate(a + p * n, a + q * n, n, 1, c, s);
+        nnti_rotate(a + p, a + q, n, n, c, s);
+        nnti_rotate(vectors + p * n, vectors + q * n, n, 1, c, s);
+    }
+}
+/* Aligned, checked allocation over the user's allocator. */
 
 #ifndef NNTRAIN_MALLOC
 #include <stdlib.h>
@@ -4803,11 +4876,11 @@ NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
 
 /* Each list is in its enum's order. */
 #define NNTI_TASKS "auto|regress|classify"
-#define NNTI_NET_TYPES "auto|mlp|cascade|tdnn|elman|jordan|narx|gru"
+#define NNTI_NET_TYPES "auto|mlp|cascade|tdnn|elman|jordan|narx|gru|state-space|structural|dynamic"
 #define NNTI_ACTIVATIONS                                                                                               \
     "auto|linear|tanh|logistic|bipolar|relu|leaky-relu|softplus|softmax|threshold|stepwise|gaussian|elliot|clipped|"   \
     "sine|silu"
-#define NNTI_LAYER_TYPES "dense|embedding|gru"
+#define NNTI_LAYER_TYPES "dense|embedding|gru|state|difference"
 #define NNTI_INITS "auto|nguyen-widrow|glorot|he|fan-in|uniform"
 #define NNTI_ALGORITHMS "auto|batch|sgd|rprop|adam|lm|ekf"
 #define NNTI_LOSSES "auto|squared|huber|cross-entropy|quantile"
@@ -4824,7 +4897,7 @@ NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
 
 #define NNTI_LAST_ACTIVATION NNT_ACTIVATION_SILU
 #define NNTI_LAST_TRANSFORM NNT_TRANSFORM_SQRT
-#define NNTI_LAST_LAYER_TYPE NNT_LAYER_GRU
+#define NNTI_LAST_LAYER_TYPE NNT_LAYER_DIFFERENCE
 
 typedef struct nnti_word {
     char text[16];
@@ -7519,6 +7592,7 @@ typedef struct nnti_net {
     size_t *sources, *delays; /* of each link, for the layers' views */
     unsigned char *mask; /* per weight, 0 where training must leave it as it is, mostly at zero; NULL for a dense net */
     size_t max_delay;    /* the longest delay */
+    size_t warmup;       /* the measured steps that set its state */
     size_t embeddings;
     size_t skipped; /* the first so many input units, which no link takes */
 
@@ -7547,6 +7621,12 @@ typedef struct nnti_ports {
 
 /* presets.c. A net of one of the named types, from options in which nothing is left to choose. */
 NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options, nnti_ports ports, nnt_error *err);
+
+/* A net of differences has weights that training must leave: the gains of its first layer, and all of its last, which
+ * adds the change to an earlier output. The first call masks them, and in a `structural` net all others but the
+ * change's bias too. The second sets them, for a gain on each output. */
+NNTI_FN void nnti_mask_differences(nnti_net *net, int structural, nnt_error *err);
+NNTI_FN void nnti_set_differences(const nnti_net *net, const double *gains, double *weights);
 
 /* graph.c. The last layer copies the output units, through weights that nnti_graph_tap sets, and applies `last`. */
 NNTI_FN nnt_status nnti_net_of_graph(nnti_net *net, const nnt_graph *graph, nnt_activation last, nnt_error *err);
@@ -7583,8 +7663,13 @@ NNTI_INLINE size_t nnti_link_units(const nnti_net *net, const nnti_link *link) {
     return net->layers[link->from].view.units - (link->from ? 0 : net->embeddings + net->skipped);
 }
 
-NNTI_INLINE size_t nnti_warmup(long option, size_t max_delay) {
-    return option > 0 ? (size_t)option : option ? 0 : max_delay;
+NNTI_INLINE size_t nnti_warmup(long option, size_t usual) { return option > 0 ? (size_t)option : option ? 0 : usual; }
+
+/* The first of that type, or 0. */
+NNTI_INLINE size_t nnti_layer_of_type(const nnti_net *net, nnt_layer_type type) {
+    for (size_t l = 1; l < net->layer_count; l++)
+        if (net->layers[l].view.type == type) return l;
+    return 0;
 }
 
 NNTI_INLINE int nnti_is_dynamic(nnt_net_type type) { return type >= NNT_NET_TDNN; }
@@ -10063,6 +10148,10 @@ typedef struct nnti_uncertainty nnti_uncertainty;
 
 enum { NNTI_MOST_CURVES = 10 };
 
+/* A band has the deviation of a scaled output at horizons of 1, 2 to 3, 4 to 7 and so on, and then one step ahead. A
+ * series' others are multiples of that last. */
+enum { NNTI_HORIZONS = 20, NNTI_BAND_SIZE = NNTI_HORIZONS + 1 };
+
 /* A model for each value of one input. The last, which has no key, is the pooled one. */
 typedef struct nnti_submodels {
     size_t input, count; /* the count is of the values, and 0 in any other model */
@@ -10085,6 +10174,7 @@ struct nnt_model {
     size_t row_size;                 /* of a runner's row: for a static model, the frame that its members share */
     nnti_error_quantiles *quantiles; /* for each target, and then again for one step ahead; or NULL */
     nnti_uncertainty *uncertainty;   /* of each row, in a static model that has those quantiles; or NULL */
+    double *bands; /* of a dynamic model that has them: NNTI_BAND_SIZE numbers for each target; or NULL */
     nnti_sketch sketch;
     nnti_curve *curves; /* of the first nets, where the model comes straight from training */
     size_t curve_count;
@@ -10186,6 +10276,7 @@ typedef struct nnti_free_runs {
     double whole, starts; /* from the start of each record; from many starts, pooled */
     double worst;         /* of any of those runs, also with jitter on the inputs */
     int failed;
+    double held_out; /* in the search for a structure: of rolling runs on the held-out rows, scaled */
 } nnti_free_runs;
 
 /* free_runs.c. Both take listed rows. The second raises the score's errors to those from many starts, for each target
@@ -10193,6 +10284,11 @@ typedef struct nnti_free_runs {
 NNTI_FN nnti_free_runs nnti_run_free(const nnti_test *test, nnt_error *err);
 NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double factor, nnt_model *calibrated,
                                nnt_error *err);
+
+/* bands.c. The first makes rolling runs, and scores them on the rows from place `first` on. It returns a new array: for
+ * each target and each number of its band, a count and a sum of squares. The second makes the model's bands of that. */
+NNTI_FN double *nnti_roll(const nnti_test *test, size_t first, nnt_error *err);
+NNTI_FN void nnti_learn_bands(nnt_model *model, const nnti_test *test, size_t first, nnt_error *err);
 
 /* importance.c. Of the first rows of a test without a list, for about so many multiply-adds. */
 NNTI_FN void nnti_weigh_inputs(nnti_test *test, double budget, double *importance, nnt_error *err);
@@ -10356,6 +10452,11 @@ typedef struct nnti_input_monitor {
     char unseen[40]; /* the first unseen category's name, where it is known */
 } nnti_input_monitor;
 
+/* How a series' own errors one step ahead have been. The latest counts from the next step on. */
+typedef struct nnti_volatility {
+    double count, mean_square, latest;
+} nnti_volatility;
+
 struct nnt_runner {
     const nnt_model *model;
     size_t capacity;   /* rows at once */
@@ -10368,13 +10469,15 @@ struct nnt_runner {
     size_t empty_rows, undated_rows;
 
     /* For a dynamic model, whose capacity is one row. */
-    nnti_stream *streams; /* of each member */
-    size_t warmup, age;   /* rows at the start of a record; rows of the present one so far */
-    size_t measured;      /* those of them whose targets were fed back */
+    nnti_stream *streams;          /* of each member */
+    size_t warmup, age;            /* rows at the start of a record; rows of the present one so far */
+    size_t measured;               /* those of them whose targets were fed back */
+    size_t horizon, next_horizon;  /* the steps since a measurement, at the latest step and at the coming one */
+    nnti_volatility *volatilities; /* of each target */
     int one_step;
     size_t divergences; /* steps in which a member missed the training range by twenty times its width */
     size_t unfit;       /* measured targets that their transform could not take */
-    int short_history;  /* a forecast had less of it than the longest delay */
+    int short_history;  /* a forecast had less of it than the warm-up */
     int unmeasured;     /* a run with feedback had no targets to start from */
 
     /* While importance is measured, one input takes these values, by the row's place in its test. */
@@ -10457,6 +10560,21 @@ NNTI_FN size_t nnti_runner_bind(nnt_runner *runner, nnti_binding *binding, const
 NNTI_INLINE size_t nnti_given_row(const nnti_binding *binding, size_t row) {
     return binding->steps ? binding->steps->sources[row] : row;
 }
+
+/* bands.c. The standard deviation of the latest step's scaled output k. */
+NNTI_FN double nnti_band_deviation(const nnt_runner *runner, size_t k);
+
+/* intervals.c. For the row that has just been admitted, and has its result unless its model has variances. */
+NNTI_FN int nnti_intervals_fit(const nnt_runner *runner, const nnt_intervals *out, nnt_error *err);
+NNTI_FN void nnti_put_intervals(nnt_runner *runner, const nnt_intervals *out, size_t row, nnt_error *err);
+
+/* forecast.c. Takes a dynamic model to the end of the history, on its measured targets. */
+NNTI_FN void nnti_follow_history(nnt_runner *runner, const nnt_data *history, nnt_error *err);
+
+/* derivatives.c. For one step of a member, whose inputs keep their last values. It has a row for each value of its next
+ * state and then for each scaled output, and a column for each value of its state and then for each input unit. One
+ * more column has those values. The matrix is zeroed. */
+NNTI_FN void nnti_member_linearize(nnt_runner *runner, size_t m, double *matrix, size_t states, nnt_error *err);
 
 /* predict.c */
 NNTI_FN void nnti_emit(const nnt_model *model, const double *result, double *outputs, size_t width);
@@ -10546,21 +10664,6 @@ NNT_API nnt_status nnt_predictf(const nnt_model *model, size_t rows, const float
     return nnti_predict_array(model, rows, inputs, input_width, outputs, output_width, 1, err);
 }
 
-/* Without `outputs` the rows only set the state. The first `steps` of a test that continues a run are written one after
- * another; all others go where the caller had them. */
-static void nnti_predict_test(const nnti_test *test, size_t steps, double *outputs, size_t width, nnt_error *err) {
-    const nnt_runner *runner = test->runner;
-    for (size_t first = 0, written = 0, n; first < test->count && written < steps && !err->status; first += n) {
-        n = nnti_runner_take(test->runner, test, first, err);
-        for (size_t r = 0; outputs && r < n; r++) {
-            const size_t row = nnti_given_row(test->binding, first + r);
-            if (row != NNTI_NONE)
-                nnti_emit_row(runner->model, runner->results + r * runner->model->info.outputs, outputs, 0,
-                              test->continues ? written++ : row, width);
-        }
-    }
-}
-
 NNT_API nnt_status nnt_predict_data(nnt_runner *runner, const nnt_data *data, double *outputs, size_t output_width,
                                     nnt_error *err) {
     nnt_error spare;
@@ -10570,48 +10673,15 @@ NNT_API nnt_status nnt_predict_data(nnt_runner *runner, const nnt_data *data, do
         return err->status;
     nnti_binding binding;
     const nnti_test test = {runner, &binding, NULL, nnti_runner_bind(runner, &binding, data, err), 0};
-    nnti_predict_test(&test, NNTI_NONE, outputs, output_width, err);
-    nnti_binding_free(&binding);
-    return err->status;
-}
-
-static void nnti_check_forecast(const nnt_model *model, const nnt_data *future, size_t steps, nnt_error *err) {
-    if (!model->info.longest_delay)
-        nnti_fail(err, NNT_ERROR_ARGUMENT,
-                  "a forecast needs a dynamic model; train one with --net narx, or use predict");
-    if (model->info.inputs && !future)
-        nnti_fail(err, NNT_ERROR_ARGUMENT,
-                  "the model has inputs, such as '%s'; give their coming values with --future FILE",
-                  nnt_model_input(model, 0)->name);
-    if (model->info.inputs && future && future->info.rows < steps)
-        nnti_fail(err, NNT_ERROR_DATA, "a forecast of %zu steps needs as many rows of future inputs, but there are %zu",
-                  steps, future->info.rows);
-}
-
-NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, const nnt_data *future, size_t steps,
-                                double *outputs, size_t output_width, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    if (!nnti_given(runner, "runner", err) || !nnti_given(history, "history", err) ||
-        !nnti_given(outputs, "outputs", err) || !nnti_output_width_fits(runner->model, output_width, err))
-        return err->status;
-    nnti_binding binding;
-    const int one_step = runner->one_step;
-    nnti_check_forecast(runner->model, future, steps, err);
-    runner->one_step = 1;
-    const nnti_test past = {runner, &binding, NULL, nnti_runner_bind(runner, &binding, history, err), 0};
-    nnti_predict_test(&past, NNTI_NONE, NULL, 0, err);
-    nnti_binding_free(&binding);
-    runner->one_step = one_step;
-    runner->short_history |=
-        (runner->model->info.feedback ? runner->measured : runner->age) < runner->model->info.longest_delay;
-    if (err->status) return err->status;
-    if (!runner->model->info.inputs) {
-        nnti_predict_rows(runner, steps, NULL, 0, outputs, 0, output_width, err);
-        return err->status;
+    for (size_t first = 0, n; first < test.count && !err->status; first += n) {
+        n = nnti_runner_take(runner, &test, first, err);
+        for (size_t r = 0; r < n; r++) {
+            const size_t row = nnti_given_row(&binding, first + r);
+            if (row != NNTI_NONE)
+                nnti_emit_row(runner->model, runner->results + r * runner->model->info.outputs, outputs, 0, row,
+                              output_width);
+        }
     }
-    const nnti_test coming = {runner, &binding, NULL, nnti_model_bind(runner->model, &binding, future, 0, err), 1};
-    nnti_predict_test(&coming, steps, outputs, output_width, err);
     nnti_binding_free(&binding);
     return err->status;
 }
@@ -12746,6 +12816,117 @@ NNTI_FN size_t nnti_cut_steps(const nnti_grouping *g, size_t place, size_t slack
     }
     return place;
 }
+/* How a dynamic model's errors grow with the horizon, from rolling runs: one runner follows the measured targets, and
+ * at many origins a second takes its state and runs free. */
+
+enum { NNTI_ORIGINS = 256, NNTI_FEWEST_MISSES = 6, NNTI_SHORTEST_RUN = 32 };
+
+static size_t nnti_horizon_bin(size_t horizon) {
+    return nnti_min((size_t)ilogb((double)nnti_max(horizon, 1)), NNTI_HORIZONS - 1);
+}
+
+/* Each series has its own scale, which is that of its latest errors. */
+static double nnti_own_scale(const nnt_runner *runner, size_t k, double otherwise) {
+    const nnti_volatility *v = &runner->volatilities[k];
+    return runner->model->info.inputs ? 1 : v->count < (double)NNTI_FEWEST_MISSES ? otherwise : sqrt(v->mean_square);
+}
+
+/* Adds the errors of the step that `runner` has just made, at a row, to the pair of sums at `slot`. They count in the
+ * scale of `origin`, if there is one. */
+static void nnti_add_misses(nnt_runner *runner, const nnti_test *test, size_t row, const nnt_runner *origin,
+                            size_t slot, double *sums) {
+    const nnti_encoding *encoding = &runner->model->encoding;
+    if (!nnti_is_scored(test->binding, row) || !nnti_binding_targets(test->binding, row, runner->raw)) return;
+    for (size_t k = 0; k < encoding->output_units; k++) {
+        const nnti_unit *unit = &encoding->units[encoding->input_units + k];
+        const double scale = origin ? nnti_own_scale(origin, k, 0) : 1;
+        if (nnti_is_nan(runner->raw[k]) || scale <= 0) continue;
+        const double miss = (nnti_scaled(unit, runner->results[k]) - nnti_scaled(unit, runner->raw[k])) / scale;
+        sums[2 * (k * NNTI_BAND_SIZE + slot)]++;
+        sums[2 * (k * NNTI_BAND_SIZE + slot) + 1] += nnti_is_finite(miss) ? fmin(miss * miss, 1e30) : 1e30;
+    }
+}
+
+/* The steps of the run that starts at a place, or 0. Half as many runs are twice as long. A plant's also start at each
+ * record's warm-up, and at doubling distances before the scored rows, to show how far it drifts. */
+static size_t nnti_run_length(const nnt_runner *runner, size_t place, size_t first, size_t scored, size_t spacing) {
+    const int plant = runner->model->info.inputs != 0;
+    const size_t turn = runner->age / spacing, back = (first - place) / scored;
+    if (runner->age < runner->warmup) return 0;
+    if (plant &&
+        (runner->age == runner->warmup || (place < first && (first - place) % scored == 0 && !(back & (back - 1)))))
+        return NNTI_NONE;
+    return place < first || runner->age % spacing ? 0 : nnti_max(4 * spacing * (turn & (~turn + 1)), NNTI_SHORTEST_RUN);
+}
+
+NNTI_FN double *nnti_roll(const nnti_test *test, size_t first, nnt_error *err) {
+    if (err->status || !test->runner) return NULL;
+    const nnt_model *model = test->runner->model;
+    const nnt_data *data = test->binding->data;
+    const size_t size = 2 * model->info.targets * NNTI_BAND_SIZE, states = model->info.state_size;
+    const size_t scored = nnti_max(nnti_group_count(data->group, test->count - first, err), 1);
+    double *sums = NNTI_NEW(double, size + states, err);
+    nnti_test fed = *test, free_run = *test;
+    fed.runner = nnti_runner_like(test->runner, err);
+    free_run.runner = nnti_runner_like(test->runner, err);
+    free_run.continues = 1;
+    nnt_runner_set_feedback(free_run.runner, NNT_OFF, NNT_OFF, err);
+    for (size_t i = 0, end = 0; sums && i < test->count && !err->status; i++) {
+        while (end <= i || (end < test->count && !nnti_starts_record(data, nnti_test_row(test, end)))) end++;
+        if (end <= first) continue;
+        fed.runner->one_step = 1;
+        nnti_runner_begin(&fed, i);
+        const size_t length = nnti_run_length(fed.runner, i, first, scored, nnti_ceil_div(scored, NNTI_ORIGINS));
+        if (length) nnt_runner_get_state(fed.runner, sums + size, states, err);
+        const int sound = length && !nnt_runner_set_state(free_run.runner, sums + size, states, NULL);
+        for (size_t h = 0; sound && h < length && i + h < end && !err->status; h++) {
+            nnti_runner_take(free_run.runner, &free_run, i + h, err);
+            if (i + h >= first)
+                nnti_add_misses(free_run.runner, test, nnti_test_row(test, i + h), fed.runner, nnti_horizon_bin(h + 1),
+                                sums);
+        }
+        nnti_runner_take(fed.runner, &fed, i, err);
+        if (i >= first && fed.runner->age > fed.runner->warmup)
+            nnti_add_misses(fed.runner, test, nnti_test_row(test, i), NULL, NNTI_HORIZONS, sums);
+    }
+    nnti_group_sum(data->group, sums, size, err);
+    nnt_runner_free(fed.runner);
+    nnt_runner_free(free_run.runner);
+    return sums;
+}
+
+/* So many rows hold about rows / h independent runs of h steps. Where those are few, the variance leans on its growth
+ * so far, and a series' on no less than that of a random walk with some noise. */
+static void nnti_smooth_band(const double *sums, int plant, double *band) {
+    const double rows = sums[(size_t)2 * NNTI_HORIZONS];
+    double variance = 0, growth = 2;
+    band[NNTI_HORIZONS] = sqrt(sums[(size_t)2 * NNTI_HORIZONS + 1] / fmax(rows, 1));
+    for (size_t b = 0; b < NNTI_HORIZONS; b++, sums += 2) {
+        const double runs = fmin(ldexp(rows, -(int)b), sums[0]), trust = variance > 0 ? runs / (runs + 2) : 1;
+        const double seen = sums[0] > 0 ? sums[1] / sums[0] : plant ? 0 : 1;
+        const double next = fmax(trust * seen + (1 - trust) * variance * growth, variance);
+        if (variance > 0) growth = nnti_clamp(next / variance, plant ? 1 : 1.3, 4);
+        variance = next;
+        band[b] = sqrt(variance);
+    }
+}
+
+NNTI_FN void nnti_learn_bands(nnt_model *model, const nnti_test *test, size_t first, nnt_error *err) {
+    if (!model->info.feedback || model->info.classes || !model->quantiles) return;
+    double *sums = nnti_roll(test, first, err);
+    model->bands = NNTI_NEW(double, model->info.targets *NNTI_BAND_SIZE, err);
+    for (size_t k = 0; sums && model->bands && k < model->info.targets; k++)
+        nnti_smooth_band(sums + 2 * k * NNTI_BAND_SIZE, model->info.inputs != 0, model->bands + k * NNTI_BAND_SIZE);
+    nnti_free(sums);
+}
+
+/* Bin b stands for a horizon of 1.5 2^b - 0.5. */
+NNTI_FN double nnti_band_deviation(const nnt_runner *runner, size_t k) {
+    const double *band = runner->model->bands + k * NNTI_BAND_SIZE;
+    const double place = nnti_clamp(log2(((double)runner->horizon + 0.5) / 1.5), 0, (double)NNTI_HORIZONS - 1.001);
+    const size_t b = (size_t)place;
+    return (band[b] + (place - (double)b) * (band[b + 1] - band[b])) * nnti_own_scale(runner, k, band[NNTI_HORIZONS]);
+}
 /* Derivatives of a model's outputs by its inputs, by backpropagation in double.
  *
  * A net's tape has a frame for each time step, after `max_delay` frames of its past. A frame holds every unit's value,
@@ -12877,21 +13058,68 @@ static void nnti_tape_give(const nnti_tape *t, size_t step, double *row) {
     }
 }
 
+/* Finds the operations' places, and takes the member's past from the runner. */
+static void nnti_tape_start(const nnt_runner *runner, size_t m, const nnti_tape *t) {
+    const nnti_net *net = &t->member->net;
+    const nnti_interpreter *interpreter = &t->member->interpreter;
+    t->places[0] = 0;
+    for (size_t o = 0; o + 1 < net->op_count; o++) t->places[o + 1] = t->places[o] + net->ops[o].units;
+    for (size_t ago = 0; ago < net->max_delay; ago++) {
+        const nnti_real *frame = nnti_stream_frame(&runner->streams[m], interpreter, ago);
+        for (size_t o = 0; o < net->op_count; o++)
+            for (size_t j = 0; j < net->ops[o].units; j++)
+                nnti_tape_frame(t, 0, ago + 1)[t->places[o] + j] = (double)frame[interpreter->stages[o].values + j];
+    }
+}
+
+/* From the derivative of 1 by a unit of the tape's only step, to a row of nnti_member_linearize. */
+static void nnti_tape_row(const nnti_tape *t, size_t place, double *row) {
+    const nnti_net *net = &t->member->net;
+    for (size_t ago = 0; ago <= net->max_delay; ago++)
+        memset(nnti_tape_frame(t, 0, ago) + 2 * t->units, 0, t->units * sizeof *row);
+    t->frames[2 * t->units + place] = 1;
+    nnti_tape_backward(t, 0);
+    for (size_t o = 0; o < net->op_count; o++)
+        for (size_t ago = 1; ago <= nnti_kept_steps(net, o); ago++, row += net->ops[o].units)
+            memcpy(row, nnti_tape_frame(t, 0, ago) + 2 * t->units + t->places[o], net->ops[o].units * sizeof *row);
+    memcpy(row, t->frames + 2 * t->units, net->ops->units * sizeof *row);
+    row[net->ops->units] = t->frames[place];
+}
+
+NNTI_FN void nnti_member_linearize(nnt_runner *runner, size_t m, double *matrix, size_t states, nnt_error *err) {
+    const nnt_model *model = runner->model;
+    const nnti_net *net = &model->members[m].net;
+    const size_t units = nnti_plan_units(net), width = states + net->ops->units + 1;
+    double *memory = NNTI_NEW(double, net->op_count + (net->max_delay + 1) * 3 * units, err);
+    if (!memory) return;
+    const nnti_tape t = {model,
+                         &model->members[m],
+                         1,
+                         units,
+                         runner->raw,
+                         model->info.inputs,
+                         0,
+                         (size_t *)(void *)memory,
+                         memory + net->op_count + net->max_delay * 3 * units};
+    for (size_t i = 0; i < model->info.inputs; i++) runner->raw[i] = nnti_nan();
+    nnti_tape_start(runner, m, &t);
+    nnti_tape_forward(&t, 0);
+    for (size_t o = 0, row = 0; o < net->op_count; o++)
+        for (size_t i = 0; i < nnti_kept_steps(net, o) * net->ops[o].units; i++, row++)
+            if (i < net->ops[o].units) nnti_tape_row(&t, t.places[o] + i, matrix + row * width);
+            else matrix[row * width + row - net->ops[o].units] = 1;
+    for (size_t k = 0; k < model->info.outputs; k++)
+        nnti_tape_row(&t, t.places[net->op_count - 1] + k, matrix + (states + k) * width);
+    nnti_free(memory);
+}
+
 static void nnti_member_derive(const nnt_runner *runner, size_t m, const nnti_tape *t, double *values,
                                double *jacobian) {
     const nnt_model *model = runner->model;
     const nnti_net *net = &t->member->net;
     const size_t last = net->op_count - 1, outputs = model->info.outputs, columns = t->steps * model->info.inputs;
-    size_t *places = t->places;
-    places[0] = 0;
-    for (size_t o = 0; o < last; o++) places[o + 1] = places[o] + net->ops[o].units;
-    for (size_t ago = 0; ago < net->max_delay; ago++) {
-        const nnti_interpreter *interpreter = &t->member->interpreter;
-        const nnti_real *frame = nnti_stream_frame(&runner->streams[m], interpreter, ago);
-        for (size_t o = 0; o <= last; o++)
-            for (size_t j = 0; j < net->ops[o].units; j++)
-                nnti_tape_frame(t, 0, ago + 1)[places[o] + j] = (double)frame[interpreter->stages[o].values + j];
-    }
+    const size_t *places = t->places;
+    nnti_tape_start(runner, m, t);
     for (size_t step = 0; step < t->steps; step++) {
         const size_t oldest = net->max_delay ? 0 : step;
         nnti_tape_forward(t, step);
@@ -13187,7 +13415,7 @@ static double *nnti_choose_jitter(const nnti_test *test, nnt_error *err) {
 
 /* Nothing steers a series without inputs, so it soon leaves the measured path. It fails only by running away. */
 NNTI_FN nnti_free_runs nnti_run_free(const nnti_test *test, nnt_error *err) {
-    nnti_free_runs runs = {0, 0, 0, 0};
+    nnti_free_runs runs = {0, 0, 0, 0, 0};
     nnti_run_test t;
     if (!nnti_run_test_open(&t, test, err)) return runs;
     const size_t inputs = t.model->info.inputs;
@@ -13215,7 +13443,7 @@ NNTI_FN nnti_free_runs nnti_run_free(const nnti_test *test, nnt_error *err) {
 
 NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double factor, nnt_model *calibrated,
                                nnt_error *err) {
-    nnti_free_runs unused = {0, 0, 0, 0};
+    nnti_free_runs unused = {0, 0, 0, 0, 0};
     nnti_run_test t;
     if (!score || !nnti_run_test_open(&t, test, err)) return;
     nnti_run_starts(&t, &unused, err);
@@ -13342,6 +13570,7 @@ static void nnti_member_prepare(nnt_model *model, nnti_member *member, nnt_error
     nnti_interpreter_set_weights(&member->interpreter, member->weights, 0);
     model->row_size = nnti_max(model->row_size, member->interpreter.frame);
     model->info.longest_delay = nnti_max(model->info.longest_delay, net->max_delay);
+    model->info.warmup = nnti_max(model->info.warmup, net->warmup);
     model->info.feedback |= nnti_net_output(net)->max_delay != 0;
     for (size_t o = 0; o < net->op_count; o++) model->info.state_size += net->ops[o].units * nnti_kept_steps(net, o);
 }
@@ -13350,9 +13579,9 @@ static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error 
     const nnti_net *net = &member->net;
     const nnt_layer *output = &nnti_net_output(net)->view;
     const size_t outputs = model->encoding.output_units;
-    if (!net->max_delay != !model->members[0].net.max_delay || (net->max_delay && member->share != 1) ||
-        (net->max_delay && output->units != outputs) || !nnti_net_takes(net, &model->encoding) ||
-        output->units > outputs || member->first_output > outputs - output->units ||
+    if (!net->max_delay != !model->members[0].net.max_delay || (net->max_delay && output->units != outputs) ||
+        !nnti_net_takes(net, &model->encoding) || output->units > outputs ||
+        member->first_output > outputs - output->units ||
         (output->activation == NNT_ACTIVATION_SOFTMAX &&
          (!nnti_classifies(&model->encoding) || output->units < outputs)))
         nnti_fail(err, NNT_ERROR_FORMAT, "a net of the model does not fit its columns");
@@ -13525,6 +13754,8 @@ NNTI_FN void nnti_uncertainty_free(nnt_model *model) {
 NNTI_FN void nnti_model_set_quantiles(nnt_model *model, nnti_error_quantiles *quantiles, size_t rows) {
     nnti_quantiles_free(model, model->quantiles);
     if (!quantiles) nnti_uncertainty_free(model);
+    nnti_free(model->bands);
+    model->bands = NULL;
     model->quantiles = quantiles;
     model->info.calibration_rows = rows;
 }
@@ -13615,13 +13846,29 @@ NNTI_FN void nnti_score_naive(const nnti_test *test, nnt_score *score, nnt_error
     }
 }
 
-/* For each lag: the number of pairs, and then the sum of their squared differences, over the start of each record. */
+/* The least-squares slope over the start of a record. */
+static double nnti_trend_from(const nnti_binding *binding, size_t first, size_t count, size_t k) {
+    double n = DBL_MIN, x = 0, y = 0, xx = 0, xy = 0;
+    for (size_t age = 0; age < nnti_min(count - first, NNTI_ROWS_FOR_SEASON) &&
+                         (!age || !nnti_starts_record(binding->data, first + age));
+         age++) {
+        const double value = nnti_scaled_target(binding, first + age, k), time = (double)age;
+        if (!nnti_is_nan(value)) n++, x += time, y += value, xx += time * time, xy += time * value;
+    }
+    return n > 2 ? (xy - x * y / n) / (xx - x * x / n) : 0;
+}
+
+/* For each lag: the number of pairs, and then the sum of their squared differences less any trend, over the start of
+ * each record. */
 static void nnti_sum_lags(const nnti_binding *binding, size_t count, double *sums, nnt_error *err) {
     double *past = NNTI_NEW(double, nnti_min(count, NNTI_ROWS_FOR_SEASON), err);
     for (size_t k = 0; past && k < binding->encoding->output_units; k++) {
+        double slope = 0;
         for (size_t row = 0, age = 0; row < count; row++, age++) {
-            if (nnti_starts_record(binding->data, row)) age = 0;
-            if (age >= NNTI_ROWS_FOR_SEASON || nnti_is_nan(past[age] = nnti_scaled_target(binding, row, k))) continue;
+            if (nnti_starts_record(binding->data, row)) age = 0, slope = nnti_trend_from(binding, row, count, k);
+            if (age >= NNTI_ROWS_FOR_SEASON ||
+                nnti_is_nan(past[age] = nnti_scaled_target(binding, row, k) - slope * (double)age))
+                continue;
             for (size_t lag = 1; lag <= nnti_min(age, NNTI_LONGEST_SEASON + 1); lag++) {
                 if (nnti_is_nan(past[age - lag])) continue;
                 sums[2 * lag]++;
@@ -13956,6 +14203,7 @@ static void nnti_runner_carve(nnt_runner *runner, nnti_carver *carver) {
     const nnt_model *model = runner->model;
     nnti_stream spare;
     runner->streams = NNTI_CARVE(carver, nnti_stream, model->info.nets);
+    runner->volatilities = NNTI_CARVE(carver, nnti_volatility, model->info.targets);
     for (size_t m = 0; m < model->info.nets; m++)
         nnti_stream_carve(runner->streams ? &runner->streams[m] : &spare, &model->members[m].interpreter, 1, carver);
 }
@@ -13966,6 +14214,7 @@ NNTI_FN void nnti_runner_add_streams(nnt_runner *runner, nnt_error *err) {
     carver.memory = (char *)nnti_alloc(carver.used, 1, err);
     carver.used = 0;
     nnti_runner_carve(runner, &carver);
+    nnt_runner_reset(runner);
     nnt_runner_set_feedback(runner, 0, 0, err);
 }
 
@@ -13978,7 +14227,7 @@ NNT_API nnt_status nnt_runner_set_feedback(nnt_runner *runner, long warmup, int 
     if (!info->longest_delay && (warmup > 0 || one_step > 0))
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--warmup and --one-step are for dynamic nets, such as --net narx");
     if (err->status) return err->status;
-    runner->warmup = nnti_warmup(warmup, info->longest_delay);
+    runner->warmup = nnti_warmup(warmup, info->warmup);
     runner->one_step = one_step ? one_step > 0 : !info->inputs;
     return NNT_OK;
 }
@@ -13988,6 +14237,8 @@ NNT_API void nnt_runner_reset(nnt_runner *runner) {
     for (size_t m = 0; m < runner->model->info.nets; m++)
         nnti_stream_reset(&runner->streams[m], &runner->model->members[m].interpreter);
     runner->age = runner->measured = 0;
+    runner->next_horizon = 1024; /* a state that nothing has set is as uncertain as after a long run */
+    memset(runner->volatilities, 0, runner->model->info.targets * sizeof *runner->volatilities);
 }
 
 NNTI_FN void nnti_runner_advance(nnt_runner *runner) {
@@ -14008,6 +14259,13 @@ NNTI_FN void nnti_runner_advance(nnt_runner *runner) {
         }
     }
     runner->divergences += (size_t)diverged;
+    runner->horizon = runner->next_horizon;
+    runner->next_horizon += runner->next_horizon != NNTI_NONE;
+    for (nnti_volatility *v = runner->volatilities;
+         !model->info.inputs && v < runner->volatilities + model->info.targets; v++) {
+        if (v->latest > 0) v->mean_square += (v->latest - v->mean_square) / fmin(++v->count, 100);
+        v->latest = 0;
+    }
     nnti_finish_result(model, runner->results);
     runner->age += runner->age != NNTI_NONE;
 }
@@ -14018,6 +14276,14 @@ NNTI_FN void nnti_runner_feed(nnt_runner *runner) {
     for (size_t k = 0; model->transformed && k < model->info.targets; k++)
         runner->unfit += !nnti_is_nan(runner->raw[k]) && !nnti_transform_takes(&units[k], runner->raw[k]);
     nnti_encode_targets(&model->encoding, runner->raw, runner->values, 1);
+    for (size_t k = 0; k < model->info.targets; k++) {
+        if (runner->values[k] >= NNTI_ABSENT) continue;
+        runner->next_horizon = 1;
+        if (model->info.inputs || model->info.classes || runner->horizon != 1 || runner->age <= model->info.warmup)
+            continue;
+        const double miss = nnti_scaled(&units[k], runner->results[k]) - (double)runner->values[k];
+        runner->volatilities[k].latest = miss * miss + 1e-30;
+    }
 
     for (size_t m = 0; m < model->info.nets; m++)
         nnti_stream_feed(&runner->streams[m], &model->members[m].interpreter, runner->values);
@@ -15043,10 +15309,22 @@ static void nnti_lower_gru(nnti_lowering *b, const nnti_layer *layer) {
     nnti_emit_pair(b, NNTI_OP_SUBTRACT, candidate, nnti_emit_pair(b, NNTI_OP_MULTIPLY, update, change, 0), 0);
 }
 
+/* The gain is an operation of its own, whose past is 0 before the record starts. */
+static void nnti_lower_difference(nnti_lowering *b, const nnti_layer *layer) {
+    const nnti_link *links = &b->net->links[layer->first_link];
+    const size_t source = b->net->layers[links->from].op;
+    nnti_take_links(b, layer, 1);
+    const size_t gain = nnti_emit_dense(b, NNT_ACTIVATION_LINEAR);
+    nnti_take(b, source, links[0].delay);
+    nnti_take(b, source, links[1].delay);
+    const size_t change = nnti_emit_op(b, NNTI_OP_SUBTRACT);
+    nnti_emit_pair(b, NNTI_OP_MULTIPLY, change, gain, links[1].delay);
+}
+
 /* A layer's values are those of its last operation. */
 static void nnti_lower_layers(nnti_net *net) {
-    static void (*const by_type[])(nnti_lowering *, const nnti_layer *) = {nnti_lower_dense, nnti_lower_embedding,
-                                                                           nnti_lower_gru};
+    static void (*const by_type[])(nnti_lowering *, const nnti_layer *) = {
+        nnti_lower_dense, nnti_lower_embedding, nnti_lower_gru, nnti_lower_dense, nnti_lower_difference};
     nnti_lowering b;
     memset(&b, 0, sizeof b);
     b.net = net;
@@ -15104,10 +15382,20 @@ static nnt_status nnti_check_layer(const nnti_net *net, size_t l, nnt_error *err
     if (embeds != (layer->type == NNT_LAYER_EMBEDDING) || embeds != (layer->categories != 0) ||
         (layer->type && (!l || l + 1 == net->layer_count)) || (l && net->embeddings && embeds == (last->from != 0)) ||
         (layer->type == NNT_LAYER_GRU && (last->from != l || last->delay != 1)) ||
+        (layer->type == NNT_LAYER_DIFFERENCE &&
+         (layer->source_count != 2 || last[-1].from != last->from || !last->from || !last->delay ||
+          layer->fan_in != 2 * layer->units || !layer->bias || layer->activation != NNT_ACTIVATION_LINEAR)) ||
         (embeds &&
          (layer->source_count > 1 || last->delay || layer->bias || layer->activation != NNT_ACTIVATION_LINEAR)))
         return nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu does not suit its type", l);
     return NNT_OK;
+}
+
+/* A latent state settles over some steps. Differences count as 0 before the record, which a series can do with. */
+static size_t nnti_link_warmup(const nnti_net *net, const nnti_link *link) {
+    const nnt_layer_type type = net->layers[link->from].view.type;
+    if (type != NNT_LAYER_DIFFERENCE) return type == NNT_LAYER_STATE ? nnti_max(link->delay, 20) : link->delay;
+    return net->layers->view.units ? link->delay + 2 : 0;
 }
 
 NNTI_FN nnt_status nnti_net_finish(nnti_net *net, nnt_error *err) {
@@ -15129,6 +15417,7 @@ NNTI_FN nnt_status nnti_net_finish(nnti_net *net, nnt_error *err) {
         net->delays[k] = link->delay;
         net->layers[link->from].max_delay = nnti_max(net->layers[link->from].max_delay, link->delay);
         net->max_delay = nnti_max(net->max_delay, link->delay);
+        net->warmup = nnti_max(net->warmup, nnti_link_warmup(net, link));
     }
     for (size_t l = 0; l < net->layer_count && !err->status && !nnti_check_layer(net, l, err); l++) {
         nnti_layer *layer = &net->layers[l];
@@ -15183,7 +15472,7 @@ NNTI_FN size_t nnti_net_free_weights(const nnti_net *net) {
     for (size_t i = 0; net->mask && i < net->weight_count; i++) count -= !net->mask[i];
     return count;
 }
-/* The nets that have names: MLP, cascade, time-delay, Elman, Jordan, NARX and GRU. */
+/* The nets that have names: MLP, cascade, time-delay, Elman, Jordan, NARX, GRU, state-space and structural. */
 
 /* A set of delays, as a bit for each. */
 typedef struct nnti_delays {
@@ -15231,27 +15520,51 @@ static void nnti_wire_up(nnti_wiring *wiring, size_t from, size_t to, size_t del
     wiring->count++;
 }
 
-static void nnti_wire_delays(nnti_wiring *wiring, size_t from, size_t to, const nnti_delays *delays) {
-    for (size_t d = 0; d <= NNTI_MAX_DELAY; d++)
-        if (delays->bits[d / 8] >> d % 8 & 1) nnti_wire_up(wiring, from, to, d);
+static void nnti_wire_delays(nnti_wiring *wiring, size_t from, size_t to, const nnti_delays *delays, size_t less) {
+    for (size_t d = less; d <= NNTI_MAX_DELAY; d++)
+        if (delays->bits[d / 8] >> d % 8 & 1) nnti_wire_up(wiring, from, to, d - less);
+}
+
+/* The layers in their order, after the embeddings. One that the net lacks is 0. Without differences, `own` is the last;
+ * with them it gives the change. */
+typedef struct nnti_layer_numbers {
+    size_t difference, first, hidden, state, own, last; /* `hidden` is their count */
+} nnti_layer_numbers;
+
+static nnti_layer_numbers nnti_number_layers(const nnt_net_options *options, nnti_ports ports) {
+    nnti_layer_numbers n = {options->difference > 0 ? ports.embedded + 1 : 0, 0, 0, 0, 0, 0};
+    while (n.hidden < NNT_MAX_HIDDEN && options->hidden[n.hidden] > 0) n.hidden++;
+    n.first = ports.embedded + 1 + (n.difference != 0);
+    n.state = options->states > 0 ? n.first + n.hidden : 0;
+    n.own = n.first + n.hidden + (n.state != 0);
+    n.last = n.own + (n.difference != 0);
+    return n;
 }
 
 /* `past` holds the delays of the inputs, and then those of the outputs. The embeddings count among the inputs. */
-static void nnti_wire_preset(nnti_wiring *wiring, const nnt_net_options *options, nnti_ports ports, size_t last,
+static void nnti_wire_preset(nnti_wiring *wiring, const nnt_net_options *options, nnti_ports ports,
                              const nnti_delays past[2]) {
     const int cascade = options->type == NNT_NET_CASCADE;
     const int remembers = options->type == NNT_NET_ELMAN || options->type == NNT_NET_GRU;
-    const size_t first = 1 + ports.embedded;
-    for (size_t l = 1; l < first; l++) nnti_wire_up(wiring, 0, l, 0);
-    for (size_t l = first; l <= last; l++) {
-        if (l == first || cascade || (l == last && options->linear_link > 0)) {
-            for (size_t from = ports.embedded && ports.embedded == ports.inputs; from < first; from++)
-                nnti_wire_delays(wiring, from, l, &past[0]);
-            nnti_wire_delays(wiring, last, l, &past[1]);
+    const nnti_layer_numbers n = nnti_number_layers(options, ports);
+    const size_t span = n.difference ? (size_t)options->difference : 0, top = n.first + n.hidden;
+    for (size_t l = 1; l <= ports.embedded; l++) nnti_wire_up(wiring, 0, l, 0);
+    for (size_t side = 0; span && side < 2; side++) nnti_wire_up(wiring, n.last, n.difference, 1 + side * span);
+    for (size_t l = n.first; l <= n.own; l++) {
+        if (l == n.first || cascade || (l >= top && (options->linear_link > 0 || n.state))) {
+            for (size_t from = ports.embedded && ports.embedded == ports.inputs; from <= ports.embedded; from++)
+                nnti_wire_delays(wiring, from, l, &past[0], 0);
+            nnti_wire_delays(wiring, span ? n.difference : n.last, l, &past[1], span != 0);
+            if (n.state) nnti_wire_up(wiring, n.state, l, 1);
         }
-        for (size_t from = cascade ? first : nnti_max(l - 1, first); from < l; from++) nnti_wire_up(wiring, from, l, 0);
-        if (remembers && l < last) nnti_wire_up(wiring, l, l, 1);
+        const size_t end = nnti_min(l, top);
+        for (size_t from = cascade ? n.first : nnti_max(end - 1, n.first); from < end; from++)
+            nnti_wire_up(wiring, from, l, 0);
+        if (remembers && l < top) nnti_wire_up(wiring, l, l, 1);
     }
+    for (size_t d = options->type == NNT_NET_STRUCTURAL ? 1 : span; d && d <= span; d++)
+        nnti_wire_up(wiring, n.last, n.last, d);
+    if (span) nnti_wire_up(wiring, n.own, n.last, 0);
 }
 
 NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options, nnti_ports ports, nnt_error *err) {
@@ -15261,11 +15574,9 @@ NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options
                                                    0, "input-delays", err),
                                  nnti_parse_delays(options->output_delays, 1, "output-delays", err)};
     nnti_wiring wiring = {NULL, 0};
-    size_t hidden = 0;
-    while (hidden < NNT_MAX_HIDDEN && options->hidden[hidden] > 0) hidden++;
-    const size_t last = ports.embedded + hidden + 1;
-    nnti_wire_preset(&wiring, options, ports, last, past);
-    if (nnti_net_reserve(net, last + 1, wiring.count, err)) return err->status;
+    const nnti_layer_numbers n = nnti_number_layers(options, ports);
+    nnti_wire_preset(&wiring, options, ports, past);
+    if (nnti_net_reserve(net, n.last + 1, wiring.count, err)) return err->status;
 
     for (size_t l = 0; l <= ports.embedded; l++) {
         nnt_layer *layer = &net->layers[l].view;
@@ -15274,18 +15585,46 @@ NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options
         layer->categories = l ? ports.categories[l - 1] : 0;
         layer->activation = NNT_ACTIVATION_LINEAR;
     }
-    for (size_t k = 0; k <= hidden; k++) {
-        nnt_layer *layer = &net->layers[1 + ports.embedded + k].view;
-        layer->type = k < hidden && options->type == NNT_NET_GRU ? NNT_LAYER_GRU : NNT_LAYER_DENSE;
-        layer->units = k < hidden ? (size_t)options->hidden[k] : ports.outputs;
-        layer->activation = k < hidden ? options->activation : options->output_activation;
-        layer->bias = options->bias[k] != NNT_OFF;
+    for (size_t l = ports.embedded + 1; l <= n.last; l++) {
+        nnt_layer *layer = &net->layers[l].view;
+        const size_t k = nnti_min(l - n.first, n.hidden);
+        layer->type = l == n.difference                              ? NNT_LAYER_DIFFERENCE
+                      : l == n.state                                 ? NNT_LAYER_STATE
+                      : k < n.hidden && options->type == NNT_NET_GRU ? NNT_LAYER_GRU
+                                                                     : NNT_LAYER_DENSE;
+        layer->units = k < n.hidden   ? (size_t)options->hidden[k]
+                       : l == n.state ? (size_t)options->states
+                                      : ports.outputs;
+        layer->activation = k < n.hidden  ? options->activation
+                            : l == n.last ? options->output_activation
+                                          : NNT_ACTIVATION_LINEAR;
+        layer->bias = l == n.difference || options->bias[k] != NNT_OFF;
     }
     net->skipped = options->bins > 0 ? 0 : ports.bins;
     wiring.links = net->links;
     wiring.count = 0;
-    nnti_wire_preset(&wiring, options, ports, last, past);
+    nnti_wire_preset(&wiring, options, ports, past);
     return nnti_net_finish(net, err);
+}
+
+NNTI_FN void nnti_mask_differences(nnti_net *net, int structural, nnt_error *err) {
+    const size_t l = err->status ? 0 : nnti_layer_of_type(net, NNT_LAYER_DIFFERENCE);
+    if (!l || (net->mask = NNTI_NEW(unsigned char, net->weight_count, err)) == NULL) return;
+    const nnti_layer *last = nnti_net_output(net);
+    for (size_t i = net->layers[l].offset; i--;) net->mask[i] = 1;
+    for (size_t i = net->layers[l + 1].offset; i < last->offset; i++)
+        net->mask[i] = !structural || (last->offset - 1 - i) % last[-1].row_length == 0;
+}
+
+NNTI_FN void nnti_set_differences(const nnti_net *net, const double *gains, double *weights) {
+    const nnti_layer *last = nnti_net_output(net), *first = &net->layers[nnti_layer_of_type(net, NNT_LAYER_DIFFERENCE)];
+    const size_t n = last->view.units;
+    for (size_t k = 0; k < n; k++) {
+        double *sums = weights + last->offset + k * last->row_length + last->view.fan_in - 2 * n;
+        weights[first->offset + k * (n + 1) + n] = gains[k];
+        sums[k] = 1;
+        sums[n + k] = 1 / gains[k];
+    }
 }
 /* Whether the linear link from a net's past outputs to its outputs is stable by itself. If it is, and the hidden units
  * are bounded, no free run can blow up, wherever the inputs take it. */
@@ -15297,7 +15636,8 @@ NNTI_FN size_t nnti_loop_order(const nnti_net *net) {
     size_t delay = 0;
     for (size_t k = output->first_link; k < net->link_count; k++)
         if (net->links[k].from == net->links[k].to) delay = nnti_max(delay, net->links[k].delay);
-    const int watched = net->layer_count > 2 + net->embeddings && output->view.activation == NNT_ACTIVATION_LINEAR;
+    const int watched = net->layer_count > 2 + net->embeddings && output->view.activation == NNT_ACTIVATION_LINEAR &&
+                        !nnti_layer_of_type(net, NNT_LAYER_STATE) && !nnti_layer_of_type(net, NNT_LAYER_DIFFERENCE);
     return watched && delay * output->view.units <= NNTI_LARGEST_LOOP ? delay * output->view.units : 0;
 }
 
@@ -16718,6 +17058,7 @@ NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, l
         nnti_fail(err, NNT_ERROR_DATA,
                   "the model was trained on these rows, so its errors there are too small; give new ones");
     if (!err->status) nnti_calibrate(model, &test, 1, err);
+    if (!err->status) nnti_learn_bands(model, &test, 0, err);
     if (!err->status && !model->info.classes && !nnti_quantiles_reach(model->quantiles, 0.9))
         nnti_uncertainty_free(model);
     if (!err->status && model->uncertainty && !model->info.classes) nnti_recalibrate(model, &test, err);
@@ -16766,6 +17107,76 @@ NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *m
     for (size_t k = 0, first = model->info.feedback && runner->one_step ? count : 0; k < count; k++)
         margins[k] =
             fabs(nnti_quantiles_read(&model->quantiles[first + k], level, nnt_model_target(model, k)->name, err));
+    return err->status;
+}
+/* Forecasts: a dynamic model follows a history, and then runs free. */
+
+static void nnti_check_forecast(const nnt_model *model, const nnt_data *future, size_t steps, nnt_error *err) {
+    if (!model->info.longest_delay)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "a forecast needs a dynamic model; train one with --net narx, or use predict");
+    if (model->info.inputs && !future)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "the model has inputs, such as '%s'; give their coming values with --future FILE",
+                  nnt_model_input(model, 0)->name);
+    if (model->info.inputs && future && future->info.rows < steps)
+        nnti_fail(err, NNT_ERROR_DATA, "a forecast of %zu steps needs as many rows of future inputs, but there are %zu",
+                  steps, future->info.rows);
+}
+
+NNTI_FN void nnti_follow_history(nnt_runner *runner, const nnt_data *history, nnt_error *err) {
+    const nnt_model_info *info = &runner->model->info;
+    const int one_step = runner->one_step;
+    nnti_binding binding;
+    runner->one_step = 1;
+    const nnti_test past = {runner, &binding, NULL, nnti_runner_bind(runner, &binding, history, err), 0};
+    for (size_t r = 0; r < past.count && !err->status; r++) nnti_runner_take(runner, &past, r, err);
+    nnti_binding_free(&binding);
+    runner->one_step = one_step;
+    runner->short_history |= (info->feedback ? runner->measured : runner->age) < info->warmup;
+}
+
+/* It fills either the outputs or the intervals. */
+static void nnti_forecast(nnt_runner *runner, const nnt_data *history, const nnt_data *future, size_t steps,
+                          double *outputs, size_t width, const nnt_intervals *intervals, nnt_error *err) {
+    const nnt_model *model = runner->model;
+    nnti_binding binding;
+    nnti_check_forecast(model, future, steps, err);
+    if (nnti_given(history, "history", err)) nnti_follow_history(runner, history, err);
+    if (err->status) return;
+    const nnti_test coming = {runner, &binding, NULL,
+                              model->info.inputs ? nnti_model_bind(model, &binding, future, 0, err) : NNTI_NONE, 1};
+    for (size_t r = 0, written = 0; r < coming.count && written < steps && !err->status; r++) {
+        if (model->info.inputs) nnti_runner_admit_row(runner, 0, &coming, r, err);
+        else nnti_runner_admit_any(runner, 0, NULL, 0, r + 1, err);
+        if (!err->status) nnti_runner_run(runner, 1);
+        if (model->info.inputs && nnti_given_row(&binding, r) == NNTI_NONE) continue;
+        if (intervals) nnti_put_intervals(runner, intervals, written++, err);
+        else nnti_emit(model, runner->results, outputs + width * written++, width);
+    }
+    if (model->info.inputs) nnti_binding_free(&binding);
+}
+
+NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, const nnt_data *future, size_t steps,
+                                double *outputs, size_t output_width, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (nnti_given(runner, "runner", err) && nnti_given(history, "history", err) &&
+        nnti_given(outputs, "outputs", err) && nnti_output_width_fits(runner->model, output_width, err))
+        nnti_forecast(runner, history, future, steps, outputs, output_width, NULL, err);
+    return err->status;
+}
+
+NNT_API nnt_status nnt_forecast_intervals(nnt_runner *runner, const nnt_data *history, const nnt_data *future,
+                                          size_t steps, const nnt_intervals *intervals, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_intervals_fit(runner, intervals, err)) return err->status;
+    if (runner->model->info.feedback && !runner->model->bands && steps > 1)
+        return nnti_fail(err, NNT_ERROR_UNSUPPORTED, "the model has no bands for a forecast; %s",
+                         runner->model->info.classes ? "it gives each symbol's probability instead"
+                                                     : "train it again, or --calibrate it");
+    nnti_forecast(runner, history, future, steps, NULL, 0, intervals, err);
     return err->status;
 }
 /* The importance of inputs, by Jansen's estimate of the total Sobol index: half the mean squared change in a prediction
@@ -16872,13 +17283,17 @@ NNT_API nnt_status nnt_importance(const nnt_runner *runner, const nnt_data *data
 #undef NNTI_IMPORTANCE_BUDGET
 /* Each row's interval and deviation, or its set of classes. */
 
-/* Where the scaled errors are too few for the level, the plain ones give the shape of the tail. */
+/* The plain errors give the shape of the tail. */
+static double nnti_tail_factor(const nnti_error_quantiles *plain, double level, const char *name, nnt_error *err) {
+    const double margin = nnti_quantiles_read(plain, level, name, err);
+    return margin > 0 ? NNTI_NINETY * margin / fmax(nnti_quantiles_read(plain, 0.9, name, err), margin / 1e6) : 0;
+}
+
 NNTI_FN double nnti_deviations_for(const nnt_model *model, size_t k, double level, nnt_error *err) {
     const nnti_error_quantiles *own = &model->uncertainty->quantiles[k], *plain = &model->quantiles[k];
     const char *name = nnt_model_target(model, k)->name;
-    if (nnti_quantiles_reach(own, level)) return nnti_quantiles_read(own, level, name, err);
-    const double margin = nnti_quantiles_read(plain, level, name, err);
-    return margin > 0 ? NNTI_NINETY * margin / fmax(nnti_quantiles_read(plain, 0.9, name, err), margin / 1e6) : 0;
+    return nnti_quantiles_reach(own, level) ? nnti_quantiles_read(own, level, name, err)
+                                            : nnti_tail_factor(plain, level, name, err);
 }
 
 /* The least probability with which class k is in the set. A class with too few rows for the level needs no more than
@@ -16913,7 +17328,7 @@ static void nnti_put_classes(const nnt_runner *runner, const nnt_model *own, con
     if (out->low) out->low[at + best] = count == 1;
 }
 
-/* A dynamic model, or one of an earlier release, has one margin for all rows. */
+/* Without variances or bands there is one margin for all rows. */
 static void nnti_put_margins(const nnt_runner *runner, const nnt_model *own, const nnt_intervals *out, size_t at,
                              nnt_error *err) {
     for (size_t k = 0; k < own->info.targets; k++) {
@@ -16927,7 +17342,28 @@ static void nnti_put_margins(const nnt_runner *runner, const nnt_model *own, con
     }
 }
 
-/* Both go through the target's transform. */
+/* From a scaled mean, deviation and margin, through the target's transform. */
+static void nnti_put_scaled(const nnti_unit *unit, double mean, double deviation, double margin,
+                            const nnt_intervals *out, size_t at) {
+    double ends[4] = {-margin, margin, -deviation, deviation};
+    for (size_t i = 0; i < 4; i++)
+        ends[i] = nnti_untransformed(unit, nnti_saturate(unit->offset + unit->scale * (mean + ends[i])));
+    nnti_put_bounds(out, at, ends[0], ends[1],
+                    unit->transform ? ends[3] / 2 - ends[2] / 2 : nnti_saturate(unit->scale * deviation));
+}
+
+static void nnti_put_bands(const nnt_runner *runner, const nnt_intervals *out, size_t at, nnt_error *err) {
+    const nnt_model *model = runner->model;
+    for (size_t k = 0; k < model->info.targets; k++) {
+        const nnti_unit *unit = &model->encoding.units[model->encoding.input_units + k];
+        const nnti_error_quantiles *plain = &model->quantiles[(model->info.inputs ? 0 : model->info.targets) + k];
+        const double deviation = nnti_band_deviation(runner, k);
+        const double factor =
+            out->low || out->high ? nnti_tail_factor(plain, out->level, nnt_model_target(model, k)->name, err) : 0;
+        nnti_put_scaled(unit, nnti_scaled(unit, runner->results[k]), deviation, deviation * factor, out, at + k);
+    }
+}
+
 static void nnti_put_row_intervals(nnt_runner *own, const nnt_intervals *out, size_t at, nnt_error *err) {
     const nnt_model *model = own->model;
     nnti_variance_parts parts;
@@ -16935,27 +17371,24 @@ static void nnti_put_row_intervals(nnt_runner *own, const nnt_intervals *out, si
         const nnti_unit *unit = &model->encoding.units[model->encoding.input_units + k];
         const double deviation = sqrt(nnti_variance_of(model, &parts, k));
         const double margin = out->low || out->high ? deviation * nnti_deviations_for(model, k, out->level, err) : 0;
-        double ends[4] = {-margin, margin, -deviation, deviation};
-        for (size_t i = 0; i < 4; i++)
-            ends[i] = nnti_untransformed(unit, nnti_saturate(unit->offset + unit->scale * (parts.means[k] + ends[i])));
-        nnti_put_bounds(out, at + k, ends[0], ends[1],
-                        unit->transform ? ends[3] / 2 - ends[2] / 2 : nnti_saturate(unit->scale * deviation));
+        nnti_put_scaled(unit, parts.means[k], deviation, margin, out, at + k);
     }
 }
 
 static int nnti_has_variances(const nnt_model *model) { return model->uncertainty && !model->info.classes; }
 
-/* For the row that has just been admitted, and has its result unless its model has variances. */
-static void nnti_put_intervals(nnt_runner *runner, const nnt_intervals *out, size_t row, nnt_error *err) {
+NNTI_FN void nnti_put_intervals(nnt_runner *runner, const nnt_intervals *out, size_t row, nnt_error *err) {
     nnt_runner *own = runner->inner ? runner->inner : runner;
     const size_t outputs = runner->model->info.outputs, at = row * outputs;
     for (size_t k = 0; k < outputs; k++) nnti_put_bounds(out, at + k, nnti_nan(), nnti_nan(), nnti_nan());
     if (err->status || !*runner->present || !nnti_is_calibrated(own->model, err)) return;
     if (nnti_has_variances(own->model)) nnti_put_row_intervals(own, out, at, err);
+    else if (own->model->bands && !(runner->one_step && runner->model->info.inputs && runner->horizon == 1))
+        nnti_put_bands(runner, out, at, err);
     else (runner->model->info.classes ? nnti_put_classes : nnti_put_margins)(runner, own->model, out, at, err);
 }
 
-static int nnti_intervals_fit(const nnt_runner *runner, const nnt_intervals *out, nnt_error *err) {
+NNTI_FN int nnti_intervals_fit(const nnt_runner *runner, const nnt_intervals *out, nnt_error *err) {
     if (!nnti_given(runner, "runner", err) || !nnti_given(out, "intervals", err)) return 0;
     if (out->low || out->high) nnti_check_level(out->level, err);
     if (out->width != runner->model->info.outputs)
@@ -16997,6 +17430,116 @@ NNT_API nnt_status nnt_predict_intervals_data(nnt_runner *runner, const nnt_data
     nnti_binding_free(&binding);
     return err->status;
 }
+/* A dynamic model as the matrices A, B, C and D, near its present state. Each member has a block of the state. */
+
+typedef struct nnti_matrices {
+    double *a, *b, *c, *d, *gain, *input, *output;
+} nnti_matrices;
+
+/* Turns a member's matrix of [A B; C D] into one that ends in D + C (I - A)^-1 B. Returns 0 if that has no value. */
+static int nnti_find_gain(double *matrix, size_t states, size_t rows, size_t width) {
+    for (size_t i = 0; i < states; i++) matrix[i * width + i] -= 1;
+    for (size_t k = 0; k < states; k++) {
+        double *own = matrix + k * width, *best = own;
+        for (double *row = own; row < matrix + states * width; row += width)
+            if (fabs(row[k]) > fabs(best[k])) best = row;
+        if (!(fabs(best[k]) > 1e-10)) return 0;
+        for (size_t j = 0; best != own && j < width; j++) own[j] += copysign(1, own[k] * best[k]) * best[j];
+        nnti_eliminate(matrix, rows, width, k);
+    }
+    return 1;
+}
+
+/* Adds `factor` times a row's derivatives by the input units to those by the raw inputs. */
+static void nnti_add_by_inputs(const nnt_model *model, const double *input, const double *by_units, double factor,
+                               double *to) {
+    for (size_t i = 0; i < model->info.inputs; i++) {
+        const nnti_column *column = &model->encoding.schema.columns[i];
+        const nnti_unit *unit = &model->encoding.units[column->unit];
+        if (column->view.kind == NNT_KIND_NUMBER)
+            to[i] += factor * by_units[column->unit] * nnti_transform_slope(unit, input[i]) / unit->scale;
+    }
+}
+
+/* Returns the size of the member's block, which starts at `first`. */
+static size_t nnti_add_block(nnt_runner *runner, size_t m, size_t first, const nnti_matrices *out, nnt_error *err) {
+    const nnt_model *model = runner->model;
+    const nnti_net *net = &model->members[m].net;
+    const size_t inputs = model->info.inputs, outputs = model->info.outputs, all = model->info.state_size;
+    size_t states = 0;
+    for (size_t o = 0; o < net->op_count; o++) states += net->ops[o].units * nnti_kept_steps(net, o);
+    const size_t width = states + net->ops->units + 1;
+    double *matrix = NNTI_NEW(double, nnti_mul(states + outputs, width), err);
+    if (!matrix) return 0;
+    nnti_member_linearize(runner, m, matrix, states, err);
+    for (size_t i = 0; i < inputs; i++) {
+        const size_t u = model->encoding.schema.columns[i].unit;
+        const nnti_unit *unit = &model->encoding.units[u];
+        out->input[i] = nnt_model_input(model, i)->kind != NNT_KIND_NUMBER
+                            ? nnti_nan()
+                            : nnti_untransformed(unit, unit->offset + unit->scale * matrix[(u + 1) * width - 1]);
+    }
+    for (size_t i = 0; i < states; i++) {
+        memcpy(out->a + (first + i) * all + first, matrix + i * width, states * sizeof *matrix);
+        nnti_add_by_inputs(model, out->input, matrix + i * width + states, 1, out->b + (first + i) * inputs);
+    }
+    for (size_t k = 0; k < outputs; k++) {
+        const double *row = matrix + (states + k) * width, share = model->shares[k] * model->members[m].share;
+        for (size_t j = 0; j < states; j++) out->c[k * all + first + j] = share * row[j];
+        nnti_add_by_inputs(model, out->input, row + states, share, out->d + k * inputs);
+        out->output[k] += share * row[width - 1];
+    }
+    const double finite = nnti_find_gain(matrix, states, states + outputs, width) ? 1 : nnti_nan();
+    for (size_t k = 0; k < outputs; k++)
+        nnti_add_by_inputs(model, out->input, matrix + (states + k) * width + states,
+                           finite * model->shares[k] * model->members[m].share, out->gain + k * inputs);
+    nnti_free(matrix);
+    return states;
+}
+
+static void nnti_fill_matrices(nnt_runner *runner, nnt_linearization *l, nnt_error *err) {
+    const nnt_model *model = runner->model;
+    nnti_matrices out;
+    l->states = model->info.state_size, l->inputs = model->info.inputs, l->outputs = model->info.outputs;
+    l->a = out.a = (double *)(void *)l + nnti_ceil_div(sizeof *l, sizeof(double));
+    l->b = out.b = out.a + l->states * l->states;
+    l->c = out.c = out.b + l->states * l->inputs;
+    l->d = out.d = out.c + l->outputs * l->states;
+    l->gain = out.gain = out.d + l->outputs * l->inputs;
+    l->input = out.input = out.gain + l->outputs * l->inputs;
+    l->output = out.output = out.input + l->inputs;
+    nnti_start_result(model, out.output);
+    for (size_t m = 0, first = 0; m < model->info.nets; m++) first += nnti_add_block(runner, m, first, &out, err);
+    nnti_finish_result(model, out.output);
+    for (size_t k = 0; k < l->outputs; k++) {
+        const double slope =
+            nnti_transform_slope(&model->encoding.units[model->encoding.input_units + k], out.output[k]);
+        const double factor = slope > 0 ? 1 / slope : 0;
+        for (size_t j = 0; j < l->states; j++) out.c[k * l->states + j] *= factor;
+        for (size_t i = k * l->inputs; i < (k + 1) * l->inputs; i++) out.d[i] *= factor, out.gain[i] *= factor;
+    }
+}
+
+NNT_API nnt_linearization *nnt_linearize(nnt_runner *runner, const nnt_data *history, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err)) return NULL;
+    const nnt_model_info *info = &runner->model->info;
+    const char *why = !info->longest_delay ? "has no state; predict --derivatives gives its slopes"
+                      : !info->inputs      ? "has no inputs"
+                      : info->classes      ? "predicts classes"
+                                           : NULL;
+    if (why) nnti_fail(err, NNT_ERROR_ARGUMENT, "only a plant can be linearized, and this model %s", why);
+    if (history && !err->status) nnti_follow_history(runner, history, err);
+    const size_t numbers = nnti_mul(info->state_size + 2 * info->outputs + 1, info->state_size + info->inputs + 1);
+    nnt_linearization *l = (nnt_linearization *)nnti_alloc(nnti_add(sizeof *l, numbers), sizeof(double), err);
+    if (l) nnti_fill_matrices(runner, l, err);
+    if (!err->status) return l;
+    nnti_free(l);
+    return NULL;
+}
+
+NNT_API void nnt_linearization_free(nnt_linearization *linearization) { nnti_free(linearization); }
 /* A runner's warnings, in words. */
 
 enum { NNTI_WARNINGS_OF_A_KIND = 5 };
@@ -17113,7 +17656,9 @@ static const nnti_layer *nnti_weights_layer(const nnt_model *model, size_t membe
         model->encoding.feature_count ? "features; export the model as JSON, or train with an --algorithm and no --bins"
         : model->transformed          ? "a transform; export the model as JSON, or train with --transform none"
         : model->encoding.embedded    ? "an embedding; export the model as JSON, or train with --embedding 0"
-        : layer->type                 ? "gates; export the model as JSON, or train with another --net"
+        : layer->type == NNT_LAYER_GRU ? "gates; export the model as JSON, or train with another --net"
+        : nnti_layer_of_type(&model->members[member].net, NNT_LAYER_DIFFERENCE)
+            ? "differences; export the model as JSON, or train with --output-delays"
         : model->members[member].share != 1 ? "a share in a stack; export the model as JSON, or train with --members"
                                             : NULL;
     if (why) {
@@ -17250,6 +17795,7 @@ NNTI_FN void nnti_wire_net(nnti_wire *wire, nnti_net *net); /* its layers and li
 NNTI_FN void nnti_wire_member(nnti_wire *wire, nnti_member *member);
 NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_encoding *encoding);
 NNTI_FN void nnti_wire_uncertainty(nnti_wire *wire, nnt_model *model);
+NNTI_FN void nnti_wire_bands(nnti_wire *wire, nnt_model *model);
 NNTI_FN void nnti_wire_sketch(nnti_wire *wire, nnti_sketch *sketch);
 
 /* The parts of a score, which may be NULL. */
@@ -17314,6 +17860,11 @@ static void nnti_write_sections(nnti_wire *wire, nnt_model *model) {
         nnti_wire_uncertainty(wire, model);
         nnti_section_close(wire, start);
     }
+    if (model->bands) {
+        const size_t start = nnti_section_open(wire, "band");
+        nnti_wire_bands(wire, model);
+        nnti_section_close(wire, start);
+    }
     if (model->sketch.limit) {
         const size_t start = nnti_section_open(wire, "seen");
         nnti_wire_sketch(wire, &model->sketch);
@@ -17359,7 +17910,8 @@ static void nnti_read_submodels(nnti_wire *wire, nnt_model *model) {
 }
 
 static nnt_model *nnti_model_sections(nnti_wire file, int outermost) {
-    nnti_wire section, ahead = file, intervals = nnti_wire_over(NULL, 0, file.err), variances = intervals;
+    nnti_wire section, ahead = file, intervals = nnti_wire_over(NULL, 0, file.err), variances = intervals,
+                       bands = intervals;
     size_t members = 0, columns = 0, reports = 0, m = 0;
     for (const char *tag; (tag = nnti_next_section(&ahead, &section)) != NULL;)
         members += memcmp(tag, "NETW", 4) == 0 && nnti_wire_expect(&file, section.end - section.at >= 96, "net");
@@ -17376,6 +17928,8 @@ static nnt_model *nnti_model_sections(nnti_wire file, int outermost) {
             intervals = section;
         } else if (memcmp(tag, "vars", 4) == 0) {
             variances = section;
+        } else if (memcmp(tag, "band", 4) == 0) {
+            bands = section;
         } else if (memcmp(tag, "seen", 4) == 0) {
             if (nnti_wire_expect(&file, !model->sketch.entries, "list of sections"))
                 nnti_wire_sketch(&section, &model->sketch);
@@ -17389,6 +17943,7 @@ static nnt_model *nnti_model_sections(nnti_wire file, int outermost) {
         !nnti_model_finish(model, NNT_ISA_AUTO, file.err) && intervals.at)
         nnti_wire_intervals(&intervals, model);
     if (model && variances.at && !file.err->status) nnti_wire_uncertainty(&variances, model);
+    if (model && bands.at && !file.err->status) nnti_wire_bands(&bands, model);
     return model;
 }
 
@@ -17783,6 +18338,18 @@ NNTI_FN void nnti_wire_uncertainty(nnti_wire *wire, nnt_model *model) {
     if (!size || !nnti_wire_expect(wire, size == nnti_mul(order, order + 1) / 2, "size of a factor")) return;
     if (!wire->out && (u->factor = NNTI_NEW(double, size, wire->err)) != NULL) u->order = order;
     for (size_t i = 0; u->factor && i < size; i++) nnti_wire_finite_float(wire, &u->factor[i]);
+}
+
+NNTI_FN void nnti_wire_bands(nnti_wire *wire, nnt_model *model) {
+    const size_t count = model->info.targets * NNTI_BAND_SIZE;
+    if (!nnti_wire_expect(wire, model->quantiles && model->info.feedback && !model->info.classes, "list of sections"))
+        return;
+    if (!wire->out) model->bands = NNTI_NEW(double, count, wire->err);
+    for (size_t i = 0; model->bands && i < count; i++) {
+        NNTI_DOUBLE(model->bands[i]);
+        nnti_wire_expect(wire, nnti_is_finite(model->bands[i]) && model->bands[i] >= 0 && model->bands[i] < 1e100,
+                         "band");
+    }
 }
 
 NNTI_FN void nnti_wire_sketch(nnti_wire *wire, nnti_sketch *sketch) {
@@ -28605,7 +29172,7 @@ NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, s
 NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t column) {
     const nnti_cpu *cpu = state->cpu;
     const nnti_streams *s = state->streams;
-    const size_t index = nnti_next_sample(s, rows, i), max_delay = state->net->max_delay;
+    const size_t index = nnti_next_sample(s, rows, i), max_delay = state->net->max_delay, fed = state->net->warmup;
     nnti_streams_advance(s, rows, i);
     if (index == NNTI_NONE) {
         nnti_output_batch_put(&s->output_batch, column, NULL, NULL, 0);
@@ -28616,8 +29183,8 @@ NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size
     const int warming = nnti_sample_warms_up(cpu->samples, index, state->objective.warmup);
     if (max_delay && !cpu->samples->ages[index]) nnti_stream_reset(&s->streams[i], &s->interpreter);
     const nnti_real *sums = nnti_stream_step(&s->streams[i], &s->interpreter, sample) + s->interpreter.outputs;
-    if (max_delay && (warming || !s->horizon ||
-                      (s->horizon != NNTI_NONE && cpu->samples->ages[index] % (max_delay + s->horizon) < max_delay)))
+    if (max_delay &&
+        (warming || !s->horizon || (s->horizon != NNTI_NONE && cpu->samples->ages[index] % (fed + s->horizon) < fed)))
         nnti_stream_feed(&s->streams[i], &s->interpreter, targets);
     nnti_output_batch_put(&s->output_batch, column, sums, targets,
                           warming                  ? 0
@@ -29393,7 +29960,8 @@ struct nnti_learner {
 
     nnti_span train, validation; /* among the samples of all shards */
     nnti_random random;
-    int owner; /* where ranks train whole nets, the rank that has this one; elsewhere it is never started */
+    int trained; /* its first weights are those of a trial */
+    int owner;   /* where ranks train whole nets, the rank that has this one; elsewhere it is never started */
 
     /* Also set before. Without a group, the own spans are the two above. */
     nnt_group *group; /* whose ranks share the rows */
@@ -30102,7 +30670,7 @@ NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner) {
 static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *samples, nnt_error *err) {
     const size_t first = learner->first_output, outputs = nnti_net_output(&learner->net)->view.units;
     const nnt_loss loss = learner->options->loss;
-    const size_t warmup = nnti_warmup(learner->options->warmup, learner->net.max_delay);
+    const size_t warmup = nnti_warmup(learner->options->warmup, learner->net.warmup);
     double *scratch = NNTI_NEW(double, nnti_samples_scratch(samples), err);
     if (!scratch) return;
     double sums[2] = {nnti_samples_mass(samples, learner->own_train, first, outputs, loss, warmup, scratch),
@@ -30135,9 +30703,9 @@ static void nnti_learner_stage(nnti_learner *learner, size_t horizon, long epoch
 static void nnti_learner_lengthen(nnti_learner *learner) {
     const long epochs = learner->options->epochs, each = epochs / 15;
     const size_t longer = nnti_max(4 * learner->horizon, 8);
-    nnti_learner_stage(learner, NNTI_NONE, 0);
+    nnti_learner_stage(learner, learner->last_horizon, 0);
     if (learner->first_loss > 0.05 && each && learner->epoch + 4 * each < epochs &&
-        longer < nnti_span_count(learner->train) / 2)
+        longer < nnti_min(learner->last_horizon, nnti_span_count(learner->train) / 2))
         nnti_learner_stage(learner, longer, each);
 }
 
@@ -30161,7 +30729,7 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
                                 options->huber,
                                 0,
                                 learner->group,
-                                nnti_warmup(options->warmup, learner->net.max_delay),
+                                nnti_warmup(options->warmup, learner->net.warmup),
                                 (size_t)options->streams,
                                 nnti_max((size_t)options->window, 1),
                                 NULL,
@@ -30186,11 +30754,15 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
     learner->best_shown = learner->best_effective_params = learner->lm.effective_params = nnti_nan();
     learner->optimiser->start(learner, err);
     if (err->status) return;
-    learner->last_horizon = free_run ? NNTI_NONE : 0;
-    nnti_learner_stage(learner, options->from || options->epochs < 3 ? learner->last_horizon : 0, options->epochs / 3);
+
+    /* A latent state has to learn from measurements too, so its runs stay finite. */
+    const int latent = nnti_layer_of_type(&learner->net, NNT_LAYER_STATE) != 0;
+    learner->last_horizon = !free_run ? 0 : latent ? nnti_min(count / 3 + 1, 1000) : NNTI_NONE;
+    nnti_learner_stage(learner, options->from || learner->trained || options->epochs < 3 ? learner->last_horizon : 0,
+                       options->epochs / (latent ? 8 : 3));
 
     /* Weights that come from a model must be beaten. Random ones are not worth keeping. */
-    learner->record = learner->best_loss = options->from ? nnti_learner_validate(learner) : DBL_MAX;
+    learner->record = learner->best_loss = options->from || learner->trained ? nnti_learner_validate(learner) : DBL_MAX;
     if (learner->err.status) nnti_fail(err, learner->err.status, "%s", learner->err.message);
 }
 
@@ -30810,8 +31382,8 @@ NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, si
     for (size_t k = 0; k < model->info.outputs; k++) measured |= encoded[k] < NNTI_ABSENT;
     online->info.samples++;
     online->info.skipped += !usable || !measured;
-    usable &= measured && online->age >= model->info.longest_delay;
-    online->age += online->age < model->info.longest_delay;
+    usable &= measured && online->age >= model->info.warmup;
+    online->age += online->age < model->info.warmup;
 
     const uint64_t mode = nnti_flush_denormals();
     if (usable) online->info.largest_variance = 0;
@@ -30855,6 +31427,7 @@ NNT_API nnt_model *nnt_online_model(const nnt_online *online, nnt_error *err) {
         copy.report.warnings = copy.report.choices = "";
         copy.quantiles = NULL;
         copy.uncertainty = NULL;
+        copy.bands = NULL;
         copy.sketch.limit = 0;
     }
     const size_t size = nnt_model_save_memory(&copy, NULL, 0, err);
@@ -30961,6 +31534,42 @@ NNTI_FN void nnti_reweigh_inputs(nnti_learner *learner) {
 #ifndef NNTI_TRAINER_H
 #define NNTI_TRAINER_H
 
+/* What linear regression tells of a plant, before any net is trained. All of it comes from one matrix of covariances.
+ */
+#ifndef NNTI_LINEAR_H
+#define NNTI_LINEAR_H
+
+
+enum { NNTI_MOST_CHANNELS = 48 };
+
+/* The channels are the input units and then the outputs, or their changes times a gain. Variable lag * channels + c is
+ * channel c so many steps ago. */
+typedef struct nnti_linear_estimate {
+    size_t inputs, channels, lags, size; /* the lags go from 0 to `lags`; `size` is the number of variables */
+    double rows, *covariances, *means;
+    double gains[NNTI_MOST_CHANNELS];      /* of each output's change */
+    size_t dead_times[NNTI_MOST_CHANNELS]; /* of each input unit */
+    size_t order;                          /* of the best ARX model */
+    size_t states;                         /* that a state-space model needs */
+    int slow;                              /* an output changes so slowly that it may integrate */
+} nnti_linear_estimate;
+
+/* linear.c. Of the first `count` samples, and those of the other shards. Free its `covariances` whatever happens. */
+NNTI_FN void nnti_estimate_linear(nnti_linear_estimate *e, const nnti_samples *samples, size_t count, size_t difference,
+                                  nnt_error *err);
+
+/* The covariances of n combinations of the variables, which are the rows of `v`, in a new array. */
+NNTI_FN double *nnti_covariances_of(const nnti_linear_estimate *e, const double *v, size_t n, nnt_error *err);
+
+/* Regresses the others on variable k, unless it has nothing new. */
+NNTI_FN void nnti_regress_on(double *covariances, size_t n, size_t k);
+
+/* subspace.c. The first sets the estimate's `states`. The second gives a NARX or state-space net the linear model, and
+ * lets its hidden units start with no effect. */
+NNTI_FN void nnti_count_states(nnti_linear_estimate *e, nnt_error *err);
+NNTI_FN void nnti_start_linear(const nnti_linear_estimate *e, const nnti_net *net, double *weights, nnt_error *err);
+
+#endif
 
 /* The uses of the seed. Each net of a committee has two more streams, from NNTI_STREAM_LEARNERS on. */
 enum { NNTI_STREAM_SPLIT, NNTI_STREAM_LEARNERS };
@@ -30986,6 +31595,8 @@ typedef struct nnti_candidate {
     double handicap;                /* the factor on its loss in a race */
     double weight;                  /* in the latest stack */
     int dropped;
+
+    char delays[2][64]; /* the text of those that were found for it */
 
     double behind; /* its loss over the leader's, when it was dropped */
 
@@ -31033,6 +31644,9 @@ struct nnt_trainer {
     nnti_buffer fingerprint; /* what was given that decides the result, short of the epochs: words between spaces */
     nnti_net shape;          /* the net of a graph; without layers where there is none */
     int dynamic;             /* the rows are time steps */
+    int identifies;          /* it searches for a dynamic net's structure */
+    int refits;              /* and its last nets also train on the held-out rows */
+    nnti_linear_estimate estimates[2]; /* of the targets, and of their differences; each once it is needed */
     nnti_encoding encoding;
     nnti_samples samples;
     nnt_data *copies[6]; /* of the data and the validation data, with other roles or as time steps */
@@ -31113,7 +31727,9 @@ struct nnti_dist {
 };
 
 /* This rank's samples that some member trains on, which come first. */
-NNTI_INLINE size_t nnti_trainer_train_count(const nnt_trainer *t) { return t->own_bounds[t->folds > 1 ? 0 : 1]; }
+NNTI_INLINE size_t nnti_trainer_train_count(const nnt_trainer *t) {
+    return t->own_bounds[t->folds > 1 || t->refits ? 0 : 1];
+}
 
 NNTI_INLINE nnt_group *nnti_group_of(const nnt_train_options *train) {
     return train && nnti_group_size(train->group) > 1 ? train->group : NULL;
@@ -31196,6 +31812,42 @@ NNTI_INLINE void nnti_tell_names(nnti_buffer *lines, const char *what, nnti_name
     if (list->count && !err->status) NNTI_WARN(lines, err, "%s: %s", what, list->text.bytes);
     if (list->count > 12) nnti_buffer_print(lines, err, " and %zu more", list->count - 12);
     nnti_free(list->text.bytes);
+}
+
+/* structural.c. For target k of the first `count` samples, in a unit's scale, adds the coefficients that forecast a
+ * step from the `order` before it, and returns the log-likelihood. */
+NNTI_FN double nnti_fit_structural(const nnt_trainer *t, size_t count, size_t k, const nnti_unit *unit, size_t season,
+                                   size_t order, double *coefficients, nnt_error *err);
+
+/* identification.c. Each is a call of the shards. The delays are each dead time and `inputs` more, and 1 to `outputs`.
+ */
+NNTI_FN int nnti_can_start_linear(const nnt_trainer *t);
+NNTI_FN const nnti_linear_estimate *nnti_linear_estimate_of(nnt_trainer *t, int difference, nnt_error *err);
+NNTI_FN void nnti_choose_series_transforms(nnt_trainer *t, nnt_error *err);
+NNTI_FN void nnti_set_delays(nnti_candidate *c, const nnti_linear_estimate *e, size_t inputs, size_t outputs);
+NNTI_FN void nnti_choose_structure(nnt_trainer *t, nnti_candidate *c, nnt_error *err);
+NNTI_FN void nnti_start_dynamic(nnt_trainer *t, const nnti_candidate *c, const nnti_learner *learner, double *weights,
+                                nnt_error *err);
+
+/* In the search for a structure, a candidate's first members are trials, which hold the last rows out. Each later one
+ * goes on from a trial: from the best, the second best, and so on. */
+NNTI_INLINE size_t nnti_trials(const nnti_candidate *c) {
+    return c->net.hidden[0] < 0 ? 1 : (size_t)c->train.members / 2;
+}
+
+NNTI_INLINE size_t nnti_trial_rows(const nnt_trainer *t) {
+    return nnti_min(t->bounds[1], nnti_max(6000, t->bounds[1] / 10));
+}
+
+NNTI_INLINE nnti_learner *nnti_trial_of(const nnti_candidate *c, size_t index) {
+    for (nnti_learner *own = c->learners; own < c->learners + nnti_trials(c); own++) {
+        size_t place = nnti_trials(c);
+        for (const nnti_learner *other = c->learners; other < c->learners + nnti_trials(c); other++)
+            place += other->runs.held_out < own->runs.held_out ||
+                     (other->runs.held_out == own->runs.held_out && other < own);
+        if (place == index) return own;
+    }
+    return c->learners;
 }
 
 /* drift.c */
@@ -31597,7 +32249,7 @@ static size_t *nnti_folds_of_rows(const nnt_trainer *t, nnt_error *err) {
     size_t *fold_of = (size_t *)nnti_alloc_unset(t->rows, sizeof *fold_of, err);
     for (size_t i = 0, f = t->folds; fold_of && i < t->rows; i++) {
         while (f && i >= t->bounds[f]) f--;
-        fold_of[t->deal ? t->deal[i] : i] = f == t->folds ? NNTI_FITTED : f;
+        fold_of[t->deal ? t->deal[i] : i] = f == t->folds || t->refits ? NNTI_FITTED : f;
     }
     return fold_of;
 }
@@ -31756,6 +32408,144 @@ NNTI_FN size_t nnti_screen_validation(nnt_trainer *t, const nnti_grouping *train
 }
 
 #undef NNTI_AT_THOSE_SETTINGS
+/* The covariances of a plant's signals with their past, and from those its dead times and its order. */
+
+enum { NNTI_MOST_LAGS = 128, NNTI_MOST_VARIABLES = 260, NNTI_HIGHEST_ORDER = 24 };
+
+/* The channels of each sample, newest first, so that a step's variables lie together. A missing value keeps its last.
+ */
+static double *nnti_read_channels(nnti_linear_estimate *e, const nnti_samples *samples, size_t count, size_t difference,
+                                  nnt_error *err) {
+    const size_t n = e->channels;
+    double *x = NNTI_NEW(double, (count + 1) * n + NNTI_MAX_LANES + nnti_samples_scratch(samples), err);
+    nnti_real sample[NNTI_MOST_CHANNELS + 1];
+    double sums[NNTI_MOST_CHANNELS + 1] = {0};
+    if (!x) return NULL;
+    for (size_t i = 0; i < count; i++) {
+        double *own = x + (count - 1 - i) * n;
+        nnti_samples_encode(samples, i, x + (count + 1) * n + NNTI_MAX_LANES, sample, 1);
+        for (size_t c = 0; c < n; c++)
+            own[c] = sample[c] < NNTI_ABSENT ? (double)sample[c] : samples->ages[i] ? own[n + c] : 0;
+    }
+    for (size_t i = 0; difference && i < count * n; i++) {
+        if (i % n < e->inputs) continue;
+        x[i] = samples->ages[count - 1 - i / n] < difference ? 0 : x[i] - x[i + difference * n];
+        sums[i % n] += x[i] * x[i];
+    }
+    sums[n] = (double)count;
+    nnti_group_sum(samples->bindings->data->group, sums, n + 1, err);
+    for (size_t c = e->inputs; c < n; c++) /* a power of two loses no bits */
+        e->gains[c - e->inputs] = sums[c] > 1e-12 ? ldexp(1, -ilogb(sqrt(2 * sums[c] / sums[n]))) : 1;
+    for (size_t i = 0; i < count * n; i++) x[i] *= i % n < e->inputs ? 1 : e->gains[i % n - e->inputs];
+    return x;
+}
+
+static void nnti_sum_covariances(nnti_linear_estimate *e, const nnti_samples *samples, size_t count, const double *x,
+                                 nnt_error *err) {
+    const nnti_kernels *kernels = nnti_kernels_for(NNT_ISA_PORTABLE, err); /* so that all ranks find the same */
+    const size_t n = e->size, ld = nnti_round_up(n, NNTI_MAX_LANES);
+    double *sums = e->covariances = NNTI_NEW(double, (n + 1) * ld + 1, err);
+    if (!sums) return;
+    for (size_t newest = 0, steps; newest < count; newest += steps) {
+        const size_t age = samples->ages[count - 1 - newest];
+        const double *first = x + newest * e->channels;
+        steps = age < e->lags ? age + 1 : nnti_min(age + 1 - e->lags, 256);
+        if (age < e->lags) continue;
+        const nnti_product p = {n, ld, steps, first, 1, e->channels, first, e->channels, sums, ld, NULL, 1, 0};
+        kernels->precise->product(&p);
+        for (size_t s = 0; s < steps; s++)
+            for (size_t j = 0; j < n; j++) sums[n * ld + j] += first[s * e->channels + j];
+        sums[(n + 1) * ld] += (double)steps;
+    }
+    nnti_group_sum(samples->bindings->data->group, sums, (n + 1) * ld + 1, err);
+    e->rows = fmax(sums[(n + 1) * ld], 1);
+    e->means = sums + n * ld;
+    for (size_t j = 0; j < n; j++) e->means[j] /= e->rows;
+    for (size_t i = 0; i < n * n; i++) /* with a ridge for the rounding of a float */
+        sums[i] = sums[i / n * ld + i % n] / e->rows - e->means[i / n] * e->means[i % n] + (i % (n + 1) ? 0 : 1e-11);
+}
+
+NNTI_FN double *nnti_covariances_of(const nnti_linear_estimate *e, const double *v, size_t n, nnt_error *err) {
+    double *out = NNTI_NEW(double, n *n + e->size, err);
+    for (size_t i = 0; out && i < n; i++) {
+        double *row = (double *)memset(out + n * n, 0, e->size * sizeof *out);
+        for (size_t a = 0; a < e->size; a++)
+            for (size_t b = v[i * e->size + a] == 0 ? e->size : 0; b < e->size; b++)
+                row[b] += v[i * e->size + a] * e->covariances[a * e->size + b];
+        for (size_t j = 0; j < n; j++)
+            for (size_t b = 0; b < e->size; b++) out[i * n + j] += row[b] * v[j * e->size + b];
+    }
+    return out;
+}
+
+NNTI_FN void nnti_regress_on(double *covariances, size_t n, size_t k) {
+    if (covariances[k * n + k] > 1e-10) nnti_eliminate(covariances, n, n, k);
+    else memset(covariances + k * n, 0, n * sizeof *covariances);
+}
+
+/* Twice the negative log-likelihood of the present outputs, less a constant. */
+static double nnti_deviance(const nnti_linear_estimate *e, const double *residuals) {
+    double sum = 0;
+    for (size_t c = e->inputs; c < e->channels; c++) sum += e->rows * log(fmax(residuals[c * e->size + c], 1e-12));
+    return sum;
+}
+
+/* An input's lags join the regression from the oldest on, and its dead time is where the information criterion is
+ * least. That needs clear evidence just there. One step is left in hand. */
+static size_t nnti_find_dead_time(const nnti_linear_estimate *e, size_t input, double *work) {
+    const double penalty = log(e->rows) * (double)(e->channels - e->inputs);
+    double deviances[NNTI_MOST_LAGS + 2];
+    size_t best = e->lags + 1;
+    memcpy(work, e->covariances, e->size * e->size * sizeof *work);
+    for (size_t v = 0; v < e->size; v++) {
+        const size_t c = v % e->channels, lag = v / e->channels;
+        if (c < e->inputs ? c != input : lag && lag <= 10) nnti_regress_on(work, e->size, v);
+    }
+    deviances[best] = nnti_deviance(e, work);
+    for (size_t lag = e->lags + 1; lag--;) {
+        nnti_regress_on(work, e->size, lag * e->channels + input);
+        deviances[lag] = nnti_deviance(e, work);
+        if (deviances[lag] + penalty * (double)(best - lag) < deviances[best]) best = lag;
+    }
+    return best > 2 && best + 4 <= e->lags && deviances[best + 4] - deviances[best] > 8 * penalty ? best - 1 : 0;
+}
+
+static void nnti_find_order(nnti_linear_estimate *e, double *work) {
+    size_t longest = 0;
+    double least = DBL_MAX;
+    for (size_t i = 0; i < e->inputs; i++) longest = nnti_max(longest, e->dead_times[i]);
+    memcpy(work, e->covariances, e->size * e->size * sizeof *work);
+    for (size_t order = 0; order <= NNTI_HIGHEST_ORDER && longest + order < e->lags; order++) {
+        for (size_t c = 0; c < (order ? e->channels : e->inputs); c++)
+            nnti_regress_on(work, e->size, (order + (c < e->inputs ? e->dead_times[c] : 0)) * e->channels + c);
+        const double criterion = nnti_deviance(e, work) + 4 * (double)(order * e->channels * (e->channels - e->inputs));
+        if (order && criterion < least) least = criterion, e->order = order;
+    }
+}
+
+NNTI_FN void nnti_estimate_linear(nnti_linear_estimate *e, const nnti_samples *samples, size_t count, size_t difference,
+                                  nnt_error *err) {
+    nnt_group *shards = samples->bindings->data->group;
+    double longest = 0;
+    e->inputs = samples->bindings->encoding->input_units;
+    e->channels = e->inputs + samples->bindings->encoding->output_units;
+    for (size_t i = 0; i < count; i++) longest = fmax(longest, (double)samples->ages[i]);
+    nnti_group_max(shards, &longest, 1, err);
+    const size_t variables = nnti_min(nnti_group_count(shards, count, err) / 5, NNTI_MOST_VARIABLES);
+    e->lags = nnti_max(nnti_min(nnti_min(variables / e->channels, (size_t)longest / 3), NNTI_MOST_LAGS), 3);
+    e->size = (e->lags + 1) * e->channels;
+    double *x = nnti_read_channels(e, samples, count, difference, err);
+    if (x) nnti_sum_covariances(e, samples, count, x, err);
+    nnti_free(x);
+    double *work = NNTI_NEW(double, e->size * e->size, err);
+    if (!work) return;
+    for (size_t i = 0; i < e->inputs; i++) e->dead_times[i] = nnti_find_dead_time(e, i, work);
+    nnti_find_order(e, work);
+    for (size_t c = e->inputs; c < e->channels; c++)
+        e->slow |= e->covariances[c * e->size + nnti_min(e->lags, 10) * e->channels + c] >
+                   0.7 * e->covariances[c * e->size + c];
+    nnti_free(work);
+}
 /* Learning how the size of the errors varies. Their log variance is a sum of piecewise-linear functions, each of one
  * source. It is fitted under Student's t by boosting, and takes in a ramp only where the score test is clear. */
 /* Fitting the noise in a model's uncertainty. Each array of squared errors is overwritten, and has as much room again
@@ -31783,7 +32573,8 @@ NNTI_FN void nnti_fit_noise(const nnti_noise_rows *rows, double *squares, size_t
 
 #include <stdlib.h>
 
-enum { NNTI_PIECES = 6, NNTI_FREEDOM = 5, NNTI_BOOSTS = 100 };
+static const double NNTI_FREEDOM = 5;
+enum { NNTI_PIECES = 6, NNTI_BOOSTS = 100 };
 
 /* Between a source's quantiles. */
 typedef struct nnti_pieces {
@@ -31913,6 +32704,193 @@ NNTI_FN void nnti_fit_noise(const nnti_noise_rows *rows, double *squares, size_t
     }
     nnti_free(pieces);
     nnti_free(places);
+}
+/* A structural model of a series: noise, a level that wanders, a damped slope, a drift, a cycle that fades, and one or
+ * two seasons that change slowly.
+ *
+ * The series' steps are then stationary. From their autocovariance Durbin's recursion gives the exact likelihood, and
+ * the best linear forecast of the next step from those before. The variances are drawn from their posterior by
+ * Metropolis's method, and the forecasts' coefficients are averaged. Each record has a scale of its own. */
+
+enum { NNTI_LONGEST_STRETCH = 2000, NNTI_MOST_STEPS = 8000 };
+
+/* The logarithms of variances, and then the logits of rates. */
+enum {
+    NNTI_NOISE,
+    NNTI_LEVEL,
+    NNTI_SLOPE_SIZE,
+    NNTI_DRIFT,
+    NNTI_CYCLE,
+    NNTI_SMOOTH,
+    NNTI_ROUGH,
+    NNTI_LONGER,
+    NNTI_SLOPE_KEPT,
+    NNTI_CYCLE_KEPT,
+    NNTI_SEASON_KEPT,
+    NNTI_SHARPNESS,
+    NNTI_LONGER_SHARPNESS,
+    NNTI_PARAMETERS
+};
+
+/* The mean and the deviation of each one's normal prior. */
+static double nnti_priors[NNTI_PARAMETERS][2] = {{0, 2},  {-1, 2}, {-6, 2},  {-4, 1.5}, {-1, 2},  {0, 3}, {-1, 3},
+                                                 {-2, 3}, {2, 1},  {0.5, 1}, {4, 1.5},  {0.5, 1}, {3, 2}};
+
+typedef struct nnti_structural {
+    double *steps; /* each record's count, and then its steps, newest first */
+    size_t size, order, season;
+    double second; /* season, or 0 */
+    double *covariances, *now, *before, *sums;
+} nnti_structural;
+
+static double nnti_logistic_of(double x) { return 1 / (1 + exp(-x)); }
+
+static double nnti_periodic(double lag, double period, double sharpness) {
+    return exp(sharpness * (cos(6.283185307179586 * lag / period) - 1));
+}
+
+static void nnti_autocovariance(const nnti_structural *s, const double *p) {
+    const double season = (double)s->season, kept = nnti_logistic_of(p[NNTI_SEASON_KEPT]);
+    const double rates[] = {nnti_logistic_of(p[NNTI_SLOPE_KEPT]), nnti_logistic_of(p[NNTI_CYCLE_KEPT]),
+                            pow(kept, 1 / season), pow(kept, 1 / fmax(s->second, 1))};
+    double v[NNTI_PARAMETERS], faded[] = {1, 1, 1, 1}, *levels = s->now;
+    for (size_t i = 0; i < NNTI_PARAMETERS; i++) v[i] = exp(p[i]);
+    for (size_t k = 0; k <= s->order + 1; k++) {
+        levels[k] = (k ? 0 : v[NNTI_NOISE]) + v[NNTI_CYCLE] * faded[1];
+        if (s->season > 1)
+            levels[k] += faded[2] * (v[NNTI_SMOOTH] * nnti_periodic((double)k, season, v[NNTI_SHARPNESS]) +
+                                     (k % s->season ? 0 : v[NNTI_ROUGH]));
+        if (s->second > 0)
+            levels[k] += faded[3] * v[NNTI_LONGER] * nnti_periodic((double)k, s->second, v[NNTI_LONGER_SHARPNESS]);
+        s->covariances[k] = (k ? 0 : v[NNTI_LEVEL]) + v[NNTI_SLOPE_SIZE] * faded[0] + v[NNTI_DRIFT];
+        for (size_t i = 0; i < NNTI_COUNT(faded); i++) faded[i] = faded[i] > 1e-30 ? faded[i] * rates[i] : 0;
+    }
+    for (size_t k = 0; k <= s->order; k++) s->covariances[k] += 2 * levels[k] - levels[k + 1] - levels[k ? k - 1 : 1];
+}
+
+static double nnti_series_dot(const double *x, const double *y, size_t n) {
+    double sums[4] = {0, 0, 0, 0};
+    for (; n >= 4; n -= 4, x += 4, y += 4)
+        for (size_t i = 0; i < 4; i++) sums[i] += x[i] * y[i];
+    while (n--) *sums += x[n] * y[n];
+    return sums[0] + sums[1] + sums[2] + sums[3];
+}
+
+/* Leaves the coefficients in `now`. A record's first steps are forecast by those of the lower orders. */
+static double nnti_log_likelihood(const nnti_structural *s, const double *p) {
+    double *a = s->now, likelihood = 0;
+    nnti_autocovariance(s, p);
+    double variance = *s->covariances;
+    memset(s->sums, 0, s->size * sizeof *s->sums);
+    for (size_t j = 0; j <= s->order; j++) {
+        if (j) {
+            const double step =
+                (s->covariances[j] - nnti_series_dot(s->before + s->order + 1 - j, s->covariances + 1, j - 1)) /
+                variance;
+            for (size_t i = 0; i + 1 < j; i++) a[i] -= step * s->before[s->order + 1 - j + i];
+            a[j - 1] = step;
+            for (size_t i = 0; i < j; i++) s->before[s->order - 1 - i] = a[i];
+            variance *= 1 - step * step;
+        }
+        if (!(variance > 1e-12 * *s->covariances)) return -DBL_MAX;
+        const double half_log = log(variance) / 2;
+        for (size_t at = 0, n; at < s->size; at += n + 1) {
+            n = (size_t)s->steps[at];
+            for (size_t i = j; i < (j < s->order ? nnti_min(j + 1, n) : n); i++) {
+                const double *step = s->steps + at + n - i, miss = *step - nnti_series_dot(a, step + 1, j);
+                s->sums[at] += miss * miss / variance;
+                likelihood -= half_log;
+            }
+        }
+    }
+    for (size_t at = 0; at < s->size; at += (size_t)s->steps[at] + 1)
+        likelihood -= s->steps[at] / 2 * log(s->sums[at] + 1e-200);
+    return likelihood;
+}
+
+/* Returns the mean log-likelihood of the draws. */
+static double nnti_draw_forecasts(const nnti_structural *s, double *coefficients, double *latest) {
+    const size_t sweeps = (size_t)nnti_clamp(3e7 / (double)((s->size + 2 * s->order + 100) * s->order), 24, 160);
+    const size_t burnt = sweeps / 3;
+    nnti_random random = nnti_random_stream(0, 0);
+    double p[NNTI_PARAMETERS], mean = 0;
+    for (size_t i = 0; i < NNTI_PARAMETERS; i++) p[i] = nnti_priors[i][0];
+    double likelihood = nnti_log_likelihood(s, p);
+    memcpy(latest, s->now, s->order * sizeof *latest);
+    for (size_t sweep = 0; sweep < sweeps; sweep++) {
+        for (size_t i = 0; i < NNTI_PARAMETERS; i++) {
+            const double old = p[i], *prior = nnti_priors[i];
+            p[i] += prior[1] * nnti_random_between(&random, -1, 1) * (sweep % 2 ? 0.6 : 2);
+            const double tried = nnti_log_likelihood(s, p);
+            const double odds =
+                tried - likelihood + (old - p[i]) * (old + p[i] - 2 * prior[0]) / (2 * prior[1] * prior[1]);
+            if (odds > log(nnti_random_between(&random, 1e-300, 1)))
+                likelihood = tried, memcpy(latest, s->now, s->order * sizeof *latest);
+            else p[i] = old;
+        }
+        for (size_t j = 0; sweep >= burnt && j < s->order; j++) coefficients[j] += latest[j] / (double)(sweeps - burnt);
+        if (sweep >= burnt) mean += likelihood / (double)(sweeps - burnt);
+    }
+    return mean;
+}
+
+/* The latest steps of each record that moves, from all shards. A gap is bridged by a line. Adds the logarithm of the
+ * transform's slopes to the likelihood. */
+static void nnti_read_steps(nnti_structural *s, const nnt_trainer *t, size_t count, size_t k, const nnti_unit *unit,
+                            double *likelihood, nnt_error *err) {
+    const nnti_binding *binding = t->samples.bindings;
+    double *own = NNTI_NEW(double, 2 * count + 1, err);
+    for (size_t end = count, first; own && end && s->size < NNTI_MOST_STEPS; end = first) {
+        double later = nnti_nan(), *steps = own + s->size + 1, moves = 0, slopes = 0;
+        size_t n = 0, gap = 0;
+        first = end - 1 - t->samples.ages[end - 1];
+        for (size_t i = end; i-- > first && n < NNTI_LONGEST_STRETCH; gap++) {
+            const double raw = nnti_row(binding->data, t->samples.rows[i])[binding->columns[k]];
+            if (nnti_is_nan(raw) || nnti_row_weight(binding->data, t->samples.rows[i]) <= 0) continue;
+            const double value = nnti_scaled(unit, raw);
+            for (size_t g = 0; !nnti_is_nan(later) && g < gap; g++)
+                moves += fabs(steps[n++] = (later - value) / (double)gap);
+            if (!nnti_is_nan(later))
+                slopes += (double)gap *
+                          log(nnti_transform_slope(unit, nnti_untransformed(unit, unit->offset + unit->scale * later)) /
+                              unit->scale);
+            later = value;
+            gap = 0;
+        }
+        if (moves <= 0) continue;
+        *likelihood += slopes;
+        own[s->size] = (double)n;
+        s->size += n + 1;
+    }
+    nnti_group_sum(binding->data->group, likelihood, 1, err);
+    s->steps = (double *)nnti_group_collect(binding->data->group, own, &s->size, sizeof *own, err);
+    nnti_free(own);
+}
+
+NNTI_FN double nnti_fit_structural(const nnt_trainer *t, size_t count, size_t k, const nnti_unit *unit, size_t season,
+                                   size_t order, double *coefficients, nnt_error *err) {
+    const double second = season == 7 ? 365.25 : season == 24 || season == 48 ? 7 * (double)season : 0;
+    nnti_structural s = {NULL, 0, order, season, 1.2 * second < (double)order ? second : 0, NULL, NULL, NULL, NULL};
+    double likelihood = 0;
+    if (getenv("PRI")) {
+        char *q = getenv("PRI");
+        while (*q) {
+            long i = strtol(q, &q, 10);
+            nnti_priors[i][0] = strtod(q, &q);
+            nnti_priors[i][1] = strtod(q, &q);
+        }
+    } /*TMP*/
+    nnti_read_steps(&s, t, count, k, unit, &likelihood, err);
+    s.covariances = NNTI_NEW(double, 4 * (order + 2) + s.size, err);
+    if (s.covariances && s.steps) {
+        s.now = s.covariances + order + 2;
+        s.before = s.now + order + 2;
+        s.sums = s.before + 2 * (order + 2);
+        likelihood += nnti_draw_forecasts(&s, coefficients, s.before + order + 2);
+    }
+    nnti_free(s.covariances);
+    nnti_free(s.steps);
+    return likelihood;
 }
 /* Gives a trained model its uncertainty, from the rows that its members held out. */
 
@@ -32320,6 +33298,19 @@ enum { NNTI_MOST_REFITS = 2 }; /* with a stronger decay, of a leader that is uns
  * place, and returns 1. */
 NNTI_FN int nnti_replace_underfit(nnt_trainer *t, nnt_error *err);
 
+/* structures.c. The first comes before the rows are split, and sets `identifies` and `refits`. */
+NNTI_FN void nnti_plan_identification(nnt_trainer *t, const nnt_data *data);
+NNTI_FN void nnti_list_structures(nnt_trainer *t, nnt_error *err);
+NNTI_FN int nnti_data_carry(const nnt_trainer *t, const nnti_net *net, nnt_error *err);
+
+/* trials.c. The errors are those of a model, of a member as the race sees it, and of a candidate's best member. */
+NNTI_FN double nnti_held_out_error(const nnt_trainer *t, const nnt_model *model, nnt_error *err);
+NNTI_FN double nnti_judged_error(const nnt_trainer *t, const nnti_candidate *c, size_t index);
+NNTI_FN double nnti_structure_error(const nnt_trainer *t, const nnti_candidate *c);
+NNTI_FN int nnti_next_structure_round(nnt_trainer *t, const nnti_candidate *leader, nnt_error *err);
+NNTI_FN nnti_selection nnti_select_members(const nnt_trainer *t, const nnti_candidate *leader, int scoring,
+                                           nnt_error *err);
+
 /* candidates.c. Fills the trainer's list; given a recipe, which is a candidate's settings as text, with that alone. */
 NNTI_FN void nnti_list_candidates(nnt_trainer *t, const char *recipe, nnt_error *err);
 
@@ -32340,7 +33331,7 @@ enum { NNTI_SELECTIONS = 10, NNTI_MOST_STACKED_VALUES = 1 << 18, NNTI_TEMPERATUR
 /* A record is a row's weight, its fold, and its targets and predictions as the loss has them. */
 typedef struct nnti_held_out {
     const nnt_trainer *t;
-    nnti_buffer records[NNTI_MOST_STORED_CANDIDATES + NNTI_MOST_REFITS], *filled;
+    nnti_buffer records[(size_t)NNTI_MOST_STORED_CANDIDATES + NNTI_MOST_REFITS], *filled;
     size_t width, rows, folds;
     size_t fold; /* that is being noted; later the one that a loss leaves out, or NNTI_NONE */
     int softmax;
@@ -33239,7 +34230,7 @@ static const nnti_option nnti_option_table[] = {
 
     NNTI_OPTION("net", "net", NNTI_NET_TYPES, net.type, CHOICE, 0, 0, 0,
                 "In an mlp each layer feeds the next; in a cascade, all later ones. The others read rows as time "
-                "steps. Default: mlp, or narx without inputs"),
+                "steps, and dynamic finds the best of them. Default: mlp, or narx without inputs"),
     NNTI_OPTION("net", "hidden", "N,N,...", net.hidden, LAYERS, NNTI_ZERO_OFF, 1, NNTI_MOST,
                 "Units in each hidden layer; 0 for no such layer. Default: chosen from the data"),
     NNTI_OPTION("net", "activation", NNTI_ACTIVATIONS, net.activation, CHOICE, 0, 0, 0,
@@ -33258,6 +34249,11 @@ static const nnti_option nnti_option_table[] = {
                 "The inputs' past that a dynamic net takes, such as 0:3 or 0,2,24. Default: to suit the net"),
     NNTI_OPTION("net", "output-delays", "A:B", net.output_delays, MARK, 0, 0, 0,
                 "The outputs' past that is fed back, such as 1:4, or none. Default: to suit the net"),
+    NNTI_OPTION("net", "states", "N", net.states, WHOLE, 0, 1, 256,
+                "The size of a state-space net's latent state. Default: chosen from the data"),
+    NNTI_OPTION("net", "difference", "N", net.difference, WHOLE, NNTI_ZERO_OFF, 1, 2048,
+                "A narx or state-space net models the targets' change over N steps: 1 suits a plant that integrates. "
+                "For structural it is the season. Default: 0, or a search's choice"),
     NNTI_OPTION("net", "linear-link", "auto|yes|no", net.linear_link, YES_NO, 0, 0, 0,
                 "Whether the outputs also take all that the first layer takes. Default: yes for narx"),
     NNTI_OPTION("net", "embedding", "N", net.embedding, WHOLE, NNTI_ZERO_OFF, 1, 4096,
@@ -33729,16 +34725,28 @@ static void nnti_learner_draw(nnt_trainer *t, const nnti_candidate *c, nnti_lear
     nnti_member_net(t, c, &learner->net, err);
     if (resumed && c->masks)
         learner->net.mask = (unsigned char *)nnti_duplicate(c->masks + index * count, count, 1, err);
+    if (!learner->net.mask) nnti_mask_differences(&learner->net, options->type == NNT_NET_STRUCTURAL, err);
+    nnt_model *trial =
+        t->identifies && index >= nnti_trials(c) && options->type != NNT_NET_STRUCTURAL && !resumed && !err->status
+            ? nnti_model_of_one(t, nnti_trial_of(c, index), err)
+            : NULL;
     if (!resumed && options->density > 0 && options->density < 1)
         nnti_net_thin(&learner->net, options->density, &random, err);
     double *weights = nnti_trains_here(t, learner) ? NNTI_NEW(double, learner->net.weight_count, err) : NULL;
+    if (!weights) nnt_model_free(trial);
     if (!weights) return;
     nnti_net_initialise(&learner->net, options, &random, weights);
     nnti_suit_signs(&t->encoding, learner, weights, err);
     nnti_suit_inputs(t, &learner->net, options->init, weights);
     if (t->shape.layer_count) nnti_graph_tap(&learner->net, weights);
     else if (!t->samples.components) nnti_suit_targets(&t->encoding, learner, weights);
+    if (trial) memcpy(weights, trial->members->weights, learner->net.weight_count * sizeof *weights);
+    else if (t->dynamic && !resumed) nnti_start_dynamic(t, c, learner, weights, err);
+    learner->trained = trial != NULL;
+    if (trial && t->refits) learner->epoch = 2 * c->train.epochs / 3;
     nnti_learner_start(learner, t->engine, &t->samples, weights, err);
+    if (options->type == NNT_NET_STRUCTURAL) learner->stop = NNT_STOP_EPOCHS;
+    nnt_model_free(trial);
     nnti_free(weights);
 }
 
@@ -33748,13 +34756,19 @@ static nnti_span nnti_all_but_fold(const size_t *bounds, size_t fold) {
     return fold ? rest : nnti_span_of(0, bounds[1]);
 }
 
-/* Where ranks train whole nets, they take them in turn. */
-static void nnti_learner_assign(nnt_trainer *t, nnti_learner *learner, size_t fold) {
+/* A trial on a long record takes only its start. The fold after the last holds nothing out. Where ranks train whole
+ * nets, they take them in turn. */
+static void nnti_learner_assign(nnt_trainer *t, nnti_learner *learner, size_t fold, int trial) {
+    nnti_span *const spans[2][2] = {{&learner->train, &learner->validation},
+                                    {&learner->own_train, &learner->own_validation}};
     learner->fold = fold;
-    learner->train = nnti_all_but_fold(t->bounds, fold);
-    learner->validation = nnti_span_of(t->bounds[fold + 1], t->bounds[fold]);
-    learner->own_train = nnti_all_but_fold(t->own_bounds, fold);
-    learner->own_validation = nnti_span_of(t->own_bounds[fold + 1], t->own_bounds[fold]);
+    for (size_t own = 0; own < 2; own++) {
+        const size_t *bounds = own ? t->own_bounds : t->bounds;
+        *spans[own][0] = fold == t->folds ? nnti_span_of(0, bounds[0]) : nnti_all_but_fold(bounds, fold);
+        *spans[own][1] = t->refits || trial ? nnti_span_of(0, 0) : nnti_span_of(bounds[fold + 1], bounds[fold]);
+        if (trial && t->encoding.input_units && !t->samples.bindings->data->group)
+            *spans[own][0] = nnti_span_of(0, nnti_trial_rows(t));
+    }
     learner->owner = (int)(t->round_nets++ % (size_t)nnti_group_size(t->group));
     if (!t->group || t->by_nets) return;
     learner->group = t->group;
@@ -33775,7 +34789,9 @@ NNTI_FN void nnti_candidate_grow(nnt_trainer *t, nnti_candidate *candidate, size
         learner->optimiser = nnti_optimiser_of(candidate->train.algorithm);
         const nnti_member *member = t->train.from ? &t->train.from->members[index] : NULL;
         const int stacked = member && member->fold != NNTI_NONE;
-        nnti_learner_assign(t, learner, (stacked ? member->fold : index / t->bank) % t->folds);
+        const int trial = t->identifies && t->bounds[1] < t->bounds[0] && index < nnti_trials(candidate);
+        nnti_learner_assign(t, learner, t->refits && !trial ? 1 : (stacked ? member->fold : index / t->bank) % t->folds,
+                            trial);
         learner->share = stacked && member->share != 1 ? member->share : 0;
         learner->random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index);
         if (!member) {
@@ -34279,6 +35295,153 @@ NNTI_FN uint64_t nnti_rows_hash(const nnt_trainer *t, const nnti_binding *bindin
     for (int r = 0; r < data->group->size; r++) sum += r == data->group->rank ? 0 : data->group->statuses[r].own;
     return sum;
 }
+/* What a dynamic net takes from its data before training: a series' season and transform, a plant's linear estimate,
+ * and from those its delays and first weights. */
+
+enum { NNTI_LONGEST_WINDOW = 512 };
+
+NNTI_FN int nnti_can_start_linear(const nnt_trainer *t) {
+    return !nnti_classifies(&t->encoding) && t->net.output_activation == NNT_ACTIVATION_LINEAR &&
+           !t->encoding.embedded && t->encoding.input_units + t->encoding.output_units <= NNTI_MOST_CHANNELS &&
+           t->net.density == 0;
+}
+
+NNTI_FN const nnti_linear_estimate *nnti_linear_estimate_of(nnt_trainer *t, int difference, nnt_error *err) {
+    nnti_linear_estimate *e = &t->estimates[difference > 0];
+    if (e->covariances || err->status) return e;
+    nnti_estimate_linear(e, &t->samples, t->own_bounds[1], difference > 0 ? (size_t)difference : 0, err);
+    nnti_count_states(e, err);
+    return e;
+}
+
+/* The dates tell it for usual steps, but a week may have five days. It must fit the longest record twice. */
+static size_t nnti_season_of(const nnt_trainer *t, size_t longest) {
+    const nnti_clock *clock = &t->encoding.schema.clock;
+    const double days = clock->column ? 0 : clock->step / 86400;
+    size_t season = clock->season == 168 || clock->season == 336 ? clock->season / 7 : clock->season;
+    if (days > 6 && days < 190) season = (size_t)(365.25 / days + 0.3);
+    else if (days > 0.9 && days < 2 && season != 5) season = 7;
+    else if (days > 1.0 / 200 && days < 0.6) season = (size_t)(1 / days + 0.5);
+    return season && 2 * season <= longest ? season : 1;
+}
+
+static size_t nnti_longest_record(const nnt_trainer *t, nnt_error *err) {
+    double longest = 0;
+    for (size_t i = 0; i < nnti_trainer_train_count(t); i++) longest = fmax(longest, (double)t->samples.ages[i] + 1);
+    nnti_group_max(t->samples.bindings->data->group, &longest, 1, err);
+    return (size_t)longest;
+}
+
+/* Each positive target takes the likeliest, which has to be clearly so if it is the logarithm. */
+NNTI_FN void nnti_choose_series_transforms(nnt_trainer *t, nnt_error *err) {
+    const nnti_binding *binding = t->samples.bindings, *more = &binding[1];
+    const size_t longest = nnti_longest_record(t, err), season = nnti_season_of(t, longest),
+                 order = nnti_min(longest, 4 * season + 24);
+    nnt_transform *transforms = NNTI_NEW(nnt_transform, binding->data->info.columns, err);
+    double *unused = NNTI_NEW(double, order, err);
+    int any = 0;
+    for (size_t k = 0; transforms && unused && k < t->encoding.output_units; k++) {
+        const nnt_column *column = &binding->data->columns[binding->columns[k]].view;
+        double lowest = -fmin(column->min, more->data ? more->data->columns[more->columns[k]].view.min : DBL_MAX),
+               best = -DBL_MAX;
+        nnti_group_max(binding->data->group, &lowest, 1, err);
+        for (int i = 0; lowest < 0 && i < 3; i++) {
+            nnti_unit unit = NNTI_UNIT(0, 1, 0);
+            unit.transform = !i ? NNT_TRANSFORM_AUTO : i == 1 ? NNT_TRANSFORM_SQRT : NNT_TRANSFORM_LOG;
+            unit.scale = i == 2 ? 1 : nnti_transformed(&unit, t->encoding.schema.columns[k].view.max);
+            const double likelihood =
+                nnti_fit_structural(t, nnti_trainer_train_count(t), k, &unit, season, order, unused, err) -
+                (getenv("TP") ? atof(getenv("TP")) : 1) * i;
+            if (likelihood > best) best = likelihood, transforms[binding->columns[k]] = unit.transform;
+        }
+    }
+    nnti_group_reconcile(t->group, transforms, binding->data->info.columns * sizeof *transforms, err);
+    for (size_t c = 0; !err->status && c < binding->data->info.columns; c++) any |= transforms[c] != 0;
+    if (any) nnti_trainer_refit_encoding(t, transforms, err);
+    nnti_free(unused);
+    nnti_free(transforms);
+}
+
+NNTI_FN void nnti_set_delays(nnti_candidate *c, const nnti_linear_estimate *e, size_t inputs, size_t outputs) {
+    char *text = c->delays[0];
+    for (size_t d = 0, length = 0; d <= e->lags && length + 12 < sizeof c->delays[0]; d++) {
+        size_t i = 0;
+        while (i < e->inputs && e->dead_times[i] != d) i++;
+        if (i == e->inputs) continue;
+        nnti_format(text + length, sizeof c->delays[0] - length, "%s%zu:%zu", length ? "," : "", d,
+                    d + inputs + (d && !inputs));
+        length = strlen(c->net.input_delays = text);
+    }
+    nnti_format(c->delays[1], sizeof c->delays[1], "1:%zu", outputs);
+    c->net.output_delays = c->delays[1];
+}
+
+NNTI_FN void nnti_choose_structure(nnt_trainer *t, nnti_candidate *c, nnt_error *err) {
+    nnt_net_options *net = &c->net;
+    const nnt_net_options given = *net;
+    if (net->type == NNT_NET_DYNAMIC) net->type = net->states ? NNT_NET_STATE_SPACE : NNT_NET_NARX;
+    if (net->type != NNT_NET_STATE_SPACE && net->type != NNT_NET_STRUCTURAL && net->difference <= 0) return;
+    if (!nnti_can_start_linear(t))
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "a state-space or structural net, or --difference, needs numeric targets with linear outputs, up to "
+                  "%d units of "
+                  "inputs and targets, and no --density; use --net narx or gru",
+                  NNTI_MOST_CHANNELS);
+    if (net->type == NNT_NET_STRUCTURAL && !err->status) {
+        const size_t longest = nnti_longest_record(t, err);
+        if (!net->difference) net->difference = (int)nnti_season_of(t, longest);
+        const size_t season = (size_t)net->difference,
+                     window = nnti_max(nnti_min(longest, NNTI_LONGEST_WINDOW), season + 1);
+        nnti_format(c->delays[1], sizeof c->delays[1], "1:%zu", window - season);
+        if (!net->output_delays) net->output_delays = c->delays[1];
+        net->hidden[0] = NNT_OFF;
+    } else if (net->type == NNT_NET_STATE_SPACE && !err->status && !(net->states && net->output_delays)) {
+        const nnti_linear_estimate *e = nnti_linear_estimate_of(t, net->difference, err);
+        nnti_set_delays(c, e, 0, 1);
+        if (given.input_delays) net->input_delays = given.input_delays;
+        if (given.output_delays) net->output_delays = given.output_delays;
+        if (!net->states) net->states = (int)nnti_min(e->states, 8);
+    }
+}
+
+/* The forecast from the steps becomes one from the values, and then one from the last season and the changes over a
+ * season. A history that is shorter than the net's past thus counts as if its first season had gone before. */
+static void nnti_start_structural(const nnt_trainer *t, const nnti_learner *learner, size_t count, double *weights,
+                                  nnt_error *err) {
+    const nnti_layer *last = nnti_net_output(&learner->net), *own = last - 1;
+    const size_t n = last->view.units, season = last->view.source_count - 1, window = season + own->view.source_count;
+    double *w = NNTI_NEW(double, window + 1, err);
+    for (size_t k = 0; w && k < n; k++) {
+        memset(w, 0, (window + 1) * sizeof *w);
+        nnti_fit_structural(t, count, k, &t->encoding.units[k], season, window - 1, w + 1, err);
+        w[0] = -1;
+        for (size_t lag = window; lag; lag--) w[lag] -= w[lag - 1];
+        for (size_t lag = window; lag > season; lag--) {
+            weights[own->offset + k * own->row_length + (lag - season - 1) * n + k] = -w[lag];
+            w[lag - season] += w[lag];
+        }
+        for (size_t lag = 1; lag <= season; lag++)
+            weights[last->offset + k * last->row_length + (lag - 1) * n + k] = w[lag];
+        weights[own->offset + k * own->row_length + own->view.fan_in] = 0;
+    }
+    nnti_free(w);
+}
+
+NNTI_FN void nnti_start_dynamic(nnt_trainer *t, const nnti_candidate *c, const nnti_learner *learner, double *weights,
+                                nnt_error *err) {
+    const nnti_net *net = &learner->net;
+    const int structural = c->net.type == NNT_NET_STRUCTURAL;
+    const size_t differences = nnti_layer_of_type(net, NNT_LAYER_DIFFERENCE);
+    double ones[NNTI_MOST_CHANNELS];
+    if (!nnti_can_start_linear(t) ||
+        !(differences || c->net.type == NNT_NET_STATE_SPACE || (t->identifies && t->encoding.input_units)))
+        return;
+    for (size_t k = 0; k < NNTI_MOST_CHANNELS; k++) ones[k] = 1;
+    const nnti_linear_estimate *e = structural ? NULL : nnti_linear_estimate_of(t, c->net.difference, err);
+    if (differences && !err->status) nnti_set_differences(net, e ? e->gains : ones, weights);
+    if (structural) nnti_start_structural(t, learner, t->own_bounds[learner->fold ? 0 : 1], weights, err);
+    else if (!err->status) nnti_start_linear(e, net, weights, err);
+}
 /* What the user knows beyond the rows: monotone inputs, the targets' derivatives, and a loss of their own. Whatever
  * cannot be met is refused here, before any training. */
 
@@ -34638,6 +35801,7 @@ NNTI_FN void nnti_trainer_refit_encoding(nnt_trainer *t, const nnt_transform *tr
     nnti_encoding spare = t->encoding;
     memset(&t->encoding, 0, sizeof t->encoding);
     nnti_fit_encoding(t, t->samples.bindings->data, transforms, err);
+    if (!err->status) t->encoding.schema.clock = spare.schema.clock, spare.schema.clock.column = NULL;
     nnti_encoding_free(err->status ? &t->encoding : &spare);
     if (err->status) t->encoding = spare;
 }
@@ -34772,20 +35936,31 @@ NNTI_FN nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *
     nnti_binding binding = samples->bindings[separate];
     if (!model) binding.unscored = NULL;
     if (t->bounds[1] == t->bounds[0]) return NULL;
+
+    /* A series goes on from its training rows, as a forecast would, and a short record warms up on the last of them. */
+    const size_t first = t->dynamic && !separate ? t->own_bounds[1] : 0;
+    unsigned char *past =
+        t->identifies && !t->encoding.input_units && first ? NNTI_NEW(unsigned char, samples->own, err) : NULL;
+    if (past) binding.unscored = (unsigned char *)memset(past, 1, first);
     nnti_test *tests = NNTI_NEW(nnti_test, t->folds, err);
     nnt_model **parts = NNTI_NEW(nnt_model *, t->folds, err);
     size_t folds = 0;
     for (size_t f = 0; tests && parts && f < t->folds; f++) {
-        const size_t begin = t->own_bounds[f + 1];
+        size_t begin = past ? 0 : t->own_bounds[f + 1];
         size_t members = 0;
         for (size_t i = 0; i < s->count; i++) members += s->learners[i]->fold == f;
         if (!members) continue;
         if (members < s->count || !model) parts[folds] = nnti_model_of(t, s, f, err);
         nnti_test *test = &tests[folds];
+        test->runner = nnti_trainer_runner(t, parts[folds] ? parts[folds] : model,
+                                           separate ? binding.data->info.rows : t->own_bounds[f] - begin, err);
+        for (size_t i = 0;
+             t->refits && test->runner && i < test->runner->warmup && !nnti_starts_record(binding.data, begin); i++)
+            begin--;
         test->binding = &binding;
         test->rows = separate && !t->dynamic ? NULL : samples->rows + begin;
         test->count = separate ? binding.data->info.rows : t->own_bounds[f] - begin;
-        test->runner = nnti_trainer_runner(t, parts[folds] ? parts[folds] : model, test->count, err);
+
         folds++;
     }
     nnt_error cause = *err;
@@ -34798,6 +35973,9 @@ NNTI_FN nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *
             nnti_learn_uncertainty(t, model, tests, folds, score, err);
         tests->runner->one_step = one_step;
         nnti_allow_for_starts(t, tests, score, model, err);
+        nnti_test whole = *tests;
+        if (!separate) whole.rows = samples->rows, whole.count = samples->own;
+        nnti_learn_bands(model, &whole, first, err);
     }
     for (size_t f = 0; tests && parts && f < folds; f++) {
         nnt_runner_free(tests[f].runner);
@@ -34805,16 +35983,22 @@ NNTI_FN nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *
     }
     nnti_free(tests);
     nnti_free(parts);
+    nnti_free(past);
     return score;
 }
 
-static nnt_score *nnti_score_fit(const nnt_trainer *t, const nnt_model *model, nnt_error *err) {
-    const size_t count = model->info.members > 1 ? nnti_trainer_train_count(t) : t->own_bounds[1];
+/* A structural model forecasts each row from those before it, with few parameters, so those errors can calibrate it. */
+static nnt_score *nnti_score_fit(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err) {
+    const size_t count = model->info.members > 1 || t->refits ? nnti_trainer_train_count(t) : t->own_bounds[1];
     nnti_binding binding = t->samples.bindings[0];
     binding.unscored = NULL;
     const nnti_test test = {nnti_trainer_runner(t, model, count, err), &binding, t->samples.rows, count, 0};
     nnt_score *score = nnti_score_tests(&test, 1, err);
     nnti_allow_for_starts(t, &test, score, NULL, err);
+    if (score && s->leader->net.type == NNT_NET_STRUCTURAL && t->bounds[1] == t->bounds[0]) {
+        nnti_calibrate(model, &test, 1, err);
+        nnti_learn_bands(model, &test, 0, err);
+    }
     nnt_runner_free(test.runner);
     return score;
 }
@@ -34823,7 +36007,7 @@ NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, n
     nnt_report *report = &model->report;
     const size_t trained = nnti_candidate_ready(s->leader);
     nnti_buffer text = {NULL, 0, 0};
-    report->train = nnti_score_fit(t, model, err);
+    report->train = nnti_score_fit(t, s, model, err);
     report->validation = nnti_score_folds(t, s, model, err);
     nnti_buffer_add(&text, t->warnings.bytes, t->warnings.size, err);
     if (!report->validation && t->bounds[1] < t->bounds[0])
@@ -34842,7 +36026,7 @@ NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, n
         NNTI_WARN(&text, err,
                   "every net failed in a free run from another start or on slightly other inputs; try a larger "
                   "--noise-decay, or other delays");
-    else if (t->dynamic && s->count < trained && t->candidate_count == 1)
+    else if (t->dynamic && !t->identifies && s->count < trained && t->candidate_count == 1)
         NNTI_WARN(&text, err, "%zu of the %zu nets failed in free runs, and are left out", trained - s->count, trained);
     report->warnings = text.bytes;
 }
@@ -34917,11 +36101,128 @@ NNTI_FN nnt_model *nnti_model_of_one(const nnt_trainer *t, nnti_learner *learner
     const nnti_selection s = {NULL, &learner, 1, 0, 0};
     return nnti_model_of(t, &s, NNTI_NONE, err);
 }
+/* A linear start for a net, by predictor-based subspace identification.
+ *
+ * An ARX model predicts the outputs of each coming step. The part of those predictions that is known today is a row of
+ * a Hankel matrix of its coefficients, times the past. The principal components of those rows are the state. Regression
+ * then gives the next state and the outputs, from whatever linear sources the net has. */
+
+enum { NNTI_MOST_HANKEL_ROWS = 72 };
+
+typedef struct nnti_subspace {
+    size_t rows;
+    double *hankel;                 /* its rows, as combinations of the variables */
+    double *variances, *directions; /* the first is a diagonal matrix */
+    double noise;                   /* the ARX model's squared errors, summed over the outputs */
+} nnti_subspace;
+
+/* Each input starts at `delays`. The latest outputs are no part of the state, since they are measured after it. */
+static nnti_subspace nnti_subspace_of(const nnti_linear_estimate *e, const size_t *delays, size_t order,
+                                      nnt_error *err) {
+    const size_t n = e->size, outputs = e->channels - e->inputs;
+    for (size_t i = 0; i < e->inputs; i++) order = nnti_min(order, e->lags - 1 - delays[i]);
+    order = nnti_max(nnti_min(order, e->lags - 1), 1);
+    nnti_subspace s = {nnti_min(order, nnti_max(NNTI_MOST_HANKEL_ROWS / outputs, 1)) * outputs, NULL, NULL, NULL, 0};
+    double *arx = (double *)nnti_duplicate(e->covariances, n * n, sizeof *arx, err);
+    s.hankel = NNTI_NEW(double, s.rows *(n + s.rows), err);
+    for (int fills = 0; arx && s.hankel && fills < 2; fills++) {
+        for (size_t v = 0; v < (order + 1) * e->channels; v++) {
+            const size_t c = v % e->channels, lag = v / e->channels, fed = c >= e->inputs;
+            const size_t variable = v + (fed ? 0 : delays[c] * e->channels);
+            if (!fills && lag >= fed) nnti_regress_on(arx, n, variable);
+            for (size_t r = 0; fills && r < s.rows && r / outputs + 1 + fed <= lag; r++)
+                s.hankel[r * n + variable - (r / outputs + 1) * e->channels] =
+                    arx[variable * n + e->inputs + r % outputs];
+        }
+    }
+    for (size_t c = e->inputs; arx && c < e->channels; c++) s.noise += arx[c * n + c];
+    nnti_free(arx);
+    s.variances = err->status ? NULL : nnti_covariances_of(e, s.hankel, s.rows, err);
+    if (s.variances) nnti_diagonalise(s.variances, s.directions = s.hankel + s.rows * n, s.rows);
+    return s;
+}
+
+/* Returns the variance of the largest component that is left, and adds it to `state` with a variance of 1. */
+static double nnti_take_state(const nnti_subspace *s, size_t size, double *state) {
+    size_t best = 0;
+    for (size_t r = 1; r < s->rows; r++)
+        if (s->variances[r * (s->rows + 1)] > s->variances[best * (s->rows + 1)]) best = r;
+    const double variance = s->variances[best * (s->rows + 1)];
+    s->variances[best * (s->rows + 1)] = 0;
+    for (size_t i = 0; state && variance > 1e-10 && i < s->rows * size; i++)
+        state[i % size] += s->directions[best * s->rows + i / size] * s->hankel[i] / sqrt(variance);
+    return variance;
+}
+
+/* A state counts if it stands out from the errors of the coefficients, and adds a few percent to the predictions. */
+NNTI_FN void nnti_count_states(nnti_linear_estimate *e, nnt_error *err) {
+    if (err->status) return;
+    const nnti_subspace s = nnti_subspace_of(e, e->dead_times, e->order, err);
+    const double least =
+        s.noise / (double)(e->channels - e->inputs) * (0.05 + (double)(e->order * e->order * e->channels) / e->rows);
+    for (e->states = 0; s.variances && e->states < s.rows && nnti_take_state(&s, 0, NULL) > least;) e->states++;
+    e->states = nnti_max(e->states, 1);
+    nnti_free(s.hankel);
+    nnti_free(s.variances);
+}
+
+/* Each input starts at the net's longest delay that is within its dead time, or else at the shortest. */
+static void nnti_write_states(const nnti_linear_estimate *e, const nnti_net *net, const nnti_layer *layer,
+                              double *states, nnt_error *err) {
+    size_t delays[NNTI_MOST_CHANNELS] = {0};
+    for (size_t k = 0; k < layer->view.source_count; k++)
+        for (size_t i = 0; !net->links[layer->first_link + k].from && i < e->inputs; i++)
+            if (!k || layer->view.delays[k] <= e->dead_times[i])
+                delays[i] = nnti_min(layer->view.delays[k], e->lags - 2);
+    const nnti_subspace s =
+        nnti_subspace_of(e, delays, nnti_max(e->order, layer->view.units / (e->channels - e->inputs) + 2), err);
+    for (size_t j = 0; s.variances && j < layer->view.units; j++) nnti_take_state(&s, e->size, states + j * e->size);
+    nnti_free(s.hankel);
+    nnti_free(s.variances);
+}
+
+/* Writes the layer's sources as combinations of the variables. Hidden units, and what lies too far back, stay zero. */
+static void nnti_write_sources(const nnti_linear_estimate *e, const nnti_net *net, const nnti_layer *layer,
+                               const double *states, double *sources) {
+    for (size_t k = 0; k < layer->view.source_count; k++) {
+        const nnti_link *link = &net->links[layer->first_link + k];
+        const nnt_layer *from = &net->layers[link->from].view;
+        const size_t lag = link->delay + (from->type == NNT_LAYER_DIFFERENCE);
+        for (size_t j = 0; j < from->units && lag <= e->lags && (lag || !link->from); j++) {
+            double *row = sources + (link->column + j) * e->size + lag * e->channels;
+            if (from->type == NNT_LAYER_STATE) memcpy(row, states + j * e->size, (e->size - e->channels) * sizeof *row);
+            else row[link->from ? e->inputs + j : j] = 1;
+        }
+    }
+}
+
+NNTI_FN void nnti_start_linear(const nnti_linear_estimate *e, const nnti_net *net, double *weights, nnt_error *err) {
+    const size_t l = nnti_layer_of_type(net, NNT_LAYER_STATE), states = l ? net->layers[l].view.units : 0;
+    const nnti_layer *own = nnti_net_output(net) - (nnti_layer_of_type(net, NNT_LAYER_DIFFERENCE) != 0);
+    const size_t sources = own->view.fan_in, n = sources + states + own->view.units;
+    double *v = NNTI_NEW(double, nnti_mul(n, e->size + 1), err);
+    if (!v) return;
+    double *means = v + n * e->size;
+    if (l) nnti_write_states(e, net, &net->layers[l], v + sources * e->size, err);
+    nnti_write_sources(e, net, own, v + sources * e->size, v);
+    for (size_t k = 0; k < own->view.units; k++) v[(sources + states + k) * e->size + e->inputs + k] = 1;
+    for (size_t i = 0; i < n * e->size; i++) means[i / e->size] += v[i] * e->means[i % e->size];
+    double *fit = nnti_covariances_of(e, v, n, err);
+    for (size_t i = 0; fit && i < sources; i++) nnti_regress_on(fit, n, i);
+    for (size_t j = sources; fit && j < n; j++) {
+        double *w = weights + (own - (l != 0))->offset + (j - sources) * own->row_length, bias = means[j];
+        for (size_t i = 0; i < sources; i++) bias -= means[i] * (w[i] = fit[i * n + j]);
+        if (own->view.bias) w[sources] = bias;
+    }
+    nnti_free(fit);
+    nnti_free(v);
+}
 /* The settings that come before the rows are split: the kind of net, the loss, and the split itself. */
 
 static int nnti_has_shape(const nnt_net_options *net, const nnt_train_options *train) {
     int shaped = net->type || net->hidden[0] || net->activation || net->density != 0 || net->input_delays ||
-                 net->output_delays || net->linear_link || net->embedding || net->bins || train->bank;
+                 net->output_delays || net->linear_link || net->embedding || net->bins || net->states ||
+                 net->difference || train->bank;
     for (size_t k = 0; k < NNTI_COUNT(net->bias); k++) shaped |= net->bias[k] != 0;
     return shaped;
 }
@@ -34968,11 +36269,24 @@ static void nnti_choose_type(nnt_net_options *net, const nnt_train_options *trai
                   "a graph is the whole shape of a net; leave out the type, the hidden layers and the like");
     if (net->graph) return;
     if (!net->type)
-        net->type = net->output_delays || !data->info.inputs ? NNT_NET_NARX
-                    : net->input_delays                      ? NNT_NET_TDNN
-                                                             : NNT_NET_MLP;
+        net->type = net->states                                                       ? NNT_NET_STATE_SPACE
+                    : net->output_delays || net->difference > 0 || !data->info.inputs ? NNT_NET_NARX
+                    : net->input_delays                                               ? NNT_NET_TDNN
+                                                                                      : NNT_NET_MLP;
     if (!nnti_is_dynamic(net->type) && (net->input_delays || net->output_delays))
         nnti_fail(err, NNT_ERROR_ARGUMENT, "delays need a dynamic --net: tdnn, elman, jordan, narx or gru");
+    if (net->states && net->type != NNT_NET_STATE_SPACE && net->type != NNT_NET_DYNAMIC)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--states is for --net state-space");
+    if (net->difference > 0 && net->type != NNT_NET_NARX && net->type < NNT_NET_STATE_SPACE)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--difference is for --net narx, state-space or structural");
+    if (net->type == NNT_NET_STRUCTURAL &&
+        (data->info.inputs || net->hidden[0] > 0 || net->difference < 0 || net->bias[0] ||
+         (train->algorithm && train->algorithm != NNT_ALGORITHM_LM) || train->loss > NNT_LOSS_SQUARED ||
+         (net->output_delays && (strncmp(net->output_delays, "1:", 2) != 0 || strchr(net->output_delays, ',')))))
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "--net structural is a linear model of a series alone, and is fitted by its likelihood; give "
+                  "--inputs none, "
+                  "and leave out the hidden layers, delays, algorithm and loss");
     if (nnti_is_dynamic(net->type) && train->bank > 0)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the outputs of a dynamic net share their past, so it cannot be a --bank");
 }
@@ -35110,10 +36424,10 @@ NNTI_FN void nnti_check_transforms(const nnti_binding *binding, const size_t *ro
 /* The multiply-adds that a member of a dynamic net's default committee may take. */
 #define NNTI_DYNAMIC_ALLOWANCE 3e11
 
-/* But for a GRU's, whose gates are there to keep a state for longer than the filter's window. */
+/* In a dense layer. Those of other types are there to keep a state for longer than the filter's window. */
 static int nnti_has_hidden_state(const nnti_net *net) {
     for (size_t l = 1 + net->embeddings; l + 1 < net->layer_count; l++)
-        if (net->layers[l].max_delay && net->layers[l].view.type != NNT_LAYER_GRU) return 1;
+        if (net->layers[l].max_delay && !net->layers[l].view.type) return 1;
     return 0;
 }
 
@@ -35139,18 +36453,6 @@ static nnt_algorithm nnti_choose_algorithm(const nnt_trainer *t, const nnti_net 
 
 typedef enum nnti_variant { NNTI_STANDARD, NNTI_LONGER_PAST, NNTI_WEAKER_DECAY } nnti_variant;
 
-/* A variant has more room to overfit. It needs three scored targets a weight, and some in any validation rows. */
-static int nnti_data_carry(const nnt_trainer *t, const nnti_net *net, nnt_error *err) {
-    const size_t warmup = nnti_warmup(t->train.warmup, net->max_delay), outputs = t->encoding.output_units;
-    const nnti_span spans[2] = {nnti_span_of(0, t->own_bounds[1]), nnti_span_of(t->own_bounds[1], t->own_bounds[0])};
-    double *scratch = NNTI_NEW(double, nnti_samples_scratch(&t->samples), err), targets[] = {0, 0};
-    for (size_t i = 0; scratch && i < 2; i++)
-        targets[i] = nnti_samples_mass(&t->samples, spans[i], 0, outputs, t->train.loss, warmup, scratch);
-    nnti_free(scratch);
-    nnti_group_sum(t->samples.bindings[0].data->group, targets, 2, err);
-    return targets[0] >= 3 * (double)net->weight_count && (targets[1] >= 30 || t->bounds[1] == t->bounds[0]);
-}
-
 /* For a model that goes on, a graph or a dynamic net. A variant must win clearly. */
 static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err) {
     const int longer = variant == NNTI_LONGER_PAST;
@@ -35164,6 +36466,7 @@ static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err)
     if (longer && t->encoding.input_units) c->net.input_delays = c->net.type == NNT_NET_NARX ? "0:11" : "0:29";
     if (longer && !t->encoding.input_units) c->net.output_delays = "1:25";
     c->handicap = !variant ? 1 : t->bounds[1] < t->bounds[0] ? 1.1 : 2;
+    if (!from) nnti_choose_structure(t, c, err);
     nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1], err);
     if (from || !nnti_trainer_net(t, &c->net, &own, err))
         c->train.algorithm = t->train.algorithm ? t->train.algorithm : nnti_choose_algorithm(t, from ? largest : &own);
@@ -35176,7 +36479,8 @@ static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err)
         c->train.decay = NNT_DECAY_BAYESIAN;
     nnti_candidate_settle(t, c, err);
     if (!c->train.members)
-        c->train.members = variant                                                       ? t->candidates->train.members
+        c->train.members = c->net.type == NNT_NET_STRUCTURAL                             ? 1
+                           : variant                                                     ? t->candidates->train.members
                            : c->train.algorithm != NNT_ALGORITHM_LM                      ? 2
                            : c->epoch_cost * (double)c->train.epochs < nnti_allowance(t) ? NNTI_FULL_COMMITTEE
                                                                                          : 6;
@@ -35188,7 +36492,7 @@ static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err)
 static void nnti_list_given(nnt_trainer *t, nnt_error *err) {
     const int tapped = t->net.type == NNT_NET_NARX || t->net.type == NNT_NET_TDNN;
     nnti_add_given(t, NNTI_STANDARD, err);
-    if (!err->status && !t->continued && t->candidates->train.noise_decay > 0) {
+    if (!err->status && !t->continued && t->candidates->train.noise_decay > 0 && t->net.type != NNT_NET_STRUCTURAL) {
         if (t->train.noise_decay == 0 && t->bounds[1] < 5000) nnti_add_given(t, NNTI_WEAKER_DECAY, err);
         if (tapped && !t->net.input_delays && !t->net.output_delays) nnti_add_given(t, NNTI_LONGER_PAST, err);
     }
@@ -35217,8 +36521,11 @@ NNTI_FN void nnti_list_candidates(nnt_trainer *t, const char *recipe, nnt_error 
     if (recipe) {
         nnti_add_recipe(t, recipe, err);
     } else if (train->algorithm && !train->from) {
-        nnti_candidate_settle(t, nnti_candidate_draft(t, train->algorithm, 1), err);
+        nnti_choose_structure(t, nnti_candidate_draft(t, train->algorithm, 1), err);
+        if (!err->status) nnti_candidate_settle(t, t->candidates, err);
         t->candidate_count++;
+    } else if (t->identifies) {
+        nnti_list_structures(t, err);
     } else if (!nnti_searches_table(t)) {
         nnti_list_given(t, err);
     } else {
@@ -35412,6 +36719,8 @@ static nnti_standing nnti_standing_of(const nnt_trainer *t, const nnti_candidate
     double total = 0;
     const int validated = t->bounds[1] < t->bounds[0];
     int sound = 1;
+    if (t->identifies) s.loss = nnti_structure_error(t, c);
+    if (t->identifies) return s;
     for (size_t i = 0; i < nnti_candidate_ready(c); i++) {
         const nnti_learner *learner = &c->learners[i];
         const double mass = validated ? learner->validation_mass : learner->train_mass;
@@ -35521,7 +36830,7 @@ static nnti_candidate *nnti_add_stronger_decay(nnt_trainer *t) {
 /* The dearest come first, so that threads end an epoch together. */
 NNTI_FN void nnti_list_running(nnt_trainer *t) {
     t->running_count = 0;
-    const nnti_candidate *order[NNTI_MOST_STORED_CANDIDATES + NNTI_MOST_REFITS];
+    const nnti_candidate *order[(size_t)NNTI_MOST_STORED_CANDIDATES + NNTI_MOST_REFITS];
     for (size_t i = 0, at; i < t->candidate_count; i++) {
         for (at = i; at && order[at - 1]->epoch_cost < t->candidates[i].epoch_cost; at--) order[at] = order[at - 1];
         order[at] = &t->candidates[i];
@@ -35531,12 +36840,8 @@ NNTI_FN void nnti_list_running(nnt_trainer *t) {
             if (nnti_trains_here(t, &order[i]->learners[k])) t->running[t->running_count++] = &order[i]->learners[k];
 }
 
-NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
-    if (err->status || !t->candidates) return 0;
+static int nnti_next_members(nnt_trainer *t, nnt_error *err) {
     size_t members = (size_t)t->candidates->train.members;
-    for (nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
-        if ((c->finished = c->count) != 0) nnti_test_free_runs(t, c, c->finished, err);
-    if (err->status) return 0;
     const size_t started = t->round ? nnti_leader(t)->count : 0;
     const int refits = t->round && (nnti_add_stronger_decay(t) || nnti_replace_underfit(t, err));
     if (t->round) members = refits ? started : nnti_search_judge(t, err);
@@ -35547,10 +36852,41 @@ NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
     t->round_nets = 0;
     for (nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
         if (!c->dropped) nnti_candidate_grow(t, c, members, err);
+    return 1;
+}
+
+NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
+    if (err->status || !t->candidates) return 0;
+    for (nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+        if ((c->finished = c->count) != 0) nnti_test_free_runs(t, c, c->finished, err);
+    if (err->status || !(t->identifies ? nnti_next_structure_round(t, nnti_leader(t), err) : nnti_next_members(t, err)))
+        return 0;
     nnti_list_running(t);
     if (t->by_nets) t->group->dist->gather_learner_status(t, err);
     else nnti_group_sync(t->group, 0, err);
     return 1;
+}
+
+static void nnti_structure_describe(const nnt_trainer *t, const nnti_candidate *c, nnti_buffer *text, nnt_error *err) {
+    const nnt_net_options *net = &c->net;
+    const size_t trials = nnti_trials(c);
+    double least = DBL_MAX;
+    for (size_t i = 0; i < nnti_candidate_ready(c); i++)
+        if (!c->learners[i].fold && c->learners[i].stop != NNT_STOP_DIVERGED)
+            least = fmin(least, c->learners[i].runs.held_out);
+    nnti_buffer_print(text, err, "%s", nnti_choice(NNTI_NET_TYPES, (int)net->type).text);
+    if (net->states) nnti_buffer_print(text, err, ", %d state%s", net->states, net->states > 1 ? "s" : "");
+    if (net->type == NNT_NET_NARX) nnti_buffer_print(text, err, ", outputs %s", net->output_delays);
+    if (net->difference > 0 && net->type != NNT_NET_STRUCTURAL) nnti_buffer_print(text, err, ", differences");
+    nnti_buffer_print(text, err, net->hidden[0] > 0 ? ", %d units" : ", linear", net->hidden[0]);
+    if (net->hidden[0] > 0 && c->train.noise_decay > 0)
+        nnti_buffer_print(text, err, ", noise decay %g", c->train.noise_decay);
+    nnti_buffer_print(text, err, least < 1e8 ? ": scaled error %.3g" : ": no result", least);
+    if (getenv("DBG"))
+        for (size_t i = 0; i < c->count; i++)
+            nnti_buffer_print(text, err, " %s%.3g%s(%ld)", i == trials ? "| " : "", c->learners[i].runs.held_out,
+                              c->learners[i].runs.failed ? "F" : "", c->learners[i].epoch); /*TMP*/
+    if (c->finished > trials) nnti_buffer_print(text, err, ", %zu of %zu went on", c->finished - trials, trials);
 }
 
 static void nnti_candidate_describe(const nnt_trainer *t, const nnti_candidate *c, nnti_buffer *text, nnt_error *err) {
@@ -35591,32 +36927,37 @@ NNTI_FN void nnti_search_describe(const nnt_trainer *t, const nnti_candidate *le
                                   nnt_error *err) {
     nnti_buffer_add(text, "", 0, err);
     if (t->candidate_count < 2) return;
-    nnti_candidate_describe(t, leader, text, err);
+    void (*const describe)(const nnt_trainer *, const nnti_candidate *, nnti_buffer *, nnt_error *) =
+        t->identifies ? nnti_structure_describe : nnti_candidate_describe;
+    describe(t, leader, text, err);
     nnti_buffer_print(text, err, ", chosen");
     for (size_t i = 0; i < t->candidate_count; i++) {
         if (&t->candidates[i] == leader) continue;
         nnti_buffer_print(text, err, "\n");
-        nnti_candidate_describe(t, &t->candidates[i], text, err);
+        describe(t, &t->candidates[i], text, err);
     }
 }
 /* Finds the members of a dynamic committee that fail in free runs, which are then left out of the model. */
 
 static int nnti_needs_free_runs(const nnt_trainer *t, const nnti_candidate *c) {
     return t->dynamic && !nnti_classifies(&t->encoding) && nnti_net_output(&c->learners->net)->max_delay &&
-           t->train.one_step <= 0 && (!t->train.algorithm || c->train.members > 1);
+           c->net.type != NNT_NET_STRUCTURAL && t->train.one_step <= 0 && (!t->train.algorithm || c->train.members > 1);
 }
 
 NNTI_FN void nnti_test_free_runs(const nnt_trainer *t, nnti_candidate *c, size_t count, nnt_error *err) {
     nnti_binding binding = t->samples.bindings[0];
     binding.unscored = NULL;
-    for (size_t i = 0; i < count && !err->status && nnti_needs_free_runs(t, c); i++) {
+    for (size_t i = 0; i < count && !err->status && (t->identifies || nnti_needs_free_runs(t, c)); i++) {
         nnti_learner *learner = &c->learners[i];
         if ((learner->stop && learner->runs_epoch == learner->epoch + 1) || learner->stop == NNT_STOP_DIVERGED)
             continue;
         nnt_model *model = nnti_model_of_one(t, learner, err);
         const nnti_test test = {nnt_runner_create(model, err), &binding, t->samples.rows, t->samples.own, 0};
         nnt_runner_set_feedback(test.runner, t->train.warmup, NNT_OFF, err);
-        learner->runs = nnti_run_free(&test, err);
+        if (nnti_needs_free_runs(t, c) && (!t->identifies || t->refits || i >= nnti_trials(c)))
+            learner->runs = nnti_run_free(&test, err);
+        if (t->identifies && !learner->fold && t->bounds[1] < t->bounds[0])
+            learner->runs.held_out = nnti_held_out_error(t, model, err);
         learner->runs_epoch = learner->stop ? learner->epoch + 1 : 0;
         nnt_runner_free(test.runner);
         nnt_model_free(model);
@@ -35646,6 +36987,241 @@ NNTI_FN int nnti_is_unstable(const nnt_trainer *t, const nnti_candidate *c) {
     size_t unfit = 0;
     for (size_t i = 0; failed && i < c->finished; i++) unfit += !nnti_is_fit_member(c, &c->learners[i]);
     return t->encoding.input_units && (3 * failed > c->finished || 3 * unfit > c->finished);
+}
+/* The search for a dynamic net's structure: when there is one, and its candidates. */
+
+enum { NNTI_FEWEST_PLANT_ROWS = 100, NNTI_FEWEST_RACED_STEPS = 150, NNTI_MOST_REFITTED_ROWS = 8000 };
+
+NNTI_FN void nnti_plan_identification(nnt_trainer *t, const nnt_data *data) {
+    const nnt_net_options *net = &t->net;
+    nnt_train_options *train = &t->train;
+    const int series = !data->info.inputs;
+    const int given = strstr(t->fingerprint.bytes, " validation=") || train->validation_data || train->patience > 0 ||
+                      train->keep == NNT_KEEP_BEST || strstr(t->fingerprint.bytes, " split=");
+    size_t units = data->info.targets;
+    for (size_t i = 0; i < data->info.inputs; i++)
+        units += nnti_max(data->columns[data->inputs[i]].view.category_count, 1);
+    t->identifies =
+        (net->type == NNT_NET_NARX || net->type == NNT_NET_DYNAMIC || (net->type == NNT_NET_STATE_SPACE && !series)) &&
+        !t->as_stored && !train->algorithm && !train->from && !net->input_delays && !net->output_delays &&
+        !net->linear_link && net->density == 0 && !net->bias[0] && data->info.task == NNT_TASK_REGRESS &&
+        net->output_activation == NNT_ACTIVATION_LINEAR && units <= NNTI_MOST_CHANNELS &&
+        !nnti_asks_for_descent(train) && !nnti_asks_for_kalman(train) && !train->streams && !train->window &&
+        !strstr(t->fingerprint.bytes, " validation=0 ") &&
+        (series ? train->one_step >= 0 && !net->hidden[0] && !net->difference && !net->states &&
+                      train->loss == NNT_LOSS_SQUARED
+                : train->one_step <= 0 && t->rows >= NNTI_FEWEST_PLANT_ROWS);
+    t->refits =
+        t->identifies && !given && (series ? t->rows >= NNTI_FEWEST_RACED_STEPS : t->rows <= NNTI_MOST_REFITTED_ROWS);
+    if (t->refits) train->validation = t->rows < NNTI_FEWEST_STEPS_TO_SPLIT ? 0.25 : 0.2;
+}
+
+/* A net that is not the first choice needs three scored targets a weight, and some in any validation rows. */
+NNTI_FN int nnti_data_carry(const nnt_trainer *t, const nnti_net *net, nnt_error *err) {
+    const size_t warmup = nnti_warmup(t->train.warmup, net->warmup), outputs = t->encoding.output_units;
+    const nnti_span spans[2] = {nnti_span_of(0, t->own_bounds[1]), nnti_span_of(t->own_bounds[1], t->own_bounds[0])};
+    double *scratch = NNTI_NEW(double, nnti_samples_scratch(&t->samples), err), targets[] = {0, 0};
+    for (size_t i = 0; scratch && i < 2; i++)
+        targets[i] = nnti_samples_mass(&t->samples, spans[i], 0, outputs, t->train.loss, warmup, scratch);
+    nnti_free(scratch);
+    nnti_group_sum(t->samples.bindings[0].data->group, targets, 2, err);
+    return targets[0] >= 3 * (double)net->weight_count &&
+           (targets[1] >= 30 || t->refits || t->bounds[1] == t->bounds[0]);
+}
+
+/* A candidate is left out where it repeats another, or where its trials would cost too much. */
+static void nnti_add_structure(nnt_trainer *t, nnt_net_type type, int hidden, size_t order, int difference,
+                               double decay, nnt_error *err) {
+    const nnt_net_options *given = &t->net;
+    const int series = !t->encoding.input_units, latent = type == NNT_NET_STATE_SPACE;
+    if (err->status || (given->difference && difference > 0) ||
+        (hidden > 0 && (given->hidden[0] < 0 || (given->type != NNT_NET_DYNAMIC && given->type != type) ||
+                        (given->states && !latent))))
+        return;
+    nnti_candidate *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, 0);
+    c->net.type = type;
+    c->net.difference = given->difference > 0 ? given->difference : difference;
+    c->net.states = !latent ? 0 : given->states ? given->states : (int)order;
+    if (hidden < 0) memset(c->net.hidden, 0, sizeof c->net.hidden);
+    if (!c->net.hidden[0]) c->net.hidden[0] = hidden;
+    if (c->train.noise_decay == 0 && c->train.decay == 0) c->train.noise_decay = decay;
+    if (!series && !latent)
+        nnti_set_delays(c, nnti_linear_estimate_of(t, c->net.difference, err), order - 1 + (order < 4), order);
+    if (series && order) nnti_set_delays(c, t->estimates, 0, order);
+    c->train.members = 2 * (int)fmax(t->train.members, t->train.effort == NNT_EFFORT_QUICK                    ? 1
+                                                       : t->rows < 3000 || t->train.effort == NNT_EFFORT_BEST ? 4
+                                                                                                              : 2);
+    if (!c->train.epochs && !t->refits && !series) c->train.epochs = t->train.effort == NNT_EFFORT_BEST ? 400 : 120;
+    if (!c->train.epochs) c->train.epochs = 90;
+    nnti_choose_structure(t, c, err);
+    if (!err->status) nnti_candidate_settle(t, c, err);
+    nnti_net net;
+    memset(&net, 0, sizeof net);
+    int wanted = !err->status && !nnti_trainer_net(t, &c->net, &net, err);
+    if (wanted && t->candidate_count && !given->hidden[0])
+        wanted = nnti_data_carry(t, &net, err) &&
+                 c->epoch_cost / (double)t->bounds[1] * (double)nnti_trial_rows(t) < nnti_budget(t) / 150;
+    for (const nnti_candidate *other = t->candidates; wanted && other < c; other++)
+        wanted = other->net.type != type || other->net.states != c->net.states ||
+                 other->net.hidden[0] != c->net.hidden[0] || other->net.difference != c->net.difference ||
+                 strcmp(other->delays[1], c->delays[1]) != 0 || other->train.noise_decay != c->train.noise_decay;
+    nnti_net_free(&net);
+    if (wanted) t->candidate_count++;
+    else memset(c, 0, sizeof *c);
+}
+
+static void nnti_list_for_series(nnt_trainer *t, nnt_error *err) {
+    nnti_add_structure(t, NNT_NET_STRUCTURAL, NNT_OFF, 0, 0, 0, err);
+    if (t->bounds[1] == t->bounds[0]) return;
+    nnti_add_structure(t, NNT_NET_NARX, NNT_OFF, 12, 0, 2, err);
+    nnti_add_structure(t, NNT_NET_NARX, 3, 4, 0, 10, err);
+    nnti_add_structure(t, NNT_NET_NARX, 10, 12, 0, 10, err);
+    nnti_add_structure(t, NNT_NET_NARX, 10, 25, 0, 10, err);
+}
+
+/* The linear models come first. */
+NNTI_FN void nnti_list_structures(nnt_trainer *t, nnt_error *err) {
+    if (!t->encoding.input_units) {
+        nnti_list_for_series(t, err);
+        return;
+    }
+    const nnti_linear_estimate *e = nnti_linear_estimate_of(t, t->net.difference, err);
+    const size_t states = nnti_min(e->states, 8), order = nnti_min(e->order, 12);
+    if (getenv("DBG"))
+        fprintf(stderr, "order %zu states %zu dead %zu slow %d lags %zu\n", e->order, e->states, e->dead_times[0],
+                e->slow, e->lags); /*TMP*/
+    nnti_add_structure(t, NNT_NET_STATE_SPACE, NNT_OFF, nnti_min(e->states, 12), 0, 10, err);
+    nnti_add_structure(t, NNT_NET_STATE_SPACE, NNT_OFF, 1, 0, 10, err);
+    nnti_add_structure(t, NNT_NET_STATE_SPACE, NNT_OFF, nnti_min(2 * e->states, 20), 0, 10, err);
+    nnti_add_structure(t, NNT_NET_NARX, 10, 4, 0, 10, err);
+    nnti_add_structure(t, NNT_NET_NARX, 3, 2, 0, 10, err);
+    if (t->rows < 5000) nnti_add_structure(t, NNT_NET_NARX, 10, 4, 0, 2, err);
+    if (order > 5) nnti_add_structure(t, NNT_NET_NARX, 8, order, 0, 10, err);
+    nnti_add_structure(t, NNT_NET_STATE_SPACE, 8, states, 0, 10, err);
+    nnti_add_structure(t, NNT_NET_STATE_SPACE, 4, nnti_min(states, 2), 0, 10, err);
+    if (e->slow) nnti_add_structure(t, NNT_NET_NARX, NNT_OFF, 2, 1, 10, err);
+    if (e->slow) nnti_add_structure(t, NNT_NET_NARX, 3, 1, 1, 10, err);
+}
+/* The race among a dynamic net's structures. In the first round each candidate trains its trials, which rolling runs on
+ * the held-out rows then judge. In the second the best go on, on more rows, and make the model. */
+
+/* The mean of the targets' errors. A series is judged for two seasons ahead, or some fifteen steps. */
+static double nnti_rolling_error(const nnt_trainer *t, const double *sums) {
+    const size_t targets = t->encoding.output_units;
+    const size_t bins =
+        t->encoding.input_units ? (size_t)NNTI_HORIZONS : (size_t)ilogb(fmax(4 * t->candidates->net.difference, 16));
+    double mean = 0;
+    for (size_t k = 0; k < targets; k++, sums += (size_t)2 * NNTI_BAND_SIZE) {
+        double count = 0, squares = 0;
+        for (size_t b = 0; b < bins; b++) count += sums[2 * b], squares += sums[2 * b + 1];
+        const double *one_step = sums + (size_t)2 * NNTI_HORIZONS;
+        const double scale = t->encoding.input_units ? 1 : one_step[1] / fmax(*one_step, 1);
+        mean += count > 0       ? sqrt(fmax(squares / count * scale, one_step[1] / fmax(*one_step, 1) / 4))
+                : *one_step > 0 ? 1e9
+                                : 0;
+    }
+    return mean / (double)targets + 1e-7;
+}
+
+NNTI_FN double nnti_held_out_error(const nnt_trainer *t, const nnt_model *model, nnt_error *err) {
+    const nnti_samples *samples = &t->samples;
+    const size_t separate = samples->bindings[1].data != NULL, begin = separate ? samples->own : 0;
+    const nnti_test test = {nnt_runner_create(model, err), &samples->bindings[separate], samples->rows + begin,
+                            samples->count - begin, 0};
+    nnt_runner_set_feedback(test.runner, t->train.warmup, 0, err);
+    double *sums = nnti_roll(&test, t->own_bounds[1] - begin, err);
+    double error = sums ? nnti_rolling_error(t, sums) : 0;
+    nnti_group_reconcile(t->group, &error, sizeof error, err);
+    nnt_runner_free(test.runner);
+    nnti_free(sums);
+    return error;
+}
+
+/* A short stretch may flatter a net, and so the linear model has the benefit of the doubt. One that the user's own
+ * options rule out counts only if no other is sound. */
+NNTI_FN double nnti_judged_error(const nnt_trainer *t, const nnti_candidate *c, size_t index) {
+    const nnti_learner *learner = &c->learners[index];
+    const nnti_learner *judged = learner->fold ? nnti_trial_of(c, index) : learner;
+    const double held = (double)(t->bounds[0] - t->bounds[1]) + 1;
+    const double doubt = t->encoding.input_units ? (c->net.hidden[0] > 0 ? 1 + 1 / sqrt(held) : 1)
+                         : c != t->candidates    ? 1 + 4 / sqrt(held)
+                                                 : 1;
+    const int unwanted = c->net.hidden[0] < 0 && t->net.hidden[0] > 0;
+    if (learner->stop == NNT_STOP_DIVERGED) return 1e30;
+    return fmax(judged->runs.held_out, 1e-7) * doubt * (learner->runs.failed ? 3 : 1) * (unwanted ? 100 : 1);
+}
+
+/* Of the latest round that has ended, or else of the first. */
+static int nnti_counts_now(const nnt_trainer *t, const nnti_candidate *c, size_t index) {
+    int finals = 0;
+    for (const nnti_candidate *o = t->candidates; o < t->candidates + t->candidate_count; o++)
+        finals |= o->finished > nnti_trials(o);
+    return index < nnti_candidate_ready(c) && finals == (index >= nnti_trials(c));
+}
+
+NNTI_FN double nnti_structure_error(const nnt_trainer *t, const nnti_candidate *c) {
+    double least = DBL_MAX;
+    for (size_t i = 0; i < c->count; i++)
+        if (nnti_counts_now(t, c, i)) least = fmin(least, nnti_judged_error(t, c, i));
+    return least;
+}
+
+/* More held-out rows tell smaller differences. */
+static double nnti_share_for(const nnt_trainer *t, double error, double least) {
+    return pow(least / error, nnti_clamp(sqrt((double)(t->bounds[0] - t->bounds[1])) / 4, 4, 10));
+}
+
+/* The trials that count in the place of the nets that go on from them, where those hold nothing out, are for `scoring`.
+ */
+NNTI_FN nnti_selection nnti_select_members(const nnt_trainer *t, const nnti_candidate *leader, int scoring,
+                                           nnt_error *err) {
+    const double least = nnti_structure_error(t, leader);
+    nnti_selection s = {leader, NNTI_NEW(nnti_learner *, t->candidate_count * (size_t)leader->train.members, err), 0, 0,
+                        0};
+    for (size_t k = 0; s.learners && k <= t->candidate_count; k++) {
+        const nnti_candidate *c = k ? &t->candidates[k - 1] : leader;
+        for (size_t i = k && c == leader ? c->count : 0; i < c->count; i++) {
+            const double share = nnti_share_for(t, nnti_judged_error(t, c, i), least);
+            const int wanted =
+                t->train.members && t->round > 1 ? c->learners[i].stop != NNT_STOP_DIVERGED : share > 0.1;
+            if (!nnti_counts_now(t, c, i) || !(wanted || share >= 1)) continue;
+            s.learners[s.count] = scoring && c->learners[i].fold ? nnti_trial_of(c, i) : &c->learners[i];
+            s.learners[s.count++]->share = fmax(share, 1e-4);
+        }
+    }
+    if (s.learners && s.count == 1) s.learners[0]->share = 0;
+    return s;
+}
+
+NNTI_FN int nnti_next_structure_round(nnt_trainer *t, const nnti_candidate *leader, nnt_error *err) {
+    nnti_candidate *const end = t->candidates + t->candidate_count;
+    size_t wanted[NNTI_MOST_STORED_CANDIDATES] = {0};
+    if (t->round > 1 || (t->round && t->bounds[1] == t->bounds[0])) return 0;
+    for (size_t k = 0; k < t->candidate_count; k++) wanted[k] = nnti_trials(&t->candidates[k]);
+    const double least = nnti_structure_error(t, leader);
+    double left = 3 * nnti_budget(t);
+    for (int taken = 0; t->round && taken < (t->train.members ? t->train.members : 10); taken++) {
+        nnti_candidate *best = NULL;
+        double error = DBL_MAX;
+        for (nnti_candidate *c = t->candidates; c < end; c++) {
+            const size_t next = wanted[c - t->candidates];
+            const double own = next < 2 * nnti_trials(c)
+                                   ? nnti_judged_error(t, c, (size_t)(nnti_trial_of(c, next) - c->learners))
+                                   : DBL_MAX;
+            if (own < error) best = c, error = own;
+        }
+        if (!best) break;
+        left -= best->epoch_cost * (double)best->train.epochs;
+        if (taken && !t->train.members &&
+            (nnti_share_for(t, error, least) < (t->refits ? 0.1 : 0.01) || (taken > 1 && left < 0)))
+            break;
+        wanted[best - t->candidates]++;
+    }
+    t->round++;
+    t->epoch = 0;
+    t->round_nets = 0;
+    for (nnti_candidate *c = t->candidates; c < end; c++) nnti_candidate_grow(t, c, wanted[c - t->candidates], err);
+    return 1;
 }
 /* Finds out whether a net has taken a pattern for noise, as the evidence rule does with one that no smooth net begins
  * to explain. The errors of nearest neighbours then agree, which those of noise do not. */
@@ -36142,9 +37718,9 @@ static void nnti_read_candidate(nnt_trainer *t, nnti_wire *file) {
     nnti_free(settings);
     nnti_candidate_adapt(t, &c->train);
     nnti_wire_expect(file,
-                     cause.status ||
-                         (c->train.algorithm && c->train.loss == t->train.loss && c->net.type == t->net.type &&
-                          c->net.output_activation == t->net.output_activation),
+                     cause.status || (c->train.algorithm && c->train.loss == t->train.loss &&
+                                      (c->net.type == t->net.type || (t->dynamic && nnti_is_dynamic(c->net.type))) &&
+                                      c->net.output_activation == t->net.output_activation),
                      "algorithm");
     wire.err = &cause;
     if (nnti_has_preset_nets(t) && !file->err->status) nnti_read_nets(t, c, wire);
@@ -36242,7 +37818,7 @@ NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file) {
     }
     nnti_list_running(t);
 }
-/* What a search on a table chose and found, in plain words. */
+/* What a search chose and found, in plain words. */
 
 static const char *nnti_family_of(const nnti_candidate *c) {
     return c->net.hidden[0] < 0                     ? "linear models"
@@ -36310,6 +37886,24 @@ static void nnti_tell_linear_score(const nnt_trainer *t, const nnti_candidate *c
     nnti_free(s.learners);
 }
 
+/* The best linear trial is the score to beat. */
+static void nnti_tell_structure(const nnt_trainer *t, const nnt_model *model, nnti_buffer *text, nnt_error *err) {
+    const nnti_candidate *best = t->candidates;
+    if (!model->info.inputs && best->net.difference > 1)
+        NNTI_WARN(text, err, "the season is %d steps", best->net.difference);
+    if (model->info.inputs && *best->net.input_delays != '0')
+        NNTI_WARN(text, err, "after their dead times, the inputs act from %s steps back", best->net.input_delays);
+    for (const nnti_candidate *c = best; c < t->candidates + t->candidate_count; c++)
+        if (c->net.hidden[0] < 0 && c->learners->runs.held_out < best->learners->runs.held_out) best = c;
+    nnti_learner *trial = best->learners;
+    const nnti_selection s = {best, &trial, 1, 0, 0};
+    nnt_score *score = trial->stop == NNT_STOP_DIVERGED ? NULL : nnti_score_folds(t, &s, NULL, err);
+    if (score)
+        NNTI_WARN(text, err, "the best linear model has an RMSE of %.4g %s, on %zu held-out rows", score->all.rmse,
+                  model->info.inputs ? "in a free run" : "one step ahead", score->rows);
+    nnti_free(score);
+}
+
 NNTI_FN void nnti_report_choices(const nnt_trainer *t, nnt_model *model, nnt_error *err) {
     nnti_buffer text = {NULL, 0, 0};
     nnti_buffer_add(&text, t->choices.bytes, t->choices.size, err);
@@ -36322,6 +37916,7 @@ NNTI_FN void nnti_report_choices(const nnt_trainer *t, nnt_model *model, nnt_err
             break;
         }
     }
+    if (t->identifies) nnti_tell_structure(t, model, &text, err);
     nnti_free(model->report.choices);
     model->report.choices = text.bytes;
 }
@@ -36564,7 +38159,7 @@ static int nnti_fit_slot_fill(const nnt_trainer *t, nnti_fit_slot *slot) {
 static long nnti_fit_slot_run(nnti_each *e, nnti_fit_slot *slot) {
     nnt_trainer *own = slot->trainer;
     const double cost = own->candidates->epoch_cost * (double)own->running_count / 1000 + 1;
-    const double epochs = nnti_clamp(NNTI_WORK_SLICE / 50.0 / cost, 1, 50);
+    const double epochs = nnti_clamp((double)NNTI_WORK_SLICE / 50 / cost, 1, 50);
     const nnt_stop stop = nnt_trainer_run(own, (long)epochs, &slot->err);
     if (slot->err.status) return 0;
     if (own->running_count) slot->train_loss = own->running[0]->train_loss;
@@ -37308,7 +38903,8 @@ static void nnti_next_stage(nnt_trainer *t, nnt_error *err) {
     nnti_free(e->jobs);
     e->jobs = NULL;
     e->job_count = 0;
-    e->taken = e->finished = 0;
+    e->taken = 0;
+    e->finished = 0;
     if (e->subsets[e->count].state != NNTI_TRAINED) nnti_list_final_jobs(t, &e->count, 1, err);
     else if (!race->count && !nnti_next_band(t, err)) t->stop = NNT_STOP_EPOCHS;
     if (e->jobs || t->stop || err->status) return;
@@ -38273,6 +39869,8 @@ NNTI_FN void nnti_report_run(const nnt_trainer *t, const nnt_train_options *used
     const nnti_word stop = nnti_choice(NNTI_STOPS, (int)t->stop);
     char reason[200];
     nnti_explain_stop(used, t->stop, report->epochs, reason, sizeof reason);
+    if (!report->epochs && t->dynamic && t->stop == NNT_STOP_EPOCHS)
+        nnti_format(reason, sizeof reason, "its fit by likelihood needs no epochs");
     if (t->each && t->stop == NNT_STOP_EPOCHS) nnti_format(reason, sizeof reason, "all the models were trained");
     if (t->group && (t->stop == NNT_STOP_TIME || t->stop == NNT_STOP_CALLBACK))
         nnti_format(reason + strlen(reason), sizeof reason - strlen(reason), ", on rank %d",
@@ -38315,6 +39913,7 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_selection *s, 
         report->effective_weights += learner->best_effective_params * (double)t->bank / (double)own;
     }
     used.members = (int)(nnti_candidate_ready(c) / t->bank);
+    if (t->identifies) used.members = (int)own;
     if (used.members == 1 || t->continued) used.members = 0;
     nnti_options_write(&settings, &c->net, &used, err);
     nnti_search_describe(t, c, &search, err);
@@ -38356,18 +39955,22 @@ static nnt_model *nnti_trainer_result(nnt_trainer *t, nnt_error *err) {
             if (!c->learners[i].stop && nnti_trains_here(t, &c->learners[i])) nnti_learner_settle(&c->learners[i]);
     nnti_trainer_collect_errors(t, err);
     if (t->group && t->by_nets) t->group->dist->gather_learner_status(t, err);
-    nnti_test_free_runs(t, leader, nnti_candidate_ready(leader), err);
+    for (nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+        if (c == leader || t->identifies) nnti_test_free_runs(t, c, nnti_candidate_ready(c), err);
+    if (t->identifies) leader = nnti_leader(t);
     nnti_restore_denormals(mode);
-    if (nnti_candidate_stop(leader) == NNT_STOP_DIVERGED) t->stop = NNT_STOP_DIVERGED;
+    if (nnti_candidate_stop(leader) == NNT_STOP_DIVERGED && !t->identifies) t->stop = NNT_STOP_DIVERGED;
 
-    nnti_selection s = nnti_select_nets(t, leader, err);
+    nnti_selection s = t->identifies ? nnti_select_members(t, leader, 0, err) : nnti_select_nets(t, leader, err);
     s.at_start = !err->status && nnti_start_is_better(t, s, err);
     nnt_model *model = err->status ? NULL : nnti_model_of(t, &s, NNTI_NONE, err);
     if (model) {
         nnti_report_training(t, &s, model, err);
         nnti_report_curves(&s, model, err);
         if (nnti_stacks(t) && t->stop != NNT_STOP_DIVERGED && t->folds > 1) nnti_select_for_scoring(t, &s);
-        nnti_report_scores(t, &s, model, err);
+        if (t->refits) nnti_free(s.learners);
+        if (t->refits) s = nnti_select_members(t, leader, 1, err);
+        if (!err->status) nnti_report_scores(t, &s, model, err);
         if (!err->status) nnti_report_choices(t, model, err);
         if (s.at_start) model->report.best_epoch = 0;
         if (s.at_start) model->report.effective_weights = nnti_nan();
@@ -38479,6 +40082,7 @@ static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, nnti_wire *
     nnti_grouping grouping;
     memset(&grouping, 0, sizeof grouping);
     nnti_trainer_list_rows(t, data, &grouping, err);
+    if (t->dynamic && !err->status) nnti_plan_identification(t, data);
     nnti_choose_split(&t->train, grouping.times != NULL, t->rows, t->dynamic, err);
     if (checkpoint) nnti_checkpoint_split(t, checkpoint);
     nnti_trainer_take_rows(t, data, &grouping, err);
@@ -38661,6 +40265,9 @@ static void nnti_trainer_prepare(nnt_trainer *t, nnti_origin origin, nnt_error *
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--bins is for static nets that are no graphs");
     t->bins = (int)bins;
     if (origin.transforms) nnti_trainer_refit_encoding(t, origin.transforms, err);
+    if ((t->identifies || t->net.type == NNT_NET_STRUCTURAL) && !t->encoding.input_units && !t->train.transform &&
+        !t->train.scale && nnti_can_start_linear(t))
+        nnti_choose_series_transforms(t, err);
     nnt_data *sample = chooses || bins ? nnti_trainer_sample(t, err) : NULL;
     nnti_pilot_errors errors = {NULL, 0};
     if (!sample) return;
@@ -38753,6 +40360,7 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     nnti_samples_free(&trainer->samples);
     nnti_encoding_free(&trainer->encoding);
     nnti_net_free(&trainer->shape);
+    for (size_t i = 0; i < NNTI_COUNT(trainer->estimates); i++) nnti_free(trainer->estimates[i].covariances);
     nnti_free(trainer->net.input_delays);
     nnti_free(trainer->net.output_delays);
     nnti_free(trainer->train.transform_columns);

@@ -161,6 +161,7 @@ typedef struct nnti_gpu_time {
     int frame, bptt;             /* their sizes */
     int staged; /* the host has put the priming rows in place. Otherwise they are the samples before the first */
     int looped; /* the outputs are fed back */
+    int fed;    /* the measured steps between two runs */
 } nnti_gpu_time;
 
 /* A row of H is followed by its innovation, its variance, and the parts of that which each slice of its weights gives.
@@ -1904,6 +1905,7 @@ static const char *const nnti_shared_text[] = {
 "    int frame, bptt;             /* their sizes */\n",
 "    int staged; /* the host has put the priming rows in place. Otherwise they are the samples before the first */\n",
 "    int looped; /* the outputs are fed back */\n",
+"    int fed;    /* the measured steps between two runs */\n",
 "} nnti_gpu_time;\n",
 "\n",
 "/* A row of H is followed by its innovation, its variance, and the parts of that which each slice of its weights gives.\n",
@@ -3679,7 +3681,8 @@ static const char *const nnti_frames_text[] = {
 "    const int age = age_of(sample, a), horizon = a->time.horizon, max_delay = a->net.max_delay;\n",
 "    const int warming = t < 0 || age < a->time.warmup;\n",
 "    const int steps = age == 0 || t == a->time.first \? 1 : min(steps_in(before, a) + 1, a->time.keep);\n",
-"    const int fed = max_delay && (warming || horizon == 0 || (horizon > 0 && age % (max_delay + horizon) < max_delay));\n",
+"    const int fed =\n",
+"        max_delay && (warming || horizon == 0 || (horizon > 0 && age % (a->time.fed + horizon) < a->time.fed));\n",
 "    const real weight = warming \? 0 : sample[a->rows.weight];\n",
 "    SHARE(i, a->net.inputs) {\n",
 "        frame[a->net.inner + i] = sample[i] < ABSENT \? sample[i] : steps > 1 \? before[a->net.inner + i] : 0;\n",
@@ -6147,6 +6150,7 @@ NNTI_FN void nnti_gpu_streams_open(nnti_gpu_state *state) {
     time->frame = (int)frame;
     time->bptt = (int)nnti_min(bptt, NNTI_MOST_NUMBERS);
     time->looped = nnti_net_output(objective->net)->max_delay > 0;
+    time->fed = (int)objective->net->warmup;
     time->window = (int)objective->window;
     time->warmup = net->max_delay ? (int)nnti_min(objective->warmup, (size_t)1 << 29) : 0;
     if (net->max_delay || !state->local_streams) nnti_worker_need(worker, NNTI_STREAMS, state->local_streams > 0);

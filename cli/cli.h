@@ -12,7 +12,7 @@
 
 typedef struct cli_call cli_call;
 
-enum { TRAIN = 1, PREDICT = 2, EVAL = 4, FORECAST = 8, INFO = 16, DEVICES = 32, EXPORT = 64 };
+enum { TRAIN = 1, PREDICT = 2, EVAL = 4, FORECAST = 8, INFO = 16, DEVICES = 32, EXPORT = 64, LINEARIZE = 128 };
 
 typedef struct cli_command {
     const char *name, *operands;
@@ -258,14 +258,20 @@ void free_predictions(predictions *p);
 
 /* Adds a column after the others, and returns its values to fill. It takes the heading over. */
 double *add_prediction_column(predictions *p, char *heading);
+void add_column_of(predictions *p, char *heading, const double *values, size_t width); /* `width` apart */
+
+/* What --interval and --deviation ask for, in room for three arrays of so many rows, from row `first` on. */
+nnt_intervals intervals_in(const cli_call *call, const nnt_model *model, double *values, size_t rows, size_t first);
+void add_interval_columns(predictions *p, const nnt_intervals *intervals);
 void write_predictions(const cli_call *call, const predictions *p, nnt_error *err);
 
-/* ---- The commands: train.c, predict.c, eval.c, forecast.c, info.c, export.c ---- */
+/* ---- The commands: train.c, predict.c, eval.c, forecast.c, linearize.c, info.c, export.c ---- */
 
 void run_train(cli_call *call, nnt_error *err);
 void run_predict(cli_call *call, nnt_error *err);
 void run_eval(cli_call *call, nnt_error *err);
 void run_forecast(cli_call *call, nnt_error *err);
+void run_linearize(cli_call *call, nnt_error *err);
 void run_info(cli_call *call, nnt_error *err);
 void run_export(cli_call *call, nnt_error *err);
 
@@ -276,6 +282,9 @@ const char *extension_of(const char *path); /* from the dot, or else the end */
 
 /* The DATA operand of `predict`, `eval` and `forecast`, read for the model. */
 nnt_data *load_for_model(cli_call *call, const nnt_model *model, nnt_error *err);
+
+/* With the calibration that --calibrate asks for. */
+nnt_model *load_calibrated(cli_call *call, nnt_error *err);
 
 /* With the feedback that --warmup and --one-step ask for. */
 nnt_runner *start_runner(const cli_call *call, const nnt_model *model, nnt_error *err);

@@ -127,9 +127,15 @@ static void add_dates(cli_call *call, char **dates, size_t steps, const nnt_data
                                                                                                   : NULL;
 }
 
+/* Room for the bands of all series' lines. */
+typedef struct band_room {
+    double *values; /* NULL where none are wanted */
+    size_t rows;
+} band_room;
+
 /* Adds one series' lines. It takes the label over. */
-static void forecast_series(cli_call *call, nnt_runner *runner, predictions *p, char *label, const nnt_data *history,
-                            const nnt_data *future, nnt_error *err) {
+static void forecast_series(cli_call *call, nnt_runner *runner, predictions *p, band_room bands, char *label,
+                            const nnt_data *history, const nnt_data *future, nnt_error *err) {
     const size_t rows = future ? nnt_data_describe(future)->rows : 0, steps = call->steps ? call->steps : rows;
     if (future && rows < steps)
         fail(err, NNT_ERROR_DATA, "--steps %zu needs as many rows, but %s has %zu%s%s", steps,
@@ -138,6 +144,12 @@ static void forecast_series(cli_call *call, nnt_runner *runner, predictions *p, 
         p->values = resize(p->values, p->rows + steps, p->width * sizeof *p->values);
         p->dates = resize(p->dates, p->rows + steps, sizeof *p->dates);
         if (label) p->labels = resize(p->labels, p->rows + steps, sizeof *p->labels);
+        if (bands.values) {
+            const nnt_intervals own = intervals_in(call, p->model, bands.values, bands.rows, p->rows);
+            nnt_runner *twin = nnt_runner_create(p->model, err);
+            nnt_forecast_intervals(twin, history, future, steps, &own, err);
+            nnt_runner_free(twin);
+        }
         nnt_forecast(runner, history, future, steps, p->values + p->rows * p->width, p->width, err);
         add_dates(call, p->dates + p->rows, steps, history, future);
         for (size_t i = 0; label && i < steps; i++) p->labels[p->rows + i] = new_text("%s", label);
@@ -152,6 +164,9 @@ static void forecast_and_write(cli_call *call, const nnt_model *model, const nnt
     size_t *matches = match_series(&past, &coming, err), dated = 0;
     predictions p = new_predictions(model, 0);
     nnt_runner *runner = nnt_runner_create(model, err);
+    band_room bands = {NULL, past.count * (call->steps || !future ? call->steps : nnt_data_describe(future)->rows)};
+    if (call->flags[FLAG_INTERVAL] || call->flags[FLAG_DEVIATION])
+        bands.values = resize(NULL, bands.rows, 3 * nnt_model_describe(model)->outputs * sizeof *bands.values);
     p.label_name = past.column ? past.column->name : NULL;
     for (size_t k = 0; k < past.count && !err->status; k++) {
         if (matches && matches[k] == SIZE_MAX) continue;
@@ -159,10 +174,15 @@ static void forecast_and_write(cli_call *call, const nnt_model *model, const nnt
         nnt_data *inputs =
             future ? copy_series(&coming, matches ? matches[k] : 0, matches ? matches[k] + 1 : coming.count, err)
                    : NULL;
-        forecast_series(call, runner, &p, past.count > 1 ? new_label(&past, k) : NULL, own, inputs, err);
+        forecast_series(call, runner, &p, bands, past.count > 1 ? new_label(&past, k) : NULL, own, inputs, err);
         nnt_data_free(inputs);
         nnt_data_free(own);
     }
+    if (bands.values && !err->status) {
+        const nnt_intervals all = intervals_in(call, model, bands.values, bands.rows, 0);
+        add_interval_columns(&p, &all);
+    }
+    free(bands.values);
     take_warnings(call, runner);
     nnt_runner_free(runner);
     for (size_t row = 0; row < p.rows; row++) dated += p.dates[row] != NULL;
@@ -175,9 +195,8 @@ static void forecast_and_write(cli_call *call, const nnt_model *model, const nnt
 }
 
 void run_forecast(cli_call *call, nnt_error *err) {
-    nnt_model *model = nnt_model_load(call->files[0], err);
+    nnt_model *model = load_calibrated(call, err);
     check_model(call, model, err);
-    check_output_is_no_data(call, model, err);
     nnt_data *history = load_for_model(call, model, err), *future = load_future(call, model, err);
     if (!err->status) forecast_and_write(call, model, history, future, err);
     nnt_data_free(future);

@@ -33,6 +33,12 @@ static const cli_command commands[] = {
      "values from --future.",
      "  nntrain forecast sales.nnt sales.csv --steps 24\n"
      "  nntrain forecast plant.nnt plant.csv --future pump-plan.csv -o levels.csv\n"},
+    {"linearize", "MODEL DATA", LINEARIZE, 2, 2, run_linearize,
+     "Give a plant's matrices A, B, C and D, and its steady gain",
+     "The model follows DATA to its end, and is linearized at that state and the last inputs: x(t+1) = A x(t) + B "
+     "u(t), and "
+     "y(t) = C x(t) + D u(t). The inputs and outputs are in the data's units, and count from the operating point.",
+     "  nntrain linearize plant.nnt plant.csv --json\n"},
     {"info", "MODEL | DATA", INFO, 1, 1, run_info, "Show what a file holds, and how each column was understood",
      "With DATA it reads the file as train would, so the data options can be tried here first.",
      "  nntrain info concrete.nnt\n"
@@ -52,7 +58,7 @@ static const cli_flag flags[FLAG_COUNT] = {
     [FLAG_OUTPUT] = {"output", 'o', TRAIN | PREDICT | FORECAST | EXPORT, "FILE",
                      "Where the model or the predictions go. A model replaces only a model, and a failure leaves an "
                      "existing file as it was"},
-    [FLAG_ROWS] = {"rows", 0, TRAIN | PREDICT | EVAL | FORECAST | INFO, "A:B",
+    [FLAG_ROWS] = {"rows", 0, TRAIN | PREDICT | EVAL | FORECAST | LINEARIZE | INFO, "A:B",
                    "Use only these data rows, from 1, both ends included. Either end may be left out"},
     [FLAG_STEPS] = {"steps", 0, FORECAST, "N", "How many steps to forecast. Default: one for each row of --future"},
     [FLAG_FUTURE] = {"future", 0, FORECAST, "FILE", "The inputs of the steps to come, a row for each"},
@@ -79,13 +85,13 @@ static const cli_flag flags[FLAG_COUNT] = {
                      "Write a page of charts: on the test rows where there are any, and else on DATA"},
     [FLAG_IMPORTANCE] = {"importance", 0, TRAIN | EVAL, NULL,
                          "Rank the inputs by the share of the predictions' variance that depends on each"},
-    [FLAG_INTERVAL] = {"interval", 0, PREDICT | EXPORT, "LEVEL",
+    [FLAG_INTERVAL] = {"interval", 0, PREDICT | FORECAST | EXPORT, "LEVEL",
                        "Add each row's bounds, which hold the true value for this share of rows, such as 0.9. A "
                        "classifier gets a set of classes"},
-    [FLAG_DEVIATION] = {"deviation", 0, PREDICT | EXPORT, NULL,
+    [FLAG_DEVIATION] = {"deviation", 0, PREDICT | FORECAST | EXPORT, NULL,
                         "Add the standard deviation of each prediction's error"},
     [FLAG_CALIBRATE] =
-        {"calibrate", 0, PREDICT, "FILE",
+        {"calibrate", 0, PREDICT | FORECAST, "FILE",
          "Take the intervals from these rows, which the model did not fit. Default: from its validation rows"},
     [FLAG_DERIVATIVES] = {"derivatives", 0, PREDICT, NULL, "Add the derivative of each output by each numeric input"},
     [FLAG_SUBMODEL] = {"submodel", 0, EXPORT, "VALUE",
@@ -94,9 +100,9 @@ static const cli_flag flags[FLAG_COUNT] = {
     [FLAG_NAME] = {"name", 0, EXPORT, "NAME",
                    "What each name in the C code starts with. Default: from the name of FILE, or else of MODEL"},
     [FLAG_FLOAT] = {"float", 0, EXPORT, NULL, "Write C or ONNX that uses no doubles"},
-    [FLAG_JSON] = {"json", 0, TRAIN | PREDICT | EVAL | FORECAST | INFO | DEVICES, NULL,
+    [FLAG_JSON] = {"json", 0, TRAIN | PREDICT | EVAL | FORECAST | LINEARIZE | INFO | DEVICES, NULL,
                    "Print the result as one JSON object"},
-    [FLAG_QUIET] = {"quiet", 'q', TRAIN | PREDICT | EVAL | FORECAST | INFO | EXPORT | DEVICES, NULL,
+    [FLAG_QUIET] = {"quiet", 'q', TRAIN | PREDICT | EVAL | FORECAST | LINEARIZE | INFO | EXPORT | DEVICES, NULL,
                     "Keep progress, notes and warnings off standard error"}};
 
 const cli_command *command_at(size_t index) {

@@ -12,27 +12,12 @@ nnt_runner *start_runner(const cli_call *call, const nnt_model *model, nnt_error
     return runner;
 }
 
-static void add_column_of(predictions *p, char *heading, const double *values, size_t width) {
-    double *column = add_prediction_column(p, heading);
-    for (size_t row = 0; row < p->rows; row++) column[row] = values[row * width];
-}
-
 static void add_intervals(const cli_call *call, predictions *p, const nnt_data *data, nnt_error *err) {
-    const size_t width = nnt_model_describe(p->model)->outputs, size = p->rows * width;
-    double *values = resize(NULL, size, 3 * sizeof *values);
-    const int bounds = call->flags[FLAG_INTERVAL] != NULL;
-    const nnt_intervals out = {call->level, width, bounds ? values : NULL, bounds ? values + size : NULL,
-                               call->flags[FLAG_DEVIATION] ? values + 2 * size : NULL};
+    double *values = resize(NULL, p->rows, 3 * nnt_model_describe(p->model)->outputs * sizeof *values);
+    const nnt_intervals out = intervals_in(call, p->model, values, p->rows, 0);
     nnt_runner *runner = start_runner(call, p->model, err);
     nnt_runner_set_device(runner, NULL, err);
-    nnt_predict_intervals_data(runner, data, &out, err);
-    for (size_t k = 0; bounds && k < width && !err->status; k++) {
-        const char *name = p->classes ? p->classes[k] : nnt_model_target(p->model, k)->name;
-        if (!p->classes) add_column_of(p, new_text("%s_low", name), values + k, width);
-        add_column_of(p, new_text(p->classes ? "in_%s" : "%s_high", name), values + size + k, width);
-    }
-    for (size_t k = 0; out.deviation && k < width && !err->status; k++)
-        add_column_of(p, new_text("%s_sd", nnt_model_target(p->model, k)->name), out.deviation + k, width);
+    if (!nnt_predict_intervals_data(runner, data, &out, err)) add_interval_columns(p, &out);
     nnt_runner_free(runner);
     free(values);
 }
@@ -82,10 +67,15 @@ static void calibrate(cli_call *call, nnt_model *model, nnt_error *err) {
     nnt_data_free(data);
 }
 
-void run_predict(cli_call *call, nnt_error *err) {
+nnt_model *load_calibrated(cli_call *call, nnt_error *err) {
     nnt_model *model = nnt_model_load(call->files[0], err);
     check_output_is_no_data(call, model, err);
     if (call->flags[FLAG_CALIBRATE]) calibrate(call, model, err);
+    return model;
+}
+
+void run_predict(cli_call *call, nnt_error *err) {
+    nnt_model *model = load_calibrated(call, err);
     nnt_data *data = load_for_model(call, model, err);
     if (!err->status) predict_and_write(call, model, data, err);
     nnt_data_free(data);

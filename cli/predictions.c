@@ -37,6 +37,30 @@ double *add_prediction_column(predictions *p, char *heading) {
     return p->further + count * p->rows;
 }
 
+void add_column_of(predictions *p, char *heading, const double *values, size_t width) {
+    double *column = add_prediction_column(p, heading);
+    for (size_t row = 0; row < p->rows; row++) column[row] = values[row * width];
+}
+
+nnt_intervals intervals_in(const cli_call *call, const nnt_model *model, double *values, size_t rows, size_t first) {
+    const size_t width = nnt_model_describe(model)->outputs;
+    const int bounds = call->flags[FLAG_INTERVAL] != NULL;
+    values += first * width;
+    return (nnt_intervals){call->level, width, bounds ? values : NULL, bounds ? values + rows * width : NULL,
+                           call->flags[FLAG_DEVIATION] ? values + 2 * rows * width : NULL};
+}
+
+void add_interval_columns(predictions *p, const nnt_intervals *intervals) {
+    const size_t width = intervals->width;
+    for (size_t k = 0; intervals->low && k < width; k++) {
+        const char *name = p->classes ? p->classes[k] : nnt_model_target(p->model, k)->name;
+        if (!p->classes) add_column_of(p, new_text("%s_low", name), intervals->low + k, width);
+        add_column_of(p, new_text(p->classes ? "in_%s" : "%s_high", name), intervals->high + k, width);
+    }
+    for (size_t k = 0; intervals->deviation && !p->classes && k < width; k++)
+        add_column_of(p, new_text("%s_sd", nnt_model_target(p->model, k)->name), intervals->deviation + k, width);
+}
+
 static double value_at(const predictions *p, size_t row, size_t column) {
     return column < p->width ? p->values[row * p->width + column] : p->further[(column - p->width) * p->rows + row];
 }

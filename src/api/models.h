@@ -86,12 +86,15 @@ typedef struct nnt_model_info {
     const char *each;        /* the input for each of whose values it has a submodel, in place of nets; or NULL */
     int dated; /* 1 where it uses a row's date, if there is one. An array's row may then end in one more input: the days
                   from the start of 1970, or NaN */
+    size_t warmup; /* the rows of measured targets that a dynamic model needs to find its state */
 } nnt_model_info;
 
 typedef enum nnt_layer_type {
     NNT_LAYER_DENSE,
     NNT_LAYER_EMBEDDING, /* a learnt vector for each category of one column */
-    NNT_LAYER_GRU        /* gated recurrent units; its last source is itself, a step ago */
+    NNT_LAYER_GRU,       /* gated recurrent units; its last source is itself, a step ago */
+    NNT_LAYER_STATE,     /* a dense layer that holds a latent state */
+    NNT_LAYER_DIFFERENCE /* its first source less its second, times a gain; 0 until the record has both */
 } nnt_layer_type;
 
 /* A layer is a source once for each delay. Layer 0 has a unit for each number and for each category of a column. An
@@ -183,7 +186,7 @@ NNT_API nnt_status nnt_runner_get_state(const nnt_runner *runner, double *state,
 NNT_API nnt_status nnt_runner_set_state(nnt_runner *runner, const double *state, size_t count, nnt_error *err);
 
 /* How a dynamic model runs over a data set. Each record starts from rest. The measured targets of its
- * first `warmup` rows are fed back and are not scored; the default is the longest delay. The rest is a free run, unless
+ * first `warmup` rows are fed back and are not scored; the default is the model's own. The rest is a free run, unless
  * `one_step` is 1, which is the default for a model with no inputs; NNT_OFF turns either off. No row's prediction uses
  * that row's targets. */
 NNT_API nnt_status nnt_runner_set_feedback(nnt_runner *runner, long warmup, int one_step, nnt_error *err);

@@ -6,11 +6,14 @@ typedef enum nnt_net_type {
     NNT_NET_CASCADE, /* each layer feeds all later ones */
 
     /* These are dynamic: they read rows as time steps. Without inputs, each takes the targets' past in their place. */
-    NNT_NET_TDNN,   /* an MLP on the inputs and their past */
-    NNT_NET_ELMAN,  /* each hidden layer also takes its own values of the step before */
-    NNT_NET_JORDAN, /* the outputs of the step before are fed back */
-    NNT_NET_NARX,   /* the past of both inputs and outputs, to a hidden layer and along a linear link */
-    NNT_NET_GRU     /* an Elman net of gated recurrent units, which can keep their values for long */
+    NNT_NET_TDNN,        /* an MLP on the inputs and their past */
+    NNT_NET_ELMAN,       /* each hidden layer also takes its own values of the step before */
+    NNT_NET_JORDAN,      /* the outputs of the step before are fed back */
+    NNT_NET_NARX,        /* the past of both inputs and outputs, to a hidden layer and along a linear link */
+    NNT_NET_GRU,         /* an Elman net of gated recurrent units, which can keep their values for long */
+    NNT_NET_STATE_SPACE, /* a latent state, which moves linearly and through a hidden layer */
+    NNT_NET_STRUCTURAL,  /* for a series: the linear forecast of its level, trend and seasons */
+    NNT_NET_DYNAMIC      /* whichever of NARX and those two suit the data */
 } nnt_net_type;
 
 typedef enum nnt_activation {
@@ -88,6 +91,8 @@ typedef struct nnt_net_options {
     int embedding; /* the units of the vector that is learnt for each category, in a column of more than 64. NNT_OFF, or
                       a graph, gives each category an input unit instead, as in the other columns */
     int bins; /* the net also takes each number in up to so many bins, as a piecewise-linear encoding; default: none */
+    int states;     /* of a state-space net; default: chosen from the data */
+    int difference; /* a NARX or state-space net takes and predicts the targets' change over so many steps */
 } nnt_net_options;
 
 /* ---- Training ---- */

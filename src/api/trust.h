@@ -11,12 +11,16 @@ typedef struct nnt_intervals {
 } nnt_intervals;
 
 /* Each row's own interval, which is wider where the data are noisy or few. Training calibrates a model on its
- * validation rows. A dynamic model has one width for all rows, and steps through them as in nnt_step and
- * nnt_predict_data. */
+ * validation rows. A dynamic model steps through the rows as in nnt_step and nnt_predict_data, and its band widens with
+ * the steps since the last measurement. */
 NNT_API nnt_status nnt_predict_intervals(nnt_runner *runner, size_t rows, const double *inputs, size_t input_width,
                                          const nnt_intervals *intervals, nnt_error *err);
 NNT_API nnt_status nnt_predict_intervals_data(nnt_runner *runner, const nnt_data *data, const nnt_intervals *intervals,
                                               nnt_error *err);
+
+/* The bands of what nnt_forecast gives. */
+NNT_API nnt_status nnt_forecast_intervals(nnt_runner *runner, const nnt_data *history, const nnt_data *future,
+                                          size_t steps, const nnt_intervals *intervals, nnt_error *err);
 
 /* Writes one margin for each target, for all rows: a share `level` of new rows lies within it of the prediction, if
  * they are like the rows that the model was calibrated on. A classifier has one number, the least probability that a
@@ -42,6 +46,21 @@ NNT_API nnt_status nnt_jacobian(nnt_runner *runner, size_t steps, const double *
  */
 NNT_API nnt_status nnt_jacobian_data(nnt_runner *runner, const nnt_data *data, double *jacobians, size_t width,
                                      nnt_error *err);
+
+/* A plant near an operating point, where x, u and y are the changes of its state, inputs and outputs:
+ *     x(t + 1) = A x(t) + B u(t),  y(t) = C x(t) + D u(t).
+ * The matrices go by rows. The inputs and outputs are in the data's units, and the state is a runner's. */
+typedef struct nnt_linearization {
+    size_t states, inputs, outputs;
+    const double *a, *b, *c, *d;
+    const double *gain;           /* the steady one, like D in shape; NaN where the plant integrates */
+    const double *input, *output; /* at the operating point */
+} nnt_linearization;
+
+/* Follows `history` to its end, on its measured targets where it has them, and holds its last inputs. With NULL it
+ * takes the runner as it stands. */
+NNT_API nnt_linearization *nnt_linearize(nnt_runner *runner, const nnt_data *history, nnt_error *err);
+NNT_API void nnt_linearization_free(nnt_linearization *linearization);
 
 /* For each input, the share of the predictions' variance over the data that depends on it, alone or with others: an
  * estimate of its total Sobol index. It needs no targets. */

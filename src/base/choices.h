@@ -6,11 +6,11 @@
 
 /* Each list is in its enum's order. */
 #define NNTI_TASKS "auto|regress|classify"
-#define NNTI_NET_TYPES "auto|mlp|cascade|tdnn|elman|jordan|narx|gru"
+#define NNTI_NET_TYPES "auto|mlp|cascade|tdnn|elman|jordan|narx|gru|state-space|structural|dynamic"
 #define NNTI_ACTIVATIONS                                                                                               \
     "auto|linear|tanh|logistic|bipolar|relu|leaky-relu|softplus|softmax|threshold|stepwise|gaussian|elliot|clipped|"   \
     "sine|silu"
-#define NNTI_LAYER_TYPES "dense|embedding|gru"
+#define NNTI_LAYER_TYPES "dense|embedding|gru|state|difference"
 #define NNTI_INITS "auto|nguyen-widrow|glorot|he|fan-in|uniform"
 #define NNTI_ALGORITHMS "auto|batch|sgd|rprop|adam|lm|ekf"
 #define NNTI_LOSSES "auto|squared|huber|cross-entropy|quantile"
@@ -27,7 +27,7 @@
 
 #define NNTI_LAST_ACTIVATION NNT_ACTIVATION_SILU
 #define NNTI_LAST_TRANSFORM NNT_TRANSFORM_SQRT
-#define NNTI_LAST_LAYER_TYPE NNT_LAYER_GRU
+#define NNTI_LAST_LAYER_TYPE NNT_LAYER_DIFFERENCE
 
 typedef struct nnti_word {
     char text[16];

@@ -103,7 +103,7 @@ NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, s
 NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t column) {
     const nnti_cpu *cpu = state->cpu;
     const nnti_streams *s = state->streams;
-    const size_t index = nnti_next_sample(s, rows, i), max_delay = state->net->max_delay;
+    const size_t index = nnti_next_sample(s, rows, i), max_delay = state->net->max_delay, fed = state->net->warmup;
     nnti_streams_advance(s, rows, i);
     if (index == NNTI_NONE) {
         nnti_output_batch_put(&s->output_batch, column, NULL, NULL, 0);
@@ -114,8 +114,8 @@ NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size
     const int warming = nnti_sample_warms_up(cpu->samples, index, state->objective.warmup);
     if (max_delay && !cpu->samples->ages[index]) nnti_stream_reset(&s->streams[i], &s->interpreter);
     const nnti_real *sums = nnti_stream_step(&s->streams[i], &s->interpreter, sample) + s->interpreter.outputs;
-    if (max_delay && (warming || !s->horizon ||
-                      (s->horizon != NNTI_NONE && cpu->samples->ages[index] % (max_delay + s->horizon) < max_delay)))
+    if (max_delay &&
+        (warming || !s->horizon || (s->horizon != NNTI_NONE && cpu->samples->ages[index] % (fed + s->horizon) < fed)))
         nnti_stream_feed(&s->streams[i], &s->interpreter, targets);
     nnti_output_batch_put(&s->output_batch, column, sums, targets,
                           warming                  ? 0

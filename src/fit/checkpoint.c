@@ -396,9 +396,9 @@ static void nnti_read_candidate(nnt_trainer *t, nnti_wire *file) {
     nnti_free(settings);
     nnti_candidate_adapt(t, &c->train);
     nnti_wire_expect(file,
-                     cause.status ||
-                         (c->train.algorithm && c->train.loss == t->train.loss && c->net.type == t->net.type &&
-                          c->net.output_activation == t->net.output_activation),
+                     cause.status || (c->train.algorithm && c->train.loss == t->train.loss &&
+                                      (c->net.type == t->net.type || (t->dynamic && nnti_is_dynamic(c->net.type))) &&
+                                      c->net.output_activation == t->net.output_activation),
                      "algorithm");
     wire.err = &cause;
     if (nnti_has_preset_nets(t) && !file->err->status) nnti_read_nets(t, c, wire);

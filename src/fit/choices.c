@@ -1,4 +1,4 @@
-/* What a search on a table chose and found, in plain words. */
+/* What a search chose and found, in plain words. */
 #include "fit/fit.h"
 #include "model/runner.h"
 
@@ -68,6 +68,24 @@ static void nnti_tell_linear_score(const nnt_trainer *t, const nnti_candidate *c
     nnti_free(s.learners);
 }
 
+/* The best linear trial is the score to beat. */
+static void nnti_tell_structure(const nnt_trainer *t, const nnt_model *model, nnti_buffer *text, nnt_error *err) {
+    const nnti_candidate *best = t->candidates;
+    if (!model->info.inputs && best->net.difference > 1)
+        NNTI_WARN(text, err, "the season is %d steps", best->net.difference);
+    if (model->info.inputs && *best->net.input_delays != '0')
+        NNTI_WARN(text, err, "after their dead times, the inputs act from %s steps back", best->net.input_delays);
+    for (const nnti_candidate *c = best; c < t->candidates + t->candidate_count; c++)
+        if (c->net.hidden[0] < 0 && c->learners->runs.held_out < best->learners->runs.held_out) best = c;
+    nnti_learner *trial = best->learners;
+    const nnti_selection s = {best, &trial, 1, 0, 0};
+    nnt_score *score = trial->stop == NNT_STOP_DIVERGED ? NULL : nnti_score_folds(t, &s, NULL, err);
+    if (score)
+        NNTI_WARN(text, err, "the best linear model has an RMSE of %.4g %s, on %zu held-out rows", score->all.rmse,
+                  model->info.inputs ? "in a free run" : "one step ahead", score->rows);
+    nnti_free(score);
+}
+
 NNTI_FN void nnti_report_choices(const nnt_trainer *t, nnt_model *model, nnt_error *err) {
     nnti_buffer text = {NULL, 0, 0};
     nnti_buffer_add(&text, t->choices.bytes, t->choices.size, err);
@@ -80,6 +98,7 @@ NNTI_FN void nnti_report_choices(const nnt_trainer *t, nnt_model *model, nnt_err
             break;
         }
     }
+    if (t->identifies) nnti_tell_structure(t, model, &text, err);
     nnti_free(model->report.choices);
     model->report.choices = text.bytes;
 }

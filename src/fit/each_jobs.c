@@ -91,7 +91,7 @@ static int nnti_fit_slot_fill(const nnt_trainer *t, nnti_fit_slot *slot) {
 static long nnti_fit_slot_run(nnti_each *e, nnti_fit_slot *slot) {
     nnt_trainer *own = slot->trainer;
     const double cost = own->candidates->epoch_cost * (double)own->running_count / 1000 + 1;
-    const double epochs = nnti_clamp(NNTI_WORK_SLICE / 50.0 / cost, 1, 50);
+    const double epochs = nnti_clamp((double)NNTI_WORK_SLICE / 50 / cost, 1, 50);
     const nnt_stop stop = nnt_trainer_run(own, (long)epochs, &slot->err);
     if (slot->err.status) return 0;
     if (own->running_count) slot->train_loss = own->running[0]->train_loss;

@@ -78,7 +78,8 @@ static void nnti_next_stage(nnt_trainer *t, nnt_error *err) {
     nnti_free(e->jobs);
     e->jobs = NULL;
     e->job_count = 0;
-    e->taken = e->finished = 0;
+    e->taken = 0;
+    e->finished = 0;
     if (e->subsets[e->count].state != NNTI_TRAINED) nnti_list_final_jobs(t, &e->count, 1, err);
     else if (!race->count && !nnti_next_band(t, err)) t->stop = NNT_STOP_EPOCHS;
     if (e->jobs || t->stop || err->status) return;

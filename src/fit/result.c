@@ -78,6 +78,8 @@ NNTI_FN void nnti_report_run(const nnt_trainer *t, const nnt_train_options *used
     const nnti_word stop = nnti_choice(NNTI_STOPS, (int)t->stop);
     char reason[200];
     nnti_explain_stop(used, t->stop, report->epochs, reason, sizeof reason);
+    if (!report->epochs && t->dynamic && t->stop == NNT_STOP_EPOCHS)
+        nnti_format(reason, sizeof reason, "its fit by likelihood needs no epochs");
     if (t->each && t->stop == NNT_STOP_EPOCHS) nnti_format(reason, sizeof reason, "all the models were trained");
     if (t->group && (t->stop == NNT_STOP_TIME || t->stop == NNT_STOP_CALLBACK))
         nnti_format(reason + strlen(reason), sizeof reason - strlen(reason), ", on rank %d",
@@ -120,6 +122,7 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_selection *s, 
         report->effective_weights += learner->best_effective_params * (double)t->bank / (double)own;
     }
     used.members = (int)(nnti_candidate_ready(c) / t->bank);
+    if (t->identifies) used.members = (int)own;
     if (used.members == 1 || t->continued) used.members = 0;
     nnti_options_write(&settings, &c->net, &used, err);
     nnti_search_describe(t, c, &search, err);
@@ -161,18 +164,22 @@ static nnt_model *nnti_trainer_result(nnt_trainer *t, nnt_error *err) {
             if (!c->learners[i].stop && nnti_trains_here(t, &c->learners[i])) nnti_learner_settle(&c->learners[i]);
     nnti_trainer_collect_errors(t, err);
     if (t->group && t->by_nets) t->group->dist->gather_learner_status(t, err);
-    nnti_test_free_runs(t, leader, nnti_candidate_ready(leader), err);
+    for (nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+        if (c == leader || t->identifies) nnti_test_free_runs(t, c, nnti_candidate_ready(c), err);
+    if (t->identifies) leader = nnti_leader(t);
     nnti_restore_denormals(mode);
-    if (nnti_candidate_stop(leader) == NNT_STOP_DIVERGED) t->stop = NNT_STOP_DIVERGED;
+    if (nnti_candidate_stop(leader) == NNT_STOP_DIVERGED && !t->identifies) t->stop = NNT_STOP_DIVERGED;
 
-    nnti_selection s = nnti_select_nets(t, leader, err);
+    nnti_selection s = t->identifies ? nnti_select_members(t, leader, 0, err) : nnti_select_nets(t, leader, err);
     s.at_start = !err->status && nnti_start_is_better(t, s, err);
     nnt_model *model = err->status ? NULL : nnti_model_of(t, &s, NNTI_NONE, err);
     if (model) {
         nnti_report_training(t, &s, model, err);
         nnti_report_curves(&s, model, err);
         if (nnti_stacks(t) && t->stop != NNT_STOP_DIVERGED && t->folds > 1) nnti_select_for_scoring(t, &s);
-        nnti_report_scores(t, &s, model, err);
+        if (t->refits) nnti_free(s.learners);
+        if (t->refits) s = nnti_select_members(t, leader, 1, err);
+        if (!err->status) nnti_report_scores(t, &s, model, err);
         if (!err->status) nnti_report_choices(t, model, err);
         if (s.at_start) model->report.best_epoch = 0;
         if (s.at_start) model->report.effective_weights = nnti_nan();

@@ -16,6 +16,7 @@ static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, nnti_wire *
     nnti_grouping grouping;
     memset(&grouping, 0, sizeof grouping);
     nnti_trainer_list_rows(t, data, &grouping, err);
+    if (t->dynamic && !err->status) nnti_plan_identification(t, data);
     nnti_choose_split(&t->train, grouping.times != NULL, t->rows, t->dynamic, err);
     if (checkpoint) nnti_checkpoint_split(t, checkpoint);
     nnti_trainer_take_rows(t, data, &grouping, err);
@@ -198,6 +199,9 @@ static void nnti_trainer_prepare(nnt_trainer *t, nnti_origin origin, nnt_error *
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--bins is for static nets that are no graphs");
     t->bins = (int)bins;
     if (origin.transforms) nnti_trainer_refit_encoding(t, origin.transforms, err);
+    if ((t->identifies || t->net.type == NNT_NET_STRUCTURAL) && !t->encoding.input_units && !t->train.transform &&
+        !t->train.scale && nnti_can_start_linear(t))
+        nnti_choose_series_transforms(t, err);
     nnt_data *sample = chooses || bins ? nnti_trainer_sample(t, err) : NULL;
     nnti_pilot_errors errors = {NULL, 0};
     if (!sample) return;
@@ -290,6 +294,7 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     nnti_samples_free(&trainer->samples);
     nnti_encoding_free(&trainer->encoding);
     nnti_net_free(&trainer->shape);
+    for (size_t i = 0; i < NNTI_COUNT(trainer->estimates); i++) nnti_free(trainer->estimates[i].covariances);
     nnti_free(trainer->net.input_delays);
     nnti_free(trainer->net.output_delays);
     nnti_free(trainer->train.transform_columns);

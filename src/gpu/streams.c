@@ -33,6 +33,7 @@ NNTI_FN void nnti_gpu_streams_open(nnti_gpu_state *state) {
     time->frame = (int)frame;
     time->bptt = (int)nnti_min(bptt, NNTI_MOST_NUMBERS);
     time->looped = nnti_net_output(objective->net)->max_delay > 0;
+    time->fed = (int)objective->net->warmup;
     time->window = (int)objective->window;
     time->warmup = net->max_delay ? (int)nnti_min(objective->warmup, (size_t)1 << 29) : 0;
     if (net->max_delay || !state->local_streams) nnti_worker_need(worker, NNTI_STREAMS, state->local_streams > 0);

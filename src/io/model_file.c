@@ -49,6 +49,11 @@ static void nnti_write_sections(nnti_wire *wire, nnt_model *model) {
         nnti_wire_uncertainty(wire, model);
         nnti_section_close(wire, start);
     }
+    if (model->bands) {
+        const size_t start = nnti_section_open(wire, "band");
+        nnti_wire_bands(wire, model);
+        nnti_section_close(wire, start);
+    }
     if (model->sketch.limit) {
         const size_t start = nnti_section_open(wire, "seen");
         nnti_wire_sketch(wire, &model->sketch);
@@ -94,7 +99,8 @@ static void nnti_read_submodels(nnti_wire *wire, nnt_model *model) {
 }
 
 static nnt_model *nnti_model_sections(nnti_wire file, int outermost) {
-    nnti_wire section, ahead = file, intervals = nnti_wire_over(NULL, 0, file.err), variances = intervals;
+    nnti_wire section, ahead = file, intervals = nnti_wire_over(NULL, 0, file.err), variances = intervals,
+                       bands = intervals;
     size_t members = 0, columns = 0, reports = 0, m = 0;
     for (const char *tag; (tag = nnti_next_section(&ahead, &section)) != NULL;)
         members += memcmp(tag, "NETW", 4) == 0 && nnti_wire_expect(&file, section.end - section.at >= 96, "net");
@@ -111,6 +117,8 @@ static nnt_model *nnti_model_sections(nnti_wire file, int outermost) {
             intervals = section;
         } else if (memcmp(tag, "vars", 4) == 0) {
             variances = section;
+        } else if (memcmp(tag, "band", 4) == 0) {
+            bands = section;
         } else if (memcmp(tag, "seen", 4) == 0) {
             if (nnti_wire_expect(&file, !model->sketch.entries, "list of sections"))
                 nnti_wire_sketch(&section, &model->sketch);
@@ -124,6 +132,7 @@ static nnt_model *nnti_model_sections(nnti_wire file, int outermost) {
         !nnti_model_finish(model, NNT_ISA_AUTO, file.err) && intervals.at)
         nnti_wire_intervals(&intervals, model);
     if (model && variances.at && !file.err->status) nnti_wire_uncertainty(&variances, model);
+    if (model && bands.at && !file.err->status) nnti_wire_bands(&bands, model);
     return model;
 }
 

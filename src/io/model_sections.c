@@ -344,6 +344,18 @@ NNTI_FN void nnti_wire_uncertainty(nnti_wire *wire, nnt_model *model) {
     for (size_t i = 0; u->factor && i < size; i++) nnti_wire_finite_float(wire, &u->factor[i]);
 }
 
+NNTI_FN void nnti_wire_bands(nnti_wire *wire, nnt_model *model) {
+    const size_t count = model->info.targets * NNTI_BAND_SIZE;
+    if (!nnti_wire_expect(wire, model->quantiles && model->info.feedback && !model->info.classes, "list of sections"))
+        return;
+    if (!wire->out) model->bands = NNTI_NEW(double, count, wire->err);
+    for (size_t i = 0; model->bands && i < count; i++) {
+        NNTI_DOUBLE(model->bands[i]);
+        nnti_wire_expect(wire, nnti_is_finite(model->bands[i]) && model->bands[i] >= 0 && model->bands[i] < 1e100,
+                         "band");
+    }
+}
+
 NNTI_FN void nnti_wire_sketch(nnti_wire *wire, nnti_sketch *sketch) {
     NNTI_FIELD(sketch->limit, nnti_wire_bits(wire, sketch->limit, 8));
     NNTI_SIZE(sketch->folds, NNTI_NONE, "count");

@@ -12,6 +12,7 @@ NNTI_FN void nnti_wire_net(nnti_wire *wire, nnti_net *net); /* its layers and li
 NNTI_FN void nnti_wire_member(nnti_wire *wire, nnti_member *member);
 NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_encoding *encoding);
 NNTI_FN void nnti_wire_uncertainty(nnti_wire *wire, nnt_model *model);
+NNTI_FN void nnti_wire_bands(nnti_wire *wire, nnt_model *model);
 NNTI_FN void nnti_wire_sketch(nnti_wire *wire, nnti_sketch *sketch);
 
 /* The parts of a score, which may be NULL. */

@@ -146,6 +146,7 @@ NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, l
         nnti_fail(err, NNT_ERROR_DATA,
                   "the model was trained on these rows, so its errors there are too small; give new ones");
     if (!err->status) nnti_calibrate(model, &test, 1, err);
+    if (!err->status) nnti_learn_bands(model, &test, 0, err);
     if (!err->status && !model->info.classes && !nnti_quantiles_reach(model->quantiles, 0.9))
         nnti_uncertainty_free(model);
     if (!err->status && model->uncertainty && !model->info.classes) nnti_recalibrate(model, &test, err);

@@ -130,21 +130,68 @@ static void nnti_tape_give(const nnti_tape *t, size_t step, double *row) {
     }
 }
 
+/* Finds the operations' places, and takes the member's past from the runner. */
+static void nnti_tape_start(const nnt_runner *runner, size_t m, const nnti_tape *t) {
+    const nnti_net *net = &t->member->net;
+    const nnti_interpreter *interpreter = &t->member->interpreter;
+    t->places[0] = 0;
+    for (size_t o = 0; o + 1 < net->op_count; o++) t->places[o + 1] = t->places[o] + net->ops[o].units;
+    for (size_t ago = 0; ago < net->max_delay; ago++) {
+        const nnti_real *frame = nnti_stream_frame(&runner->streams[m], interpreter, ago);
+        for (size_t o = 0; o < net->op_count; o++)
+            for (size_t j = 0; j < net->ops[o].units; j++)
+                nnti_tape_frame(t, 0, ago + 1)[t->places[o] + j] = (double)frame[interpreter->stages[o].values + j];
+    }
+}
+
+/* From the derivative of 1 by a unit of the tape's only step, to a row of nnti_member_linearize. */
+static void nnti_tape_row(const nnti_tape *t, size_t place, double *row) {
+    const nnti_net *net = &t->member->net;
+    for (size_t ago = 0; ago <= net->max_delay; ago++)
+        memset(nnti_tape_frame(t, 0, ago) + 2 * t->units, 0, t->units * sizeof *row);
+    t->frames[2 * t->units + place] = 1;
+    nnti_tape_backward(t, 0);
+    for (size_t o = 0; o < net->op_count; o++)
+        for (size_t ago = 1; ago <= nnti_kept_steps(net, o); ago++, row += net->ops[o].units)
+            memcpy(row, nnti_tape_frame(t, 0, ago) + 2 * t->units + t->places[o], net->ops[o].units * sizeof *row);
+    memcpy(row, t->frames + 2 * t->units, net->ops->units * sizeof *row);
+    row[net->ops->units] = t->frames[place];
+}
+
+NNTI_FN void nnti_member_linearize(nnt_runner *runner, size_t m, double *matrix, size_t states, nnt_error *err) {
+    const nnt_model *model = runner->model;
+    const nnti_net *net = &model->members[m].net;
+    const size_t units = nnti_plan_units(net), width = states + net->ops->units + 1;
+    double *memory = NNTI_NEW(double, net->op_count + (net->max_delay + 1) * 3 * units, err);
+    if (!memory) return;
+    const nnti_tape t = {model,
+                         &model->members[m],
+                         1,
+                         units,
+                         runner->raw,
+                         model->info.inputs,
+                         0,
+                         (size_t *)(void *)memory,
+                         memory + net->op_count + net->max_delay * 3 * units};
+    for (size_t i = 0; i < model->info.inputs; i++) runner->raw[i] = nnti_nan();
+    nnti_tape_start(runner, m, &t);
+    nnti_tape_forward(&t, 0);
+    for (size_t o = 0, row = 0; o < net->op_count; o++)
+        for (size_t i = 0; i < nnti_kept_steps(net, o) * net->ops[o].units; i++, row++)
+            if (i < net->ops[o].units) nnti_tape_row(&t, t.places[o] + i, matrix + row * width);
+            else matrix[row * width + row - net->ops[o].units] = 1;
+    for (size_t k = 0; k < model->info.outputs; k++)
+        nnti_tape_row(&t, t.places[net->op_count - 1] + k, matrix + (states + k) * width);
+    nnti_free(memory);
+}
+
 static void nnti_member_derive(const nnt_runner *runner, size_t m, const nnti_tape *t, double *values,
                                double *jacobian) {
     const nnt_model *model = runner->model;
     const nnti_net *net = &t->member->net;
     const size_t last = net->op_count - 1, outputs = model->info.outputs, columns = t->steps * model->info.inputs;
-    size_t *places = t->places;
-    places[0] = 0;
-    for (size_t o = 0; o < last; o++) places[o + 1] = places[o] + net->ops[o].units;
-    for (size_t ago = 0; ago < net->max_delay; ago++) {
-        const nnti_interpreter *interpreter = &t->member->interpreter;
-        const nnti_real *frame = nnti_stream_frame(&runner->streams[m], interpreter, ago);
-        for (size_t o = 0; o <= last; o++)
-            for (size_t j = 0; j < net->ops[o].units; j++)
-                nnti_tape_frame(t, 0, ago + 1)[places[o] + j] = (double)frame[interpreter->stages[o].values + j];
-    }
+    const size_t *places = t->places;
+    nnti_tape_start(runner, m, t);
     for (size_t step = 0; step < t->steps; step++) {
         const size_t oldest = net->max_delay ? 0 : step;
         nnti_tape_forward(t, step);

@@ -130,7 +130,7 @@ static double *nnti_choose_jitter(const nnti_test *test, nnt_error *err) {
 
 /* Nothing steers a series without inputs, so it soon leaves the measured path. It fails only by running away. */
 NNTI_FN nnti_free_runs nnti_run_free(const nnti_test *test, nnt_error *err) {
-    nnti_free_runs runs = {0, 0, 0, 0};
+    nnti_free_runs runs = {0, 0, 0, 0, 0};
     nnti_run_test t;
     if (!nnti_run_test_open(&t, test, err)) return runs;
     const size_t inputs = t.model->info.inputs;
@@ -158,7 +158,7 @@ NNTI_FN nnti_free_runs nnti_run_free(const nnti_test *test, nnt_error *err) {
 
 NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double factor, nnt_model *calibrated,
                                nnt_error *err) {
-    nnti_free_runs unused = {0, 0, 0, 0};
+    nnti_free_runs unused = {0, 0, 0, 0, 0};
     nnti_run_test t;
     if (!score || !nnti_run_test_open(&t, test, err)) return;
     nnti_run_starts(&t, &unused, err);

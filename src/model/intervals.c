@@ -1,13 +1,17 @@
 /* Each row's interval and deviation, or its set of classes. */
 #include "model/uncertainty.h"
 
-/* Where the scaled errors are too few for the level, the plain ones give the shape of the tail. */
+/* The plain errors give the shape of the tail. */
+static double nnti_tail_factor(const nnti_error_quantiles *plain, double level, const char *name, nnt_error *err) {
+    const double margin = nnti_quantiles_read(plain, level, name, err);
+    return margin > 0 ? NNTI_NINETY * margin / fmax(nnti_quantiles_read(plain, 0.9, name, err), margin / 1e6) : 0;
+}
+
 NNTI_FN double nnti_deviations_for(const nnt_model *model, size_t k, double level, nnt_error *err) {
     const nnti_error_quantiles *own = &model->uncertainty->quantiles[k], *plain = &model->quantiles[k];
     const char *name = nnt_model_target(model, k)->name;
-    if (nnti_quantiles_reach(own, level)) return nnti_quantiles_read(own, level, name, err);
-    const double margin = nnti_quantiles_read(plain, level, name, err);
-    return margin > 0 ? NNTI_NINETY * margin / fmax(nnti_quantiles_read(plain, 0.9, name, err), margin / 1e6) : 0;
+    return nnti_quantiles_reach(own, level) ? nnti_quantiles_read(own, level, name, err)
+                                            : nnti_tail_factor(plain, level, name, err);
 }
 
 /* The least probability with which class k is in the set. A class with too few rows for the level needs no more than
@@ -42,7 +46,7 @@ static void nnti_put_classes(const nnt_runner *runner, const nnt_model *own, con
     if (out->low) out->low[at + best] = count == 1;
 }
 
-/* A dynamic model, or one of an earlier release, has one margin for all rows. */
+/* Without variances or bands there is one margin for all rows. */
 static void nnti_put_margins(const nnt_runner *runner, const nnt_model *own, const nnt_intervals *out, size_t at,
                              nnt_error *err) {
     for (size_t k = 0; k < own->info.targets; k++) {
@@ -56,7 +60,28 @@ static void nnti_put_margins(const nnt_runner *runner, const nnt_model *own, con
     }
 }
 
-/* Both go through the target's transform. */
+/* From a scaled mean, deviation and margin, through the target's transform. */
+static void nnti_put_scaled(const nnti_unit *unit, double mean, double deviation, double margin,
+                            const nnt_intervals *out, size_t at) {
+    double ends[4] = {-margin, margin, -deviation, deviation};
+    for (size_t i = 0; i < 4; i++)
+        ends[i] = nnti_untransformed(unit, nnti_saturate(unit->offset + unit->scale * (mean + ends[i])));
+    nnti_put_bounds(out, at, ends[0], ends[1],
+                    unit->transform ? ends[3] / 2 - ends[2] / 2 : nnti_saturate(unit->scale * deviation));
+}
+
+static void nnti_put_bands(const nnt_runner *runner, const nnt_intervals *out, size_t at, nnt_error *err) {
+    const nnt_model *model = runner->model;
+    for (size_t k = 0; k < model->info.targets; k++) {
+        const nnti_unit *unit = &model->encoding.units[model->encoding.input_units + k];
+        const nnti_error_quantiles *plain = &model->quantiles[(model->info.inputs ? 0 : model->info.targets) + k];
+        const double deviation = nnti_band_deviation(runner, k);
+        const double factor =
+            out->low || out->high ? nnti_tail_factor(plain, out->level, nnt_model_target(model, k)->name, err) : 0;
+        nnti_put_scaled(unit, nnti_scaled(unit, runner->results[k]), deviation, deviation * factor, out, at + k);
+    }
+}
+
 static void nnti_put_row_intervals(nnt_runner *own, const nnt_intervals *out, size_t at, nnt_error *err) {
     const nnt_model *model = own->model;
     nnti_variance_parts parts;
@@ -64,27 +89,24 @@ static void nnti_put_row_intervals(nnt_runner *own, const nnt_intervals *out, si
         const nnti_unit *unit = &model->encoding.units[model->encoding.input_units + k];
         const double deviation = sqrt(nnti_variance_of(model, &parts, k));
         const double margin = out->low || out->high ? deviation * nnti_deviations_for(model, k, out->level, err) : 0;
-        double ends[4] = {-margin, margin, -deviation, deviation};
-        for (size_t i = 0; i < 4; i++)
-            ends[i] = nnti_untransformed(unit, nnti_saturate(unit->offset + unit->scale * (parts.means[k] + ends[i])));
-        nnti_put_bounds(out, at + k, ends[0], ends[1],
-                        unit->transform ? ends[3] / 2 - ends[2] / 2 : nnti_saturate(unit->scale * deviation));
+        nnti_put_scaled(unit, parts.means[k], deviation, margin, out, at + k);
     }
 }
 
 static int nnti_has_variances(const nnt_model *model) { return model->uncertainty && !model->info.classes; }
 
-/* For the row that has just been admitted, and has its result unless its model has variances. */
-static void nnti_put_intervals(nnt_runner *runner, const nnt_intervals *out, size_t row, nnt_error *err) {
+NNTI_FN void nnti_put_intervals(nnt_runner *runner, const nnt_intervals *out, size_t row, nnt_error *err) {
     nnt_runner *own = runner->inner ? runner->inner : runner;
     const size_t outputs = runner->model->info.outputs, at = row * outputs;
     for (size_t k = 0; k < outputs; k++) nnti_put_bounds(out, at + k, nnti_nan(), nnti_nan(), nnti_nan());
     if (err->status || !*runner->present || !nnti_is_calibrated(own->model, err)) return;
     if (nnti_has_variances(own->model)) nnti_put_row_intervals(own, out, at, err);
+    else if (own->model->bands && !(runner->one_step && runner->model->info.inputs && runner->horizon == 1))
+        nnti_put_bands(runner, out, at, err);
     else (runner->model->info.classes ? nnti_put_classes : nnti_put_margins)(runner, own->model, out, at, err);
 }
 
-static int nnti_intervals_fit(const nnt_runner *runner, const nnt_intervals *out, nnt_error *err) {
+NNTI_FN int nnti_intervals_fit(const nnt_runner *runner, const nnt_intervals *out, nnt_error *err) {
     if (!nnti_given(runner, "runner", err) || !nnti_given(out, "intervals", err)) return 0;
     if (out->low || out->high) nnti_check_level(out->level, err);
     if (out->width != runner->model->info.outputs)

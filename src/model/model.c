@@ -37,6 +37,7 @@ static void nnti_member_prepare(nnt_model *model, nnti_member *member, nnt_error
     nnti_interpreter_set_weights(&member->interpreter, member->weights, 0);
     model->row_size = nnti_max(model->row_size, member->interpreter.frame);
     model->info.longest_delay = nnti_max(model->info.longest_delay, net->max_delay);
+    model->info.warmup = nnti_max(model->info.warmup, net->warmup);
     model->info.feedback |= nnti_net_output(net)->max_delay != 0;
     for (size_t o = 0; o < net->op_count; o++) model->info.state_size += net->ops[o].units * nnti_kept_steps(net, o);
 }
@@ -45,9 +46,9 @@ static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error 
     const nnti_net *net = &member->net;
     const nnt_layer *output = &nnti_net_output(net)->view;
     const size_t outputs = model->encoding.output_units;
-    if (!net->max_delay != !model->members[0].net.max_delay || (net->max_delay && member->share != 1) ||
-        (net->max_delay && output->units != outputs) || !nnti_net_takes(net, &model->encoding) ||
-        output->units > outputs || member->first_output > outputs - output->units ||
+    if (!net->max_delay != !model->members[0].net.max_delay || (net->max_delay && output->units != outputs) ||
+        !nnti_net_takes(net, &model->encoding) || output->units > outputs ||
+        member->first_output > outputs - output->units ||
         (output->activation == NNT_ACTIVATION_SOFTMAX &&
          (!nnti_classifies(&model->encoding) || output->units < outputs)))
         nnti_fail(err, NNT_ERROR_FORMAT, "a net of the model does not fit its columns");
@@ -220,6 +221,8 @@ NNTI_FN void nnti_uncertainty_free(nnt_model *model) {
 NNTI_FN void nnti_model_set_quantiles(nnt_model *model, nnti_error_quantiles *quantiles, size_t rows) {
     nnti_quantiles_free(model, model->quantiles);
     if (!quantiles) nnti_uncertainty_free(model);
+    nnti_free(model->bands);
+    model->bands = NULL;
     model->quantiles = quantiles;
     model->info.calibration_rows = rows;
 }

@@ -28,6 +28,10 @@ typedef struct nnti_uncertainty nnti_uncertainty;
 
 enum { NNTI_MOST_CURVES = 10 };
 
+/* A band has the deviation of a scaled output at horizons of 1, 2 to 3, 4 to 7 and so on, and then one step ahead. A
+ * series' others are multiples of that last. */
+enum { NNTI_HORIZONS = 20, NNTI_BAND_SIZE = NNTI_HORIZONS + 1 };
+
 /* A model for each value of one input. The last, which has no key, is the pooled one. */
 typedef struct nnti_submodels {
     size_t input, count; /* the count is of the values, and 0 in any other model */
@@ -50,6 +54,7 @@ struct nnt_model {
     size_t row_size;                 /* of a runner's row: for a static model, the frame that its members share */
     nnti_error_quantiles *quantiles; /* for each target, and then again for one step ahead; or NULL */
     nnti_uncertainty *uncertainty;   /* of each row, in a static model that has those quantiles; or NULL */
+    double *bands; /* of a dynamic model that has them: NNTI_BAND_SIZE numbers for each target; or NULL */
     nnti_sketch sketch;
     nnti_curve *curves; /* of the first nets, where the model comes straight from training */
     size_t curve_count;
@@ -151,6 +156,7 @@ typedef struct nnti_free_runs {
     double whole, starts; /* from the start of each record; from many starts, pooled */
     double worst;         /* of any of those runs, also with jitter on the inputs */
     int failed;
+    double held_out; /* in the search for a structure: of rolling runs on the held-out rows, scaled */
 } nnti_free_runs;
 
 /* free_runs.c. Both take listed rows. The second raises the score's errors to those from many starts, for each target
@@ -158,6 +164,11 @@ typedef struct nnti_free_runs {
 NNTI_FN nnti_free_runs nnti_run_free(const nnti_test *test, nnt_error *err);
 NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double factor, nnt_model *calibrated,
                                nnt_error *err);
+
+/* bands.c. The first makes rolling runs, and scores them on the rows from place `first` on. It returns a new array: for
+ * each target and each number of its band, a count and a sum of squares. The second makes the model's bands of that. */
+NNTI_FN double *nnti_roll(const nnti_test *test, size_t first, nnt_error *err);
+NNTI_FN void nnti_learn_bands(nnt_model *model, const nnti_test *test, size_t first, nnt_error *err);
 
 /* importance.c. Of the first rows of a test without a list, for about so many multiply-adds. */
 NNTI_FN void nnti_weigh_inputs(nnti_test *test, double budget, double *importance, nnt_error *err);

@@ -53,13 +53,29 @@ NNTI_FN void nnti_score_naive(const nnti_test *test, nnt_score *score, nnt_error
     }
 }
 
-/* For each lag: the number of pairs, and then the sum of their squared differences, over the start of each record. */
+/* The least-squares slope over the start of a record. */
+static double nnti_trend_from(const nnti_binding *binding, size_t first, size_t count, size_t k) {
+    double n = DBL_MIN, x = 0, y = 0, xx = 0, xy = 0;
+    for (size_t age = 0; age < nnti_min(count - first, NNTI_ROWS_FOR_SEASON) &&
+                         (!age || !nnti_starts_record(binding->data, first + age));
+         age++) {
+        const double value = nnti_scaled_target(binding, first + age, k), time = (double)age;
+        if (!nnti_is_nan(value)) n++, x += time, y += value, xx += time * time, xy += time * value;
+    }
+    return n > 2 ? (xy - x * y / n) / (xx - x * x / n) : 0;
+}
+
+/* For each lag: the number of pairs, and then the sum of their squared differences less any trend, over the start of
+ * each record. */
 static void nnti_sum_lags(const nnti_binding *binding, size_t count, double *sums, nnt_error *err) {
     double *past = NNTI_NEW(double, nnti_min(count, NNTI_ROWS_FOR_SEASON), err);
     for (size_t k = 0; past && k < binding->encoding->output_units; k++) {
+        double slope = 0;
         for (size_t row = 0, age = 0; row < count; row++, age++) {
-            if (nnti_starts_record(binding->data, row)) age = 0;
-            if (age >= NNTI_ROWS_FOR_SEASON || nnti_is_nan(past[age] = nnti_scaled_target(binding, row, k))) continue;
+            if (nnti_starts_record(binding->data, row)) age = 0, slope = nnti_trend_from(binding, row, count, k);
+            if (age >= NNTI_ROWS_FOR_SEASON ||
+                nnti_is_nan(past[age] = nnti_scaled_target(binding, row, k) - slope * (double)age))
+                continue;
             for (size_t lag = 1; lag <= nnti_min(age, NNTI_LONGEST_SEASON + 1); lag++) {
                 if (nnti_is_nan(past[age - lag])) continue;
                 sums[2 * lag]++;

@@ -84,21 +84,6 @@ NNT_API nnt_status nnt_predictf(const nnt_model *model, size_t rows, const float
     return nnti_predict_array(model, rows, inputs, input_width, outputs, output_width, 1, err);
 }
 
-/* Without `outputs` the rows only set the state. The first `steps` of a test that continues a run are written one after
- * another; all others go where the caller had them. */
-static void nnti_predict_test(const nnti_test *test, size_t steps, double *outputs, size_t width, nnt_error *err) {
-    const nnt_runner *runner = test->runner;
-    for (size_t first = 0, written = 0, n; first < test->count && written < steps && !err->status; first += n) {
-        n = nnti_runner_take(test->runner, test, first, err);
-        for (size_t r = 0; outputs && r < n; r++) {
-            const size_t row = nnti_given_row(test->binding, first + r);
-            if (row != NNTI_NONE)
-                nnti_emit_row(runner->model, runner->results + r * runner->model->info.outputs, outputs, 0,
-                              test->continues ? written++ : row, width);
-        }
-    }
-}
-
 NNT_API nnt_status nnt_predict_data(nnt_runner *runner, const nnt_data *data, double *outputs, size_t output_width,
                                     nnt_error *err) {
     nnt_error spare;
@@ -108,48 +93,15 @@ NNT_API nnt_status nnt_predict_data(nnt_runner *runner, const nnt_data *data, do
         return err->status;
     nnti_binding binding;
     const nnti_test test = {runner, &binding, NULL, nnti_runner_bind(runner, &binding, data, err), 0};
-    nnti_predict_test(&test, NNTI_NONE, outputs, output_width, err);
-    nnti_binding_free(&binding);
-    return err->status;
-}
-
-static void nnti_check_forecast(const nnt_model *model, const nnt_data *future, size_t steps, nnt_error *err) {
-    if (!model->info.longest_delay)
-        nnti_fail(err, NNT_ERROR_ARGUMENT,
-                  "a forecast needs a dynamic model; train one with --net narx, or use predict");
-    if (model->info.inputs && !future)
-        nnti_fail(err, NNT_ERROR_ARGUMENT,
-                  "the model has inputs, such as '%s'; give their coming values with --future FILE",
-                  nnt_model_input(model, 0)->name);
-    if (model->info.inputs && future && future->info.rows < steps)
-        nnti_fail(err, NNT_ERROR_DATA, "a forecast of %zu steps needs as many rows of future inputs, but there are %zu",
-                  steps, future->info.rows);
-}
-
-NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, const nnt_data *future, size_t steps,
-                                double *outputs, size_t output_width, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    if (!nnti_given(runner, "runner", err) || !nnti_given(history, "history", err) ||
-        !nnti_given(outputs, "outputs", err) || !nnti_output_width_fits(runner->model, output_width, err))
-        return err->status;
-    nnti_binding binding;
-    const int one_step = runner->one_step;
-    nnti_check_forecast(runner->model, future, steps, err);
-    runner->one_step = 1;
-    const nnti_test past = {runner, &binding, NULL, nnti_runner_bind(runner, &binding, history, err), 0};
-    nnti_predict_test(&past, NNTI_NONE, NULL, 0, err);
-    nnti_binding_free(&binding);
-    runner->one_step = one_step;
-    runner->short_history |=
-        (runner->model->info.feedback ? runner->measured : runner->age) < runner->model->info.longest_delay;
-    if (err->status) return err->status;
-    if (!runner->model->info.inputs) {
-        nnti_predict_rows(runner, steps, NULL, 0, outputs, 0, output_width, err);
-        return err->status;
+    for (size_t first = 0, n; first < test.count && !err->status; first += n) {
+        n = nnti_runner_take(runner, &test, first, err);
+        for (size_t r = 0; r < n; r++) {
+            const size_t row = nnti_given_row(&binding, first + r);
+            if (row != NNTI_NONE)
+                nnti_emit_row(runner->model, runner->results + r * runner->model->info.outputs, outputs, 0, row,
+                              output_width);
+        }
     }
-    const nnti_test coming = {runner, &binding, NULL, nnti_model_bind(runner->model, &binding, future, 0, err), 1};
-    nnti_predict_test(&coming, steps, outputs, output_width, err);
     nnti_binding_free(&binding);
     return err->status;
 }

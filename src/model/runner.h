@@ -21,6 +21,11 @@ typedef struct nnti_input_monitor {
     char unseen[40]; /* the first unseen category's name, where it is known */
 } nnti_input_monitor;
 
+/* How a series' own errors one step ahead have been. The latest counts from the next step on. */
+typedef struct nnti_volatility {
+    double count, mean_square, latest;
+} nnti_volatility;
+
 struct nnt_runner {
     const nnt_model *model;
     size_t capacity;   /* rows at once */
@@ -33,13 +38,15 @@ struct nnt_runner {
     size_t empty_rows, undated_rows;
 
     /* For a dynamic model, whose capacity is one row. */
-    nnti_stream *streams; /* of each member */
-    size_t warmup, age;   /* rows at the start of a record; rows of the present one so far */
-    size_t measured;      /* those of them whose targets were fed back */
+    nnti_stream *streams;          /* of each member */
+    size_t warmup, age;            /* rows at the start of a record; rows of the present one so far */
+    size_t measured;               /* those of them whose targets were fed back */
+    size_t horizon, next_horizon;  /* the steps since a measurement, at the latest step and at the coming one */
+    nnti_volatility *volatilities; /* of each target */
     int one_step;
     size_t divergences; /* steps in which a member missed the training range by twenty times its width */
     size_t unfit;       /* measured targets that their transform could not take */
-    int short_history;  /* a forecast had less of it than the longest delay */
+    int short_history;  /* a forecast had less of it than the warm-up */
     int unmeasured;     /* a run with feedback had no targets to start from */
 
     /* While importance is measured, one input takes these values, by the row's place in its test. */
@@ -122,6 +129,21 @@ NNTI_FN size_t nnti_runner_bind(nnt_runner *runner, nnti_binding *binding, const
 NNTI_INLINE size_t nnti_given_row(const nnti_binding *binding, size_t row) {
     return binding->steps ? binding->steps->sources[row] : row;
 }
+
+/* bands.c. The standard deviation of the latest step's scaled output k. */
+NNTI_FN double nnti_band_deviation(const nnt_runner *runner, size_t k);
+
+/* intervals.c. For the row that has just been admitted, and has its result unless its model has variances. */
+NNTI_FN int nnti_intervals_fit(const nnt_runner *runner, const nnt_intervals *out, nnt_error *err);
+NNTI_FN void nnti_put_intervals(nnt_runner *runner, const nnt_intervals *out, size_t row, nnt_error *err);
+
+/* forecast.c. Takes a dynamic model to the end of the history, on its measured targets. */
+NNTI_FN void nnti_follow_history(nnt_runner *runner, const nnt_data *history, nnt_error *err);
+
+/* derivatives.c. For one step of a member, whose inputs keep their last values. It has a row for each value of its next
+ * state and then for each scaled output, and a column for each value of its state and then for each input unit. One
+ * more column has those values. The matrix is zeroed. */
+NNTI_FN void nnti_member_linearize(nnt_runner *runner, size_t m, double *matrix, size_t states, nnt_error *err);
 
 /* predict.c */
 NNTI_FN void nnti_emit(const nnt_model *model, const double *result, double *outputs, size_t width);

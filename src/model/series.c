@@ -7,6 +7,7 @@ static void nnti_runner_carve(nnt_runner *runner, nnti_carver *carver) {
     const nnt_model *model = runner->model;
     nnti_stream spare;
     runner->streams = NNTI_CARVE(carver, nnti_stream, model->info.nets);
+    runner->volatilities = NNTI_CARVE(carver, nnti_volatility, model->info.targets);
     for (size_t m = 0; m < model->info.nets; m++)
         nnti_stream_carve(runner->streams ? &runner->streams[m] : &spare, &model->members[m].interpreter, 1, carver);
 }
@@ -17,6 +18,7 @@ NNTI_FN void nnti_runner_add_streams(nnt_runner *runner, nnt_error *err) {
     carver.memory = (char *)nnti_alloc(carver.used, 1, err);
     carver.used = 0;
     nnti_runner_carve(runner, &carver);
+    nnt_runner_reset(runner);
     nnt_runner_set_feedback(runner, 0, 0, err);
 }
 
@@ -29,7 +31,7 @@ NNT_API nnt_status nnt_runner_set_feedback(nnt_runner *runner, long warmup, int 
     if (!info->longest_delay && (warmup > 0 || one_step > 0))
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--warmup and --one-step are for dynamic nets, such as --net narx");
     if (err->status) return err->status;
-    runner->warmup = nnti_warmup(warmup, info->longest_delay);
+    runner->warmup = nnti_warmup(warmup, info->warmup);
     runner->one_step = one_step ? one_step > 0 : !info->inputs;
     return NNT_OK;
 }
@@ -39,6 +41,8 @@ NNT_API void nnt_runner_reset(nnt_runner *runner) {
     for (size_t m = 0; m < runner->model->info.nets; m++)
         nnti_stream_reset(&runner->streams[m], &runner->model->members[m].interpreter);
     runner->age = runner->measured = 0;
+    runner->next_horizon = 1024; /* a state that nothing has set is as uncertain as after a long run */
+    memset(runner->volatilities, 0, runner->model->info.targets * sizeof *runner->volatilities);
 }
 
 NNTI_FN void nnti_runner_advance(nnt_runner *runner) {
@@ -59,6 +63,13 @@ NNTI_FN void nnti_runner_advance(nnt_runner *runner) {
         }
     }
     runner->divergences += (size_t)diverged;
+    runner->horizon = runner->next_horizon;
+    runner->next_horizon += runner->next_horizon != NNTI_NONE;
+    for (nnti_volatility *v = runner->volatilities;
+         !model->info.inputs && v < runner->volatilities + model->info.targets; v++) {
+        if (v->latest > 0) v->mean_square += (v->latest - v->mean_square) / fmin(++v->count, 100);
+        v->latest = 0;
+    }
     nnti_finish_result(model, runner->results);
     runner->age += runner->age != NNTI_NONE;
 }
@@ -69,6 +80,14 @@ NNTI_FN void nnti_runner_feed(nnt_runner *runner) {
     for (size_t k = 0; model->transformed && k < model->info.targets; k++)
         runner->unfit += !nnti_is_nan(runner->raw[k]) && !nnti_transform_takes(&units[k], runner->raw[k]);
     nnti_encode_targets(&model->encoding, runner->raw, runner->values, 1);
+    for (size_t k = 0; k < model->info.targets; k++) {
+        if (runner->values[k] >= NNTI_ABSENT) continue;
+        runner->next_horizon = 1;
+        if (model->info.inputs || model->info.classes || runner->horizon != 1 || runner->age <= model->info.warmup)
+            continue;
+        const double miss = nnti_scaled(&units[k], runner->results[k]) - (double)runner->values[k];
+        runner->volatilities[k].latest = miss * miss + 1e-30;
+    }
 
     for (size_t m = 0; m < model->info.nets; m++)
         nnti_stream_feed(&runner->streams[m], &model->members[m].interpreter, runner->values);

@@ -16,7 +16,9 @@ static const nnti_layer *nnti_weights_layer(const nnt_model *model, size_t membe
         model->encoding.feature_count ? "features; export the model as JSON, or train with an --algorithm and no --bins"
         : model->transformed          ? "a transform; export the model as JSON, or train with --transform none"
         : model->encoding.embedded    ? "an embedding; export the model as JSON, or train with --embedding 0"
-        : layer->type                 ? "gates; export the model as JSON, or train with another --net"
+        : layer->type == NNT_LAYER_GRU ? "gates; export the model as JSON, or train with another --net"
+        : nnti_layer_of_type(&model->members[member].net, NNT_LAYER_DIFFERENCE)
+            ? "differences; export the model as JSON, or train with --output-delays"
         : model->members[member].share != 1 ? "a share in a stack; export the model as JSON, or train with --members"
                                             : NULL;
     if (why) {

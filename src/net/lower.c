@@ -90,10 +90,22 @@ static void nnti_lower_gru(nnti_lowering *b, const nnti_layer *layer) {
     nnti_emit_pair(b, NNTI_OP_SUBTRACT, candidate, nnti_emit_pair(b, NNTI_OP_MULTIPLY, update, change, 0), 0);
 }
 
+/* The gain is an operation of its own, whose past is 0 before the record starts. */
+static void nnti_lower_difference(nnti_lowering *b, const nnti_layer *layer) {
+    const nnti_link *links = &b->net->links[layer->first_link];
+    const size_t source = b->net->layers[links->from].op;
+    nnti_take_links(b, layer, 1);
+    const size_t gain = nnti_emit_dense(b, NNT_ACTIVATION_LINEAR);
+    nnti_take(b, source, links[0].delay);
+    nnti_take(b, source, links[1].delay);
+    const size_t change = nnti_emit_op(b, NNTI_OP_SUBTRACT);
+    nnti_emit_pair(b, NNTI_OP_MULTIPLY, change, gain, links[1].delay);
+}
+
 /* A layer's values are those of its last operation. */
 static void nnti_lower_layers(nnti_net *net) {
-    static void (*const by_type[])(nnti_lowering *, const nnti_layer *) = {nnti_lower_dense, nnti_lower_embedding,
-                                                                           nnti_lower_gru};
+    static void (*const by_type[])(nnti_lowering *, const nnti_layer *) = {
+        nnti_lower_dense, nnti_lower_embedding, nnti_lower_gru, nnti_lower_dense, nnti_lower_difference};
     nnti_lowering b;
     memset(&b, 0, sizeof b);
     b.net = net;

@@ -30,10 +30,20 @@ static nnt_status nnti_check_layer(const nnti_net *net, size_t l, nnt_error *err
     if (embeds != (layer->type == NNT_LAYER_EMBEDDING) || embeds != (layer->categories != 0) ||
         (layer->type && (!l || l + 1 == net->layer_count)) || (l && net->embeddings && embeds == (last->from != 0)) ||
         (layer->type == NNT_LAYER_GRU && (last->from != l || last->delay != 1)) ||
+        (layer->type == NNT_LAYER_DIFFERENCE &&
+         (layer->source_count != 2 || last[-1].from != last->from || !last->from || !last->delay ||
+          layer->fan_in != 2 * layer->units || !layer->bias || layer->activation != NNT_ACTIVATION_LINEAR)) ||
         (embeds &&
          (layer->source_count > 1 || last->delay || layer->bias || layer->activation != NNT_ACTIVATION_LINEAR)))
         return nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu does not suit its type", l);
     return NNT_OK;
+}
+
+/* A latent state settles over some steps. Differences count as 0 before the record, which a series can do with. */
+static size_t nnti_link_warmup(const nnti_net *net, const nnti_link *link) {
+    const nnt_layer_type type = net->layers[link->from].view.type;
+    if (type != NNT_LAYER_DIFFERENCE) return type == NNT_LAYER_STATE ? nnti_max(link->delay, 20) : link->delay;
+    return net->layers->view.units ? link->delay + 2 : 0;
 }
 
 NNTI_FN nnt_status nnti_net_finish(nnti_net *net, nnt_error *err) {
@@ -55,6 +65,7 @@ NNTI_FN nnt_status nnti_net_finish(nnti_net *net, nnt_error *err) {
         net->delays[k] = link->delay;
         net->layers[link->from].max_delay = nnti_max(net->layers[link->from].max_delay, link->delay);
         net->max_delay = nnti_max(net->max_delay, link->delay);
+        net->warmup = nnti_max(net->warmup, nnti_link_warmup(net, link));
     }
     for (size_t l = 0; l < net->layer_count && !err->status && !nnti_check_layer(net, l, err); l++) {
         nnti_layer *layer = &net->layers[l];

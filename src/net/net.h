@@ -34,6 +34,7 @@ typedef struct nnti_net {
     size_t *sources, *delays; /* of each link, for the layers' views */
     unsigned char *mask; /* per weight, 0 where training must leave it as it is, mostly at zero; NULL for a dense net */
     size_t max_delay;    /* the longest delay */
+    size_t warmup;       /* the measured steps that set its state */
     size_t embeddings;
     size_t skipped; /* the first so many input units, which no link takes */
 
@@ -62,6 +63,12 @@ typedef struct nnti_ports {
 
 /* presets.c. A net of one of the named types, from options in which nothing is left to choose. */
 NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options, nnti_ports ports, nnt_error *err);
+
+/* A net of differences has weights that training must leave: the gains of its first layer, and all of its last, which
+ * adds the change to an earlier output. The first call masks them, and in a `structural` net all others but the
+ * change's bias too. The second sets them, for a gain on each output. */
+NNTI_FN void nnti_mask_differences(nnti_net *net, int structural, nnt_error *err);
+NNTI_FN void nnti_set_differences(const nnti_net *net, const double *gains, double *weights);
 
 /* graph.c. The last layer copies the output units, through weights that nnti_graph_tap sets, and applies `last`. */
 NNTI_FN nnt_status nnti_net_of_graph(nnti_net *net, const nnt_graph *graph, nnt_activation last, nnt_error *err);
@@ -98,8 +105,13 @@ NNTI_INLINE size_t nnti_link_units(const nnti_net *net, const nnti_link *link) {
     return net->layers[link->from].view.units - (link->from ? 0 : net->embeddings + net->skipped);
 }
 
-NNTI_INLINE size_t nnti_warmup(long option, size_t max_delay) {
-    return option > 0 ? (size_t)option : option ? 0 : max_delay;
+NNTI_INLINE size_t nnti_warmup(long option, size_t usual) { return option > 0 ? (size_t)option : option ? 0 : usual; }
+
+/* The first of that type, or 0. */
+NNTI_INLINE size_t nnti_layer_of_type(const nnti_net *net, nnt_layer_type type) {
+    for (size_t l = 1; l < net->layer_count; l++)
+        if (net->layers[l].view.type == type) return l;
+    return 0;
 }
 
 NNTI_INLINE int nnti_is_dynamic(nnt_net_type type) { return type >= NNT_NET_TDNN; }

@@ -9,7 +9,8 @@ NNTI_FN size_t nnti_loop_order(const nnti_net *net) {
     size_t delay = 0;
     for (size_t k = output->first_link; k < net->link_count; k++)
         if (net->links[k].from == net->links[k].to) delay = nnti_max(delay, net->links[k].delay);
-    const int watched = net->layer_count > 2 + net->embeddings && output->view.activation == NNT_ACTIVATION_LINEAR;
+    const int watched = net->layer_count > 2 + net->embeddings && output->view.activation == NNT_ACTIVATION_LINEAR &&
+                        !nnti_layer_of_type(net, NNT_LAYER_STATE) && !nnti_layer_of_type(net, NNT_LAYER_DIFFERENCE);
     return watched && delay * output->view.units <= NNTI_LARGEST_LOOP ? delay * output->view.units : 0;
 }
 

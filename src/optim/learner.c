@@ -4,7 +4,7 @@
 static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *samples, nnt_error *err) {
     const size_t first = learner->first_output, outputs = nnti_net_output(&learner->net)->view.units;
     const nnt_loss loss = learner->options->loss;
-    const size_t warmup = nnti_warmup(learner->options->warmup, learner->net.max_delay);
+    const size_t warmup = nnti_warmup(learner->options->warmup, learner->net.warmup);
     double *scratch = NNTI_NEW(double, nnti_samples_scratch(samples), err);
     if (!scratch) return;
     double sums[2] = {nnti_samples_mass(samples, learner->own_train, first, outputs, loss, warmup, scratch),
@@ -37,9 +37,9 @@ static void nnti_learner_stage(nnti_learner *learner, size_t horizon, long epoch
 static void nnti_learner_lengthen(nnti_learner *learner) {
     const long epochs = learner->options->epochs, each = epochs / 15;
     const size_t longer = nnti_max(4 * learner->horizon, 8);
-    nnti_learner_stage(learner, NNTI_NONE, 0);
+    nnti_learner_stage(learner, learner->last_horizon, 0);
     if (learner->first_loss > 0.05 && each && learner->epoch + 4 * each < epochs &&
-        longer < nnti_span_count(learner->train) / 2)
+        longer < nnti_min(learner->last_horizon, nnti_span_count(learner->train) / 2))
         nnti_learner_stage(learner, longer, each);
 }
 
@@ -63,7 +63,7 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
                                 options->huber,
                                 0,
                                 learner->group,
-                                nnti_warmup(options->warmup, learner->net.max_delay),
+                                nnti_warmup(options->warmup, learner->net.warmup),
                                 (size_t)options->streams,
                                 nnti_max((size_t)options->window, 1),
                                 NULL,
@@ -88,11 +88,15 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
     learner->best_shown = learner->best_effective_params = learner->lm.effective_params = nnti_nan();
     learner->optimiser->start(learner, err);
     if (err->status) return;
-    learner->last_horizon = free_run ? NNTI_NONE : 0;
-    nnti_learner_stage(learner, options->from || options->epochs < 3 ? learner->last_horizon : 0, options->epochs / 3);
+
+    /* A latent state has to learn from measurements too, so its runs stay finite. */
+    const int latent = nnti_layer_of_type(&learner->net, NNT_LAYER_STATE) != 0;
+    learner->last_horizon = !free_run ? 0 : latent ? nnti_min(count / 3 + 1, 1000) : NNTI_NONE;
+    nnti_learner_stage(learner, options->from || learner->trained || options->epochs < 3 ? learner->last_horizon : 0,
+                       options->epochs / (latent ? 8 : 3));
 
     /* Weights that come from a model must be beaten. Random ones are not worth keeping. */
-    learner->record = learner->best_loss = options->from ? nnti_learner_validate(learner) : DBL_MAX;
+    learner->record = learner->best_loss = options->from || learner->trained ? nnti_learner_validate(learner) : DBL_MAX;
     if (learner->err.status) nnti_fail(err, learner->err.status, "%s", learner->err.message);
 }
 

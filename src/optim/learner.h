@@ -101,7 +101,8 @@ struct nnti_learner {
 
     nnti_span train, validation; /* among the samples of all shards */
     nnti_random random;
-    int owner; /* where ranks train whole nets, the rank that has this one; elsewhere it is never started */
+    int trained; /* its first weights are those of a trial */
+    int owner;   /* where ranks train whole nets, the rank that has this one; elsewhere it is never started */
 
     /* Also set before. Without a group, the own spans are the two above. */
     nnt_group *group; /* whose ranks share the rows */

@@ -247,8 +247,8 @@ NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, si
     for (size_t k = 0; k < model->info.outputs; k++) measured |= encoded[k] < NNTI_ABSENT;
     online->info.samples++;
     online->info.skipped += !usable || !measured;
-    usable &= measured && online->age >= model->info.longest_delay;
-    online->age += online->age < model->info.longest_delay;
+    usable &= measured && online->age >= model->info.warmup;
+    online->age += online->age < model->info.warmup;
 
     const uint64_t mode = nnti_flush_denormals();
     if (usable) online->info.largest_variance = 0;
@@ -292,6 +292,7 @@ NNT_API nnt_model *nnt_online_model(const nnt_online *online, nnt_error *err) {
         copy.report.warnings = copy.report.choices = "";
         copy.quantiles = NULL;
         copy.uncertainty = NULL;
+        copy.bands = NULL;
         copy.sketch.limit = 0;
     }
     const size_t size = nnt_model_save_memory(&copy, NULL, 0, err);

@@ -52,7 +52,7 @@ static const nnti_option nnti_option_table[] = {
 
     NNTI_OPTION("net", "net", NNTI_NET_TYPES, net.type, CHOICE, 0, 0, 0,
                 "In an mlp each layer feeds the next; in a cascade, all later ones. The others read rows as time "
-                "steps. Default: mlp, or narx without inputs"),
+                "steps, and dynamic finds the best of them. Default: mlp, or narx without inputs"),
     NNTI_OPTION("net", "hidden", "N,N,...", net.hidden, LAYERS, NNTI_ZERO_OFF, 1, NNTI_MOST,
                 "Units in each hidden layer; 0 for no such layer. Default: chosen from the data"),
     NNTI_OPTION("net", "activation", NNTI_ACTIVATIONS, net.activation, CHOICE, 0, 0, 0,
@@ -71,6 +71,11 @@ static const nnti_option nnti_option_table[] = {
                 "The inputs' past that a dynamic net takes, such as 0:3 or 0,2,24. Default: to suit the net"),
     NNTI_OPTION("net", "output-delays", "A:B", net.output_delays, MARK, 0, 0, 0,
                 "The outputs' past that is fed back, such as 1:4, or none. Default: to suit the net"),
+    NNTI_OPTION("net", "states", "N", net.states, WHOLE, 0, 1, 256,
+                "The size of a state-space net's latent state. Default: chosen from the data"),
+    NNTI_OPTION("net", "difference", "N", net.difference, WHOLE, NNTI_ZERO_OFF, 1, 2048,
+                "A narx or state-space net models the targets' change over N steps: 1 suits a plant that integrates. "
+                "For structural it is the season. Default: 0, or a search's choice"),
     NNTI_OPTION("net", "linear-link", "auto|yes|no", net.linear_link, YES_NO, 0, 0, 0,
                 "Whether the outputs also take all that the first layer takes. Default: yes for narx"),
     NNTI_OPTION("net", "embedding", "N", net.embedding, WHOLE, NNTI_ZERO_OFF, 1, 4096,

@@ -5,10 +5,10 @@
 /* The multiply-adds that a member of a dynamic net's default committee may take. */
 #define NNTI_DYNAMIC_ALLOWANCE 3e11
 
-/* But for a GRU's, whose gates are there to keep a state for longer than the filter's window. */
+/* In a dense layer. Those of other types are there to keep a state for longer than the filter's window. */
 static int nnti_has_hidden_state(const nnti_net *net) {
     for (size_t l = 1 + net->embeddings; l + 1 < net->layer_count; l++)
-        if (net->layers[l].max_delay && net->layers[l].view.type != NNT_LAYER_GRU) return 1;
+        if (net->layers[l].max_delay && !net->layers[l].view.type) return 1;
     return 0;
 }
 
@@ -34,18 +34,6 @@ static nnt_algorithm nnti_choose_algorithm(const nnt_trainer *t, const nnti_net 
 
 typedef enum nnti_variant { NNTI_STANDARD, NNTI_LONGER_PAST, NNTI_WEAKER_DECAY } nnti_variant;
 
-/* A variant has more room to overfit. It needs three scored targets a weight, and some in any validation rows. */
-static int nnti_data_carry(const nnt_trainer *t, const nnti_net *net, nnt_error *err) {
-    const size_t warmup = nnti_warmup(t->train.warmup, net->max_delay), outputs = t->encoding.output_units;
-    const nnti_span spans[2] = {nnti_span_of(0, t->own_bounds[1]), nnti_span_of(t->own_bounds[1], t->own_bounds[0])};
-    double *scratch = NNTI_NEW(double, nnti_samples_scratch(&t->samples), err), targets[] = {0, 0};
-    for (size_t i = 0; scratch && i < 2; i++)
-        targets[i] = nnti_samples_mass(&t->samples, spans[i], 0, outputs, t->train.loss, warmup, scratch);
-    nnti_free(scratch);
-    nnti_group_sum(t->samples.bindings[0].data->group, targets, 2, err);
-    return targets[0] >= 3 * (double)net->weight_count && (targets[1] >= 30 || t->bounds[1] == t->bounds[0]);
-}
-
 /* For a model that goes on, a graph or a dynamic net. A variant must win clearly. */
 static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err) {
     const int longer = variant == NNTI_LONGER_PAST;
@@ -59,6 +47,7 @@ static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err)
     if (longer && t->encoding.input_units) c->net.input_delays = c->net.type == NNT_NET_NARX ? "0:11" : "0:29";
     if (longer && !t->encoding.input_units) c->net.output_delays = "1:25";
     c->handicap = !variant ? 1 : t->bounds[1] < t->bounds[0] ? 1.1 : 2;
+    if (!from) nnti_choose_structure(t, c, err);
     nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1], err);
     if (from || !nnti_trainer_net(t, &c->net, &own, err))
         c->train.algorithm = t->train.algorithm ? t->train.algorithm : nnti_choose_algorithm(t, from ? largest : &own);
@@ -71,7 +60,8 @@ static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err)
         c->train.decay = NNT_DECAY_BAYESIAN;
     nnti_candidate_settle(t, c, err);
     if (!c->train.members)
-        c->train.members = variant                                                       ? t->candidates->train.members
+        c->train.members = c->net.type == NNT_NET_STRUCTURAL                             ? 1
+                           : variant                                                     ? t->candidates->train.members
                            : c->train.algorithm != NNT_ALGORITHM_LM                      ? 2
                            : c->epoch_cost * (double)c->train.epochs < nnti_allowance(t) ? NNTI_FULL_COMMITTEE
                                                                                          : 6;
@@ -83,7 +73,7 @@ static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err)
 static void nnti_list_given(nnt_trainer *t, nnt_error *err) {
     const int tapped = t->net.type == NNT_NET_NARX || t->net.type == NNT_NET_TDNN;
     nnti_add_given(t, NNTI_STANDARD, err);
-    if (!err->status && !t->continued && t->candidates->train.noise_decay > 0) {
+    if (!err->status && !t->continued && t->candidates->train.noise_decay > 0 && t->net.type != NNT_NET_STRUCTURAL) {
         if (t->train.noise_decay == 0 && t->bounds[1] < 5000) nnti_add_given(t, NNTI_WEAKER_DECAY, err);
         if (tapped && !t->net.input_delays && !t->net.output_delays) nnti_add_given(t, NNTI_LONGER_PAST, err);
     }
@@ -112,8 +102,11 @@ NNTI_FN void nnti_list_candidates(nnt_trainer *t, const char *recipe, nnt_error 
     if (recipe) {
         nnti_add_recipe(t, recipe, err);
     } else if (train->algorithm && !train->from) {
-        nnti_candidate_settle(t, nnti_candidate_draft(t, train->algorithm, 1), err);
+        nnti_choose_structure(t, nnti_candidate_draft(t, train->algorithm, 1), err);
+        if (!err->status) nnti_candidate_settle(t, t->candidates, err);
         t->candidate_count++;
+    } else if (t->identifies) {
+        nnti_list_structures(t, err);
     } else if (!nnti_searches_table(t)) {
         nnti_list_given(t, err);
     } else {

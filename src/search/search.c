@@ -31,6 +31,8 @@ static nnti_standing nnti_standing_of(const nnt_trainer *t, const nnti_candidate
     double total = 0;
     const int validated = t->bounds[1] < t->bounds[0];
     int sound = 1;
+    if (t->identifies) s.loss = nnti_structure_error(t, c);
+    if (t->identifies) return s;
     for (size_t i = 0; i < nnti_candidate_ready(c); i++) {
         const nnti_learner *learner = &c->learners[i];
         const double mass = validated ? learner->validation_mass : learner->train_mass;
@@ -140,7 +142,7 @@ static nnti_candidate *nnti_add_stronger_decay(nnt_trainer *t) {
 /* The dearest come first, so that threads end an epoch together. */
 NNTI_FN void nnti_list_running(nnt_trainer *t) {
     t->running_count = 0;
-    const nnti_candidate *order[NNTI_MOST_STORED_CANDIDATES + NNTI_MOST_REFITS];
+    const nnti_candidate *order[(size_t)NNTI_MOST_STORED_CANDIDATES + NNTI_MOST_REFITS];
     for (size_t i = 0, at; i < t->candidate_count; i++) {
         for (at = i; at && order[at - 1]->epoch_cost < t->candidates[i].epoch_cost; at--) order[at] = order[at - 1];
         order[at] = &t->candidates[i];
@@ -150,12 +152,8 @@ NNTI_FN void nnti_list_running(nnt_trainer *t) {
             if (nnti_trains_here(t, &order[i]->learners[k])) t->running[t->running_count++] = &order[i]->learners[k];
 }
 
-NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
-    if (err->status || !t->candidates) return 0;
+static int nnti_next_members(nnt_trainer *t, nnt_error *err) {
     size_t members = (size_t)t->candidates->train.members;
-    for (nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
-        if ((c->finished = c->count) != 0) nnti_test_free_runs(t, c, c->finished, err);
-    if (err->status) return 0;
     const size_t started = t->round ? nnti_leader(t)->count : 0;
     const int refits = t->round && (nnti_add_stronger_decay(t) || nnti_replace_underfit(t, err));
     if (t->round) members = refits ? started : nnti_search_judge(t, err);
@@ -166,10 +164,41 @@ NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
     t->round_nets = 0;
     for (nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
         if (!c->dropped) nnti_candidate_grow(t, c, members, err);
+    return 1;
+}
+
+NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
+    if (err->status || !t->candidates) return 0;
+    for (nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+        if ((c->finished = c->count) != 0) nnti_test_free_runs(t, c, c->finished, err);
+    if (err->status || !(t->identifies ? nnti_next_structure_round(t, nnti_leader(t), err) : nnti_next_members(t, err)))
+        return 0;
     nnti_list_running(t);
     if (t->by_nets) t->group->dist->gather_learner_status(t, err);
     else nnti_group_sync(t->group, 0, err);
     return 1;
+}
+
+static void nnti_structure_describe(const nnt_trainer *t, const nnti_candidate *c, nnti_buffer *text, nnt_error *err) {
+    const nnt_net_options *net = &c->net;
+    const size_t trials = nnti_trials(c);
+    double least = DBL_MAX;
+    for (size_t i = 0; i < nnti_candidate_ready(c); i++)
+        if (!c->learners[i].fold && c->learners[i].stop != NNT_STOP_DIVERGED)
+            least = fmin(least, c->learners[i].runs.held_out);
+    nnti_buffer_print(text, err, "%s", nnti_choice(NNTI_NET_TYPES, (int)net->type).text);
+    if (net->states) nnti_buffer_print(text, err, ", %d state%s", net->states, net->states > 1 ? "s" : "");
+    if (net->type == NNT_NET_NARX) nnti_buffer_print(text, err, ", outputs %s", net->output_delays);
+    if (net->difference > 0 && net->type != NNT_NET_STRUCTURAL) nnti_buffer_print(text, err, ", differences");
+    nnti_buffer_print(text, err, net->hidden[0] > 0 ? ", %d units" : ", linear", net->hidden[0]);
+    if (net->hidden[0] > 0 && c->train.noise_decay > 0)
+        nnti_buffer_print(text, err, ", noise decay %g", c->train.noise_decay);
+    nnti_buffer_print(text, err, least < 1e8 ? ": scaled error %.3g" : ": no result", least);
+    if (getenv("DBG"))
+        for (size_t i = 0; i < c->count; i++)
+            nnti_buffer_print(text, err, " %s%.3g%s(%ld)", i == trials ? "| " : "", c->learners[i].runs.held_out,
+                              c->learners[i].runs.failed ? "F" : "", c->learners[i].epoch); /*TMP*/
+    if (c->finished > trials) nnti_buffer_print(text, err, ", %zu of %zu went on", c->finished - trials, trials);
 }
 
 static void nnti_candidate_describe(const nnt_trainer *t, const nnti_candidate *c, nnti_buffer *text, nnt_error *err) {
@@ -210,11 +239,13 @@ NNTI_FN void nnti_search_describe(const nnt_trainer *t, const nnti_candidate *le
                                   nnt_error *err) {
     nnti_buffer_add(text, "", 0, err);
     if (t->candidate_count < 2) return;
-    nnti_candidate_describe(t, leader, text, err);
+    void (*const describe)(const nnt_trainer *, const nnti_candidate *, nnti_buffer *, nnt_error *) =
+        t->identifies ? nnti_structure_describe : nnti_candidate_describe;
+    describe(t, leader, text, err);
     nnti_buffer_print(text, err, ", chosen");
     for (size_t i = 0; i < t->candidate_count; i++) {
         if (&t->candidates[i] == leader) continue;
         nnti_buffer_print(text, err, "\n");
-        nnti_candidate_describe(t, &t->candidates[i], text, err);
+        describe(t, &t->candidates[i], text, err);
     }
 }

@@ -55,6 +55,19 @@ enum { NNTI_MOST_REFITS = 2 }; /* with a stronger decay, of a leader that is uns
  * place, and returns 1. */
 NNTI_FN int nnti_replace_underfit(nnt_trainer *t, nnt_error *err);
 
+/* structures.c. The first comes before the rows are split, and sets `identifies` and `refits`. */
+NNTI_FN void nnti_plan_identification(nnt_trainer *t, const nnt_data *data);
+NNTI_FN void nnti_list_structures(nnt_trainer *t, nnt_error *err);
+NNTI_FN int nnti_data_carry(const nnt_trainer *t, const nnti_net *net, nnt_error *err);
+
+/* trials.c. The errors are those of a model, of a member as the race sees it, and of a candidate's best member. */
+NNTI_FN double nnti_held_out_error(const nnt_trainer *t, const nnt_model *model, nnt_error *err);
+NNTI_FN double nnti_judged_error(const nnt_trainer *t, const nnti_candidate *c, size_t index);
+NNTI_FN double nnti_structure_error(const nnt_trainer *t, const nnti_candidate *c);
+NNTI_FN int nnti_next_structure_round(nnt_trainer *t, const nnti_candidate *leader, nnt_error *err);
+NNTI_FN nnti_selection nnti_select_members(const nnt_trainer *t, const nnti_candidate *leader, int scoring,
+                                           nnt_error *err);
+
 /* candidates.c. Fills the trainer's list; given a recipe, which is a candidate's settings as text, with that alone. */
 NNTI_FN void nnti_list_candidates(nnt_trainer *t, const char *recipe, nnt_error *err);
 

@@ -4,20 +4,23 @@
 
 static int nnti_needs_free_runs(const nnt_trainer *t, const nnti_candidate *c) {
     return t->dynamic && !nnti_classifies(&t->encoding) && nnti_net_output(&c->learners->net)->max_delay &&
-           t->train.one_step <= 0 && (!t->train.algorithm || c->train.members > 1);
+           c->net.type != NNT_NET_STRUCTURAL && t->train.one_step <= 0 && (!t->train.algorithm || c->train.members > 1);
 }
 
 NNTI_FN void nnti_test_free_runs(const nnt_trainer *t, nnti_candidate *c, size_t count, nnt_error *err) {
     nnti_binding binding = t->samples.bindings[0];
     binding.unscored = NULL;
-    for (size_t i = 0; i < count && !err->status && nnti_needs_free_runs(t, c); i++) {
+    for (size_t i = 0; i < count && !err->status && (t->identifies || nnti_needs_free_runs(t, c)); i++) {
         nnti_learner *learner = &c->learners[i];
         if ((learner->stop && learner->runs_epoch == learner->epoch + 1) || learner->stop == NNT_STOP_DIVERGED)
             continue;
         nnt_model *model = nnti_model_of_one(t, learner, err);
         const nnti_test test = {nnt_runner_create(model, err), &binding, t->samples.rows, t->samples.own, 0};
         nnt_runner_set_feedback(test.runner, t->train.warmup, NNT_OFF, err);
-        learner->runs = nnti_run_free(&test, err);
+        if (nnti_needs_free_runs(t, c) && (!t->identifies || t->refits || i >= nnti_trials(c)))
+            learner->runs = nnti_run_free(&test, err);
+        if (t->identifies && !learner->fold && t->bounds[1] < t->bounds[0])
+            learner->runs.held_out = nnti_held_out_error(t, model, err);
         learner->runs_epoch = learner->stop ? learner->epoch + 1 : 0;
         nnt_runner_free(test.runner);
         nnt_model_free(model);

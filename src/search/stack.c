@@ -8,7 +8,7 @@ enum { NNTI_SELECTIONS = 10, NNTI_MOST_STACKED_VALUES = 1 << 18, NNTI_TEMPERATUR
 /* A record is a row's weight, its fold, and its targets and predictions as the loss has them. */
 typedef struct nnti_held_out {
     const nnt_trainer *t;
-    nnti_buffer records[NNTI_MOST_STORED_CANDIDATES + NNTI_MOST_REFITS], *filled;
+    nnti_buffer records[(size_t)NNTI_MOST_STORED_CANDIDATES + NNTI_MOST_REFITS], *filled;
     size_t width, rows, folds;
     size_t fold; /* that is being noted; later the one that a loss leaves out, or NNTI_NONE */
     int softmax;

@@ -104,16 +104,28 @@ static void nnti_learner_draw(nnt_trainer *t, const nnti_candidate *c, nnti_lear
     nnti_member_net(t, c, &learner->net, err);
     if (resumed && c->masks)
         learner->net.mask = (unsigned char *)nnti_duplicate(c->masks + index * count, count, 1, err);
+    if (!learner->net.mask) nnti_mask_differences(&learner->net, options->type == NNT_NET_STRUCTURAL, err);
+    nnt_model *trial =
+        t->identifies && index >= nnti_trials(c) && options->type != NNT_NET_STRUCTURAL && !resumed && !err->status
+            ? nnti_model_of_one(t, nnti_trial_of(c, index), err)
+            : NULL;
     if (!resumed && options->density > 0 && options->density < 1)
         nnti_net_thin(&learner->net, options->density, &random, err);
     double *weights = nnti_trains_here(t, learner) ? NNTI_NEW(double, learner->net.weight_count, err) : NULL;
+    if (!weights) nnt_model_free(trial);
     if (!weights) return;
     nnti_net_initialise(&learner->net, options, &random, weights);
     nnti_suit_signs(&t->encoding, learner, weights, err);
     nnti_suit_inputs(t, &learner->net, options->init, weights);
     if (t->shape.layer_count) nnti_graph_tap(&learner->net, weights);
     else if (!t->samples.components) nnti_suit_targets(&t->encoding, learner, weights);
+    if (trial) memcpy(weights, trial->members->weights, learner->net.weight_count * sizeof *weights);
+    else if (t->dynamic && !resumed) nnti_start_dynamic(t, c, learner, weights, err);
+    learner->trained = trial != NULL;
+    if (trial && t->refits) learner->epoch = 2 * c->train.epochs / 3;
     nnti_learner_start(learner, t->engine, &t->samples, weights, err);
+    if (options->type == NNT_NET_STRUCTURAL) learner->stop = NNT_STOP_EPOCHS;
+    nnt_model_free(trial);
     nnti_free(weights);
 }
 
@@ -123,13 +135,19 @@ static nnti_span nnti_all_but_fold(const size_t *bounds, size_t fold) {
     return fold ? rest : nnti_span_of(0, bounds[1]);
 }
 
-/* Where ranks train whole nets, they take them in turn. */
-static void nnti_learner_assign(nnt_trainer *t, nnti_learner *learner, size_t fold) {
+/* A trial on a long record takes only its start. The fold after the last holds nothing out. Where ranks train whole
+ * nets, they take them in turn. */
+static void nnti_learner_assign(nnt_trainer *t, nnti_learner *learner, size_t fold, int trial) {
+    nnti_span *const spans[2][2] = {{&learner->train, &learner->validation},
+                                    {&learner->own_train, &learner->own_validation}};
     learner->fold = fold;
-    learner->train = nnti_all_but_fold(t->bounds, fold);
-    learner->validation = nnti_span_of(t->bounds[fold + 1], t->bounds[fold]);
-    learner->own_train = nnti_all_but_fold(t->own_bounds, fold);
-    learner->own_validation = nnti_span_of(t->own_bounds[fold + 1], t->own_bounds[fold]);
+    for (size_t own = 0; own < 2; own++) {
+        const size_t *bounds = own ? t->own_bounds : t->bounds;
+        *spans[own][0] = fold == t->folds ? nnti_span_of(0, bounds[0]) : nnti_all_but_fold(bounds, fold);
+        *spans[own][1] = t->refits || trial ? nnti_span_of(0, 0) : nnti_span_of(bounds[fold + 1], bounds[fold]);
+        if (trial && t->encoding.input_units && !t->samples.bindings->data->group)
+            *spans[own][0] = nnti_span_of(0, nnti_trial_rows(t));
+    }
     learner->owner = (int)(t->round_nets++ % (size_t)nnti_group_size(t->group));
     if (!t->group || t->by_nets) return;
     learner->group = t->group;
@@ -150,7 +168,9 @@ NNTI_FN void nnti_candidate_grow(nnt_trainer *t, nnti_candidate *candidate, size
         learner->optimiser = nnti_optimiser_of(candidate->train.algorithm);
         const nnti_member *member = t->train.from ? &t->train.from->members[index] : NULL;
         const int stacked = member && member->fold != NNTI_NONE;
-        nnti_learner_assign(t, learner, (stacked ? member->fold : index / t->bank) % t->folds);
+        const int trial = t->identifies && t->bounds[1] < t->bounds[0] && index < nnti_trials(candidate);
+        nnti_learner_assign(t, learner, t->refits && !trial ? 1 : (stacked ? member->fold : index / t->bank) % t->folds,
+                            trial);
         learner->share = stacked && member->share != 1 ? member->share : 0;
         learner->random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index);
         if (!member) {

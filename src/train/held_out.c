@@ -8,7 +8,7 @@ static size_t *nnti_folds_of_rows(const nnt_trainer *t, nnt_error *err) {
     size_t *fold_of = (size_t *)nnti_alloc_unset(t->rows, sizeof *fold_of, err);
     for (size_t i = 0, f = t->folds; fold_of && i < t->rows; i++) {
         while (f && i >= t->bounds[f]) f--;
-        fold_of[t->deal ? t->deal[i] : i] = f == t->folds ? NNTI_FITTED : f;
+        fold_of[t->deal ? t->deal[i] : i] = f == t->folds || t->refits ? NNTI_FITTED : f;
     }
     return fold_of;
 }

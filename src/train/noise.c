@@ -4,7 +4,8 @@
 
 #include <stdlib.h>
 
-enum { NNTI_PIECES = 6, NNTI_FREEDOM = 5, NNTI_BOOSTS = 100 };
+static const double NNTI_FREEDOM = 5;
+enum { NNTI_PIECES = 6, NNTI_BOOSTS = 100 };
 
 /* Between a source's quantiles. */
 typedef struct nnti_pieces {

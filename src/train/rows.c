@@ -181,6 +181,7 @@ NNTI_FN void nnti_trainer_refit_encoding(nnt_trainer *t, const nnt_transform *tr
     nnti_encoding spare = t->encoding;
     memset(&t->encoding, 0, sizeof t->encoding);
     nnti_fit_encoding(t, t->samples.bindings->data, transforms, err);
+    if (!err->status) t->encoding.schema.clock = spare.schema.clock, spare.schema.clock.column = NULL;
     nnti_encoding_free(err->status ? &t->encoding : &spare);
     if (err->status) t->encoding = spare;
 }

@@ -24,20 +24,31 @@ NNTI_FN nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *
     nnti_binding binding = samples->bindings[separate];
     if (!model) binding.unscored = NULL;
     if (t->bounds[1] == t->bounds[0]) return NULL;
+
+    /* A series goes on from its training rows, as a forecast would, and a short record warms up on the last of them. */
+    const size_t first = t->dynamic && !separate ? t->own_bounds[1] : 0;
+    unsigned char *past =
+        t->identifies && !t->encoding.input_units && first ? NNTI_NEW(unsigned char, samples->own, err) : NULL;
+    if (past) binding.unscored = (unsigned char *)memset(past, 1, first);
     nnti_test *tests = NNTI_NEW(nnti_test, t->folds, err);
     nnt_model **parts = NNTI_NEW(nnt_model *, t->folds, err);
     size_t folds = 0;
     for (size_t f = 0; tests && parts && f < t->folds; f++) {
-        const size_t begin = t->own_bounds[f + 1];
+        size_t begin = past ? 0 : t->own_bounds[f + 1];
         size_t members = 0;
         for (size_t i = 0; i < s->count; i++) members += s->learners[i]->fold == f;
         if (!members) continue;
         if (members < s->count || !model) parts[folds] = nnti_model_of(t, s, f, err);
         nnti_test *test = &tests[folds];
+        test->runner = nnti_trainer_runner(t, parts[folds] ? parts[folds] : model,
+                                           separate ? binding.data->info.rows : t->own_bounds[f] - begin, err);
+        for (size_t i = 0;
+             t->refits && test->runner && i < test->runner->warmup && !nnti_starts_record(binding.data, begin); i++)
+            begin--;
         test->binding = &binding;
         test->rows = separate && !t->dynamic ? NULL : samples->rows + begin;
         test->count = separate ? binding.data->info.rows : t->own_bounds[f] - begin;
-        test->runner = nnti_trainer_runner(t, parts[folds] ? parts[folds] : model, test->count, err);
+
         folds++;
     }
     nnt_error cause = *err;
@@ -50,6 +61,9 @@ NNTI_FN nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *
             nnti_learn_uncertainty(t, model, tests, folds, score, err);
         tests->runner->one_step = one_step;
         nnti_allow_for_starts(t, tests, score, model, err);
+        nnti_test whole = *tests;
+        if (!separate) whole.rows = samples->rows, whole.count = samples->own;
+        nnti_learn_bands(model, &whole, first, err);
     }
     for (size_t f = 0; tests && parts && f < folds; f++) {
         nnt_runner_free(tests[f].runner);
@@ -57,16 +71,22 @@ NNTI_FN nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *
     }
     nnti_free(tests);
     nnti_free(parts);
+    nnti_free(past);
     return score;
 }
 
-static nnt_score *nnti_score_fit(const nnt_trainer *t, const nnt_model *model, nnt_error *err) {
-    const size_t count = model->info.members > 1 ? nnti_trainer_train_count(t) : t->own_bounds[1];
+/* A structural model forecasts each row from those before it, with few parameters, so those errors can calibrate it. */
+static nnt_score *nnti_score_fit(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err) {
+    const size_t count = model->info.members > 1 || t->refits ? nnti_trainer_train_count(t) : t->own_bounds[1];
     nnti_binding binding = t->samples.bindings[0];
     binding.unscored = NULL;
     const nnti_test test = {nnti_trainer_runner(t, model, count, err), &binding, t->samples.rows, count, 0};
     nnt_score *score = nnti_score_tests(&test, 1, err);
     nnti_allow_for_starts(t, &test, score, NULL, err);
+    if (score && s->leader->net.type == NNT_NET_STRUCTURAL && t->bounds[1] == t->bounds[0]) {
+        nnti_calibrate(model, &test, 1, err);
+        nnti_learn_bands(model, &test, 0, err);
+    }
     nnt_runner_free(test.runner);
     return score;
 }
@@ -75,7 +95,7 @@ NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, n
     nnt_report *report = &model->report;
     const size_t trained = nnti_candidate_ready(s->leader);
     nnti_buffer text = {NULL, 0, 0};
-    report->train = nnti_score_fit(t, model, err);
+    report->train = nnti_score_fit(t, s, model, err);
     report->validation = nnti_score_folds(t, s, model, err);
     nnti_buffer_add(&text, t->warnings.bytes, t->warnings.size, err);
     if (!report->validation && t->bounds[1] < t->bounds[0])
@@ -94,7 +114,7 @@ NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, n
         NNTI_WARN(&text, err,
                   "every net failed in a free run from another start or on slightly other inputs; try a larger "
                   "--noise-decay, or other delays");
-    else if (t->dynamic && s->count < trained && t->candidate_count == 1)
+    else if (t->dynamic && !t->identifies && s->count < trained && t->candidate_count == 1)
         NNTI_WARN(&text, err, "%zu of the %zu nets failed in free runs, and are left out", trained - s->count, trained);
     report->warnings = text.bytes;
 }

@@ -4,7 +4,8 @@
 
 static int nnti_has_shape(const nnt_net_options *net, const nnt_train_options *train) {
     int shaped = net->type || net->hidden[0] || net->activation || net->density != 0 || net->input_delays ||
-                 net->output_delays || net->linear_link || net->embedding || net->bins || train->bank;
+                 net->output_delays || net->linear_link || net->embedding || net->bins || net->states ||
+                 net->difference || train->bank;
     for (size_t k = 0; k < NNTI_COUNT(net->bias); k++) shaped |= net->bias[k] != 0;
     return shaped;
 }
@@ -51,11 +52,24 @@ static void nnti_choose_type(nnt_net_options *net, const nnt_train_options *trai
                   "a graph is the whole shape of a net; leave out the type, the hidden layers and the like");
     if (net->graph) return;
     if (!net->type)
-        net->type = net->output_delays || !data->info.inputs ? NNT_NET_NARX
-                    : net->input_delays                      ? NNT_NET_TDNN
-                                                             : NNT_NET_MLP;
+        net->type = net->states                                                       ? NNT_NET_STATE_SPACE
+                    : net->output_delays || net->difference > 0 || !data->info.inputs ? NNT_NET_NARX
+                    : net->input_delays                                               ? NNT_NET_TDNN
+                                                                                      : NNT_NET_MLP;
     if (!nnti_is_dynamic(net->type) && (net->input_delays || net->output_delays))
         nnti_fail(err, NNT_ERROR_ARGUMENT, "delays need a dynamic --net: tdnn, elman, jordan, narx or gru");
+    if (net->states && net->type != NNT_NET_STATE_SPACE && net->type != NNT_NET_DYNAMIC)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--states is for --net state-space");
+    if (net->difference > 0 && net->type != NNT_NET_NARX && net->type < NNT_NET_STATE_SPACE)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--difference is for --net narx, state-space or structural");
+    if (net->type == NNT_NET_STRUCTURAL &&
+        (data->info.inputs || net->hidden[0] > 0 || net->difference < 0 || net->bias[0] ||
+         (train->algorithm && train->algorithm != NNT_ALGORITHM_LM) || train->loss > NNT_LOSS_SQUARED ||
+         (net->output_delays && (strncmp(net->output_delays, "1:", 2) != 0 || strchr(net->output_delays, ',')))))
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "--net structural is a linear model of a series alone, and is fitted by its likelihood; give "
+                  "--inputs none, "
+                  "and leave out the hidden layers, delays, algorithm and loss");
     if (nnti_is_dynamic(net->type) && train->bank > 0)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the outputs of a dynamic net share their past, so it cannot be a --bank");
 }

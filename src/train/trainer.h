@@ -9,6 +9,7 @@
 #include "io/wire.h"
 #include "model/model.h"
 #include "optim/learner.h"
+#include "train/linear.h"
 
 /* The uses of the seed. Each net of a committee has two more streams, from NNTI_STREAM_LEARNERS on. */
 enum { NNTI_STREAM_SPLIT, NNTI_STREAM_LEARNERS };
@@ -34,6 +35,8 @@ typedef struct nnti_candidate {
     double handicap;                /* the factor on its loss in a race */
     double weight;                  /* in the latest stack */
     int dropped;
+
+    char delays[2][64]; /* the text of those that were found for it */
 
     double behind; /* its loss over the leader's, when it was dropped */
 
@@ -81,6 +84,9 @@ struct nnt_trainer {
     nnti_buffer fingerprint; /* what was given that decides the result, short of the epochs: words between spaces */
     nnti_net shape;          /* the net of a graph; without layers where there is none */
     int dynamic;             /* the rows are time steps */
+    int identifies;          /* it searches for a dynamic net's structure */
+    int refits;              /* and its last nets also train on the held-out rows */
+    nnti_linear_estimate estimates[2]; /* of the targets, and of their differences; each once it is needed */
     nnti_encoding encoding;
     nnti_samples samples;
     nnt_data *copies[6]; /* of the data and the validation data, with other roles or as time steps */
@@ -161,7 +167,9 @@ struct nnti_dist {
 };
 
 /* This rank's samples that some member trains on, which come first. */
-NNTI_INLINE size_t nnti_trainer_train_count(const nnt_trainer *t) { return t->own_bounds[t->folds > 1 ? 0 : 1]; }
+NNTI_INLINE size_t nnti_trainer_train_count(const nnt_trainer *t) {
+    return t->own_bounds[t->folds > 1 || t->refits ? 0 : 1];
+}
 
 NNTI_INLINE nnt_group *nnti_group_of(const nnt_train_options *train) {
     return train && nnti_group_size(train->group) > 1 ? train->group : NULL;
@@ -244,6 +252,42 @@ NNTI_INLINE void nnti_tell_names(nnti_buffer *lines, const char *what, nnti_name
     if (list->count && !err->status) NNTI_WARN(lines, err, "%s: %s", what, list->text.bytes);
     if (list->count > 12) nnti_buffer_print(lines, err, " and %zu more", list->count - 12);
     nnti_free(list->text.bytes);
+}
+
+/* structural.c. For target k of the first `count` samples, in a unit's scale, adds the coefficients that forecast a
+ * step from the `order` before it, and returns the log-likelihood. */
+NNTI_FN double nnti_fit_structural(const nnt_trainer *t, size_t count, size_t k, const nnti_unit *unit, size_t season,
+                                   size_t order, double *coefficients, nnt_error *err);
+
+/* identification.c. Each is a call of the shards. The delays are each dead time and `inputs` more, and 1 to `outputs`.
+ */
+NNTI_FN int nnti_can_start_linear(const nnt_trainer *t);
+NNTI_FN const nnti_linear_estimate *nnti_linear_estimate_of(nnt_trainer *t, int difference, nnt_error *err);
+NNTI_FN void nnti_choose_series_transforms(nnt_trainer *t, nnt_error *err);
+NNTI_FN void nnti_set_delays(nnti_candidate *c, const nnti_linear_estimate *e, size_t inputs, size_t outputs);
+NNTI_FN void nnti_choose_structure(nnt_trainer *t, nnti_candidate *c, nnt_error *err);
+NNTI_FN void nnti_start_dynamic(nnt_trainer *t, const nnti_candidate *c, const nnti_learner *learner, double *weights,
+                                nnt_error *err);
+
+/* In the search for a structure, a candidate's first members are trials, which hold the last rows out. Each later one
+ * goes on from a trial: from the best, the second best, and so on. */
+NNTI_INLINE size_t nnti_trials(const nnti_candidate *c) {
+    return c->net.hidden[0] < 0 ? 1 : (size_t)c->train.members / 2;
+}
+
+NNTI_INLINE size_t nnti_trial_rows(const nnt_trainer *t) {
+    return nnti_min(t->bounds[1], nnti_max(6000, t->bounds[1] / 10));
+}
+
+NNTI_INLINE nnti_learner *nnti_trial_of(const nnti_candidate *c, size_t index) {
+    for (nnti_learner *own = c->learners; own < c->learners + nnti_trials(c); own++) {
+        size_t place = nnti_trials(c);
+        for (const nnti_learner *other = c->learners; other < c->learners + nnti_trials(c); other++)
+            place += other->runs.held_out < own->runs.held_out ||
+                     (other->runs.held_out == own->runs.held_out && other < own);
+        if (place == index) return own;
+    }
+    return c->learners;
 }
 
 /* drift.c */

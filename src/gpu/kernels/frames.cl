@@ -114,7 +114,8 @@ FUNCTION nnti_gpu_loss step_forward(const stage *s, GLOBAL const real *sample, i
     const int age = age_of(sample, a), horizon = a->time.horizon, max_delay = a->net.max_delay;
     const int warming = t < 0 || age < a->time.warmup;
     const int steps = age == 0 || t == a->time.first ? 1 : min(steps_in(before, a) + 1, a->time.keep);
-    const int fed = max_delay && (warming || horizon == 0 || (horizon > 0 && age % (max_delay + horizon) < max_delay));
+    const int fed =
+        max_delay && (warming || horizon == 0 || (horizon > 0 && age % (a->time.fed + horizon) < a->time.fed));
     const real weight = warming ? 0 : sample[a->rows.weight];
     SHARE(i, a->net.inputs) {
         frame[a->net.inner + i] = sample[i] < ABSENT ? sample[i] : steps > 1 ? before[a->net.inner + i] : 0;

@@ -71,6 +71,7 @@ typedef struct nnti_gpu_time {
     int frame, bptt;             /* their sizes */
     int staged; /* the host has put the priming rows in place. Otherwise they are the samples before the first */
     int looped; /* the outputs are fed back */
+    int fed;    /* the measured steps between two runs */
 } nnti_gpu_time;
 
 /* A row of H is followed by its innovation, its variance, and the parts of that which each slice of its weights gives.
