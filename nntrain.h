@@ -670,7 +670,8 @@ typedef enum nnt_layer_type {
     NNT_LAYER_EMBEDDING, /* a learnt vector for each category of one column */
     NNT_LAYER_GRU,       /* gated recurrent units; its last source is itself, a step ago */
     NNT_LAYER_STATE,     /* a dense layer that holds a latent state */
-    NNT_LAYER_DIFFERENCE /* its first source less its second, times a gain; 0 until the record has both */
+    NNT_LAYER_DIFFERENCE /* its first source less its second, times a gain; 0 until the record has both. The third is
+                            what the net predicted for that */
 } nnt_layer_type;
 
 /* A layer is a source once for each delay. Layer 0 has a unit for each number and for each category of a column. An
@@ -7635,8 +7636,10 @@ NNTI_FN void nnti_graph_tap(const nnti_net *net, double *weights);
 /* An activation whose range every output unit of the graph can reach. */
 NNTI_FN nnt_activation nnti_graph_range(const nnti_net *net);
 
-/* stability.c. The loop is the linear link from past outputs to the outputs, beside hidden layers. Its order is 0 where
- * there is none to watch. Its spectral radius needs twice the square of that in scratch space. */
+/* stability.c. The loop is the linear links among the outputs and any latent state, from its first layer on. A net of
+ * one layer is left alone. The order is 0 where there is no loop to watch. The spectral radius needs twice its square
+ * in scratch space. */
+NNTI_FN size_t nnti_loop_layer(const nnti_net *net);
 NNTI_FN size_t nnti_loop_order(const nnti_net *net);
 NNTI_FN int nnti_in_loop(const nnti_net *net, size_t weight);
 NNTI_FN double nnti_loop_radius(const nnti_net *net, const double *weights, double *scratch);
@@ -10210,6 +10213,10 @@ NNTI_INLINE nnt_model *nnti_owned_submodel(const nnt_model *model, size_t index)
 NNTI_INLINE size_t nnti_owners_class(const nnt_model *model, const nnt_model *submodel, size_t k) {
     const char *name = submodel->encoding.classes.categories.items[k];
     return nnti_names_find(&model->encoding.classes.categories, name, strlen(name));
+}
+
+NNTI_INLINE int nnti_is_plant(const nnt_model_info *info) {
+    return info->longest_delay && info->inputs && !info->classes;
 }
 
 /* For what needs the nets themselves. */
@@ -12896,7 +12903,8 @@ NNTI_FN double *nnti_roll(const nnti_test *test, size_t first, nnt_error *err) {
 }
 
 /* So many rows hold about rows / h independent runs of h steps. Where those are few, the variance leans on its growth
- * so far, and a series' on no less than that of a random walk with some noise. */
+ * so far, and a series' on no less than that of a random walk with some noise. Few rows also show less than what is to
+ * come, and the model may have been chosen on them. */
 static void nnti_smooth_band(const double *sums, int plant, double *band) {
     const double rows = sums[(size_t)2 * NNTI_HORIZONS];
     double variance = 0, growth = 2;
@@ -12904,10 +12912,10 @@ static void nnti_smooth_band(const double *sums, int plant, double *band) {
     for (size_t b = 0; b < NNTI_HORIZONS; b++, sums += 2) {
         const double runs = fmin(ldexp(rows, -(int)b), sums[0]), trust = variance > 0 ? runs / (runs + 2) : 1;
         const double seen = sums[0] > 0 ? sums[1] / sums[0] : plant ? 0 : 1;
-        const double next = fmax(trust * seen + (1 - trust) * variance * growth, variance);
+        const double next = fmax(trust * seen + (1 - trust) * variance * growth, plant && trust > 0.8 ? 0 : variance);
         if (variance > 0) growth = nnti_clamp(next / variance, plant ? 1 : 1.3, 4);
         variance = next;
-        band[b] = sqrt(variance);
+        band[b] = sqrt(variance) * (1 + (plant ? 4 : 1) / sqrt(fmax(rows, 1)));
     }
 }
 
@@ -15309,16 +15317,20 @@ static void nnti_lower_gru(nnti_lowering *b, const nnti_layer *layer) {
     nnti_emit_pair(b, NNTI_OP_SUBTRACT, candidate, nnti_emit_pair(b, NNTI_OP_MULTIPLY, update, change, 0), 0);
 }
 
-/* The gain is an operation of its own, whose past is 0 before the record starts. */
+/* The difference a - b, as (a - (b + c)) + c, where c is the change that the net predicted for it. In a free run that
+ * gives back c with all its digits, which a slow plant needs. The gain's past is 0 before the record starts. */
 static void nnti_lower_difference(nnti_lowering *b, const nnti_layer *layer) {
     const nnti_link *links = &b->net->links[layer->first_link];
-    const size_t source = b->net->layers[links->from].op;
-    nnti_take_links(b, layer, 1);
-    const size_t gain = nnti_emit_dense(b, NNT_ACTIVATION_LINEAR);
-    nnti_take(b, source, links[0].delay);
-    nnti_take(b, source, links[1].delay);
-    const size_t change = nnti_emit_op(b, NNTI_OP_SUBTRACT);
-    nnti_emit_pair(b, NNTI_OP_MULTIPLY, change, gain, links[1].delay);
+    size_t dense[2];
+    for (size_t i = 0; i < 2; i++) {
+        nnti_take(b, b->net->layers[links[2].from].op, links[2].delay);
+        dense[i] = nnti_emit_dense(b, NNT_ACTIVATION_LINEAR);
+    }
+    const size_t gain = dense[0], change = dense[1];
+    const size_t predicted = nnti_emit_pair(b, NNTI_OP_ADD, change, b->net->layers[links[1].from].op, links[1].delay);
+    const size_t excess =
+        nnti_emit_pair(b, NNTI_OP_SUBTRACT, predicted, b->net->layers[links[0].from].op, links[0].delay);
+    nnti_emit_pair(b, NNTI_OP_MULTIPLY, nnti_emit_pair(b, NNTI_OP_SUBTRACT, change, excess, 0), gain, links[1].delay);
 }
 
 /* A layer's values are those of its last operation. */
@@ -15377,14 +15389,17 @@ static nnt_status nnti_check_layer(const nnti_net *net, size_t l, nnt_error *err
         return nnti_fail(err, NNT_ERROR_ARGUMENT, "softmax is for the output layer only; choose another --activation");
     const nnti_link *last = l ? &net->links[net->layers[l].first_link + layer->source_count - 1] : NULL;
     const int embeds = l && l <= net->embeddings;
+    size_t alike = 0;
+    for (size_t k = 0; l && k < layer->source_count; k++)
+        alike += (last - k)->from && (last - k)->delay && nnti_link_units(net, last - k) == layer->units;
 
     /* Devices rely on a dense layer's last link taking all of its source. */
     if (embeds != (layer->type == NNT_LAYER_EMBEDDING) || embeds != (layer->categories != 0) ||
         (layer->type && (!l || l + 1 == net->layer_count)) || (l && net->embeddings && embeds == (last->from != 0)) ||
+
         (layer->type == NNT_LAYER_GRU && (last->from != l || last->delay != 1)) ||
         (layer->type == NNT_LAYER_DIFFERENCE &&
-         (layer->source_count != 2 || last[-1].from != last->from || !last->from || !last->delay ||
-          layer->fan_in != 2 * layer->units || !layer->bias || layer->activation != NNT_ACTIVATION_LINEAR)) ||
+         (layer->source_count != 3 || alike != 3 || !layer->bias || layer->activation != NNT_ACTIVATION_LINEAR)) ||
         (embeds &&
          (layer->source_count > 1 || last->delay || layer->bias || layer->activation != NNT_ACTIVATION_LINEAR)))
         return nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu does not suit its type", l);
@@ -15394,7 +15409,10 @@ static nnt_status nnti_check_layer(const nnti_net *net, size_t l, nnt_error *err
 /* A latent state settles over some steps. Differences count as 0 before the record, which a series can do with. */
 static size_t nnti_link_warmup(const nnti_net *net, const nnti_link *link) {
     const nnt_layer_type type = net->layers[link->from].view.type;
-    if (type != NNT_LAYER_DIFFERENCE) return type == NNT_LAYER_STATE ? nnti_max(link->delay, 20) : link->delay;
+    if (type != NNT_LAYER_DIFFERENCE)
+        return type == NNT_LAYER_STATE
+                   ? nnti_max(link->delay, nnti_min(nnti_max(6 * net->layers[link->from].view.units, 20), 48))
+                   : link->delay;
     return net->layers->view.units ? link->delay + 2 : 0;
 }
 
@@ -15549,7 +15567,8 @@ static void nnti_wire_preset(nnti_wiring *wiring, const nnt_net_options *options
     const nnti_layer_numbers n = nnti_number_layers(options, ports);
     const size_t span = n.difference ? (size_t)options->difference : 0, top = n.first + n.hidden;
     for (size_t l = 1; l <= ports.embedded; l++) nnti_wire_up(wiring, 0, l, 0);
-    for (size_t side = 0; span && side < 2; side++) nnti_wire_up(wiring, n.last, n.difference, 1 + side * span);
+    for (size_t k = 0; span && k < 3; k++)
+        nnti_wire_up(wiring, k < 2 ? n.last : n.own, n.difference, k == 1 ? 1 + span : 1);
     for (size_t l = n.first; l <= n.own; l++) {
         if (l == n.first || cascade || (l >= top && (options->linear_link > 0 || n.state))) {
             for (size_t from = ports.embedded && ports.embedded == ports.inputs; from <= ports.embedded; from++)
@@ -15611,7 +15630,6 @@ NNTI_FN void nnti_mask_differences(nnti_net *net, int structural, nnt_error *err
     const size_t l = err->status ? 0 : nnti_layer_of_type(net, NNT_LAYER_DIFFERENCE);
     if (!l || (net->mask = NNTI_NEW(unsigned char, net->weight_count, err)) == NULL) return;
     const nnti_layer *last = nnti_net_output(net);
-    for (size_t i = net->layers[l].offset; i--;) net->mask[i] = 1;
     for (size_t i = net->layers[l + 1].offset; i < last->offset; i++)
         net->mask[i] = !structural || (last->offset - 1 - i) % last[-1].row_length == 0;
 }
@@ -15623,43 +15641,71 @@ NNTI_FN void nnti_set_differences(const nnti_net *net, const double *gains, doub
         double *sums = weights + last->offset + k * last->row_length + last->view.fan_in - 2 * n;
         weights[first->offset + k * (n + 1) + n] = gains[k];
         sums[k] = 1;
-        sums[n + k] = 1 / gains[k];
+        sums[n + k] = weights[first->offset + (n + k) * (n + 1) + k] = 1 / gains[k];
     }
 }
-/* Whether the linear link from a net's past outputs to its outputs is stable by itself. If it is, and the hidden units
- * are bounded, no free run can blow up, wherever the inputs take it. */
+/* Whether the linear links from a net's past outputs and latent state to their present are stable by themselves. If
+ * they are, and the hidden units are bounded, no free run can blow up, wherever the inputs take it. */
 
 enum { NNTI_LARGEST_LOOP = 128 };
 
+NNTI_FN size_t nnti_loop_layer(const nnti_net *net) {
+    const size_t state = nnti_layer_of_type(net, NNT_LAYER_STATE);
+    return state ? state : net->layer_count - 1;
+}
+
+/* The sum of differences is marginal by design, and so is left out. */
+static int nnti_is_loop_link(const nnti_net *net, const nnti_link *link) {
+    const size_t first = nnti_loop_layer(net),
+                 end = net->layer_count - (nnti_layer_of_type(net, NNT_LAYER_DIFFERENCE) != 0);
+    return link->delay && nnti_min(link->from, link->to) >= first && nnti_max(link->from, link->to) < end;
+}
+
+/* The loop's values are any latent state, and then the outputs from the latest step back. */
+static size_t nnti_loop_place(const nnti_net *net, size_t layer, size_t delay) {
+    const nnt_layer *first = &net->layers[nnti_loop_layer(net)].view, *own = &net->layers[layer].view;
+    return (own == first ? 0 : first->units) + (delay - 1) * own->units;
+}
+
 NNTI_FN size_t nnti_loop_order(const nnti_net *net) {
-    const nnti_layer *output = nnti_net_output(net);
-    size_t delay = 0;
-    for (size_t k = output->first_link; k < net->link_count; k++)
-        if (net->links[k].from == net->links[k].to) delay = nnti_max(delay, net->links[k].delay);
-    const int watched = net->layer_count > 2 + net->embeddings && output->view.activation == NNT_ACTIVATION_LINEAR &&
-                        !nnti_layer_of_type(net, NNT_LAYER_STATE) && !nnti_layer_of_type(net, NNT_LAYER_DIFFERENCE);
-    return watched && delay * output->view.units <= NNTI_LARGEST_LOOP ? delay * output->view.units : 0;
+    size_t order = 0;
+    if (net->layer_count <= 2 + net->embeddings || nnti_net_output(net)->view.activation != NNT_ACTIVATION_LINEAR)
+        return 0;
+    for (const nnti_link *link = net->links + net->layers[nnti_loop_layer(net)].first_link;
+         link < net->links + net->link_count; link++) {
+        if (!nnti_is_loop_link(net, link)) continue;
+        order = nnti_max(
+            order, nnti_max(nnti_loop_place(net, link->from, link->delay + 1), nnti_loop_place(net, link->to, 2)));
+    }
+    return order <= NNTI_LARGEST_LOOP ? order : 0;
 }
 
 NNTI_FN int nnti_in_loop(const nnti_net *net, size_t weight) {
-    const nnti_layer *output = nnti_net_output(net);
-    const size_t column = weight < output->offset ? NNTI_NONE : (weight - output->offset) % output->row_length;
-    for (const nnti_link *link = net->links + output->first_link; link < net->links + net->link_count; link++)
-        if (link->from == link->to && column >= link->column && column < link->column + output->view.units) return 1;
+    const nnti_layer *layer = nnti_net_output(net);
+    while (layer->offset > weight) layer--;
+    const size_t column = (weight - layer->offset) % nnti_max(layer->row_length, 1);
+    for (const nnti_link *link = net->links + layer->first_link;
+         link < net->links + layer->first_link + layer->view.source_count; link++)
+        if (column - link->column < nnti_link_units(net, link)) return nnti_is_loop_link(net, link);
     return 0;
 }
 
-/* The norm of the 2^k-th power of the loop's companion matrix tends to the radius to that power. */
-NNTI_FN double nnti_loop_radius(const nnti_net *net, const double *weights, double *scratch) {
-    const nnti_layer *output = nnti_net_output(net);
-    const size_t n = nnti_loop_order(net), units = output->view.units;
-    double *a = scratch, *b = scratch + n * n, logarithm = 0;
+/* Of the loop's first n values. The norm of the 2^k-th power of their matrix tends to the radius to that power. */
+static double nnti_radius_of(const nnti_net *net, const double *weights, size_t n, double *a) {
+    const size_t units = nnti_net_output(net)->view.units, latest = nnti_loop_place(net, net->layer_count - 1, 2);
+    double *b = a + n * n, logarithm = 0;
     memset(a, 0, n * n * sizeof *a);
-    for (size_t i = units; i < n; i++) a[i * n + i - units] = 1;
-    for (const nnti_link *link = net->links + output->first_link; link < net->links + net->link_count; link++)
-        for (size_t j = 0; link->from == link->to && j < units; j++)
-            memcpy(a + j * n + (link->delay - 1) * units,
-                   weights + output->offset + j * output->row_length + link->column, units * sizeof *a);
+    for (size_t i = latest; i < n; i++) a[i * n + i - units] = 1;
+    for (const nnti_link *link = net->links + net->layers[nnti_loop_layer(net)].first_link;
+         link < net->links + net->link_count; link++) {
+        if (!nnti_is_loop_link(net, link)) continue;
+        const nnti_layer *to = &net->layers[link->to];
+        const size_t row = nnti_loop_place(net, link->to, 1), column = nnti_loop_place(net, link->from, link->delay);
+        const size_t width = net->layers[link->from].view.units;
+        for (size_t j = 0; column + width <= n && j < to->view.units && row + j < n; j++)
+            memcpy(a + (row + j) * n + column, weights + to->offset + j * to->row_length + link->column,
+                   width * sizeof *a);
+    }
     for (int k = 0; k < 18; k++) {
         double norm = 0, *const old = a;
         for (size_t i = 0; i < n * n; i++) norm += fabs(a[i]);
@@ -15676,6 +15722,14 @@ NNTI_FN double nnti_loop_radius(const nnti_net *net, const double *weights, doub
         b = old;
     }
     return exp(logarithm);
+}
+
+/* While the targets are measured, the errors of a latent state must fade within a warm-up or so. */
+NNTI_FN double nnti_loop_radius(const nnti_net *net, const double *weights, double *scratch) {
+    const nnt_layer *first = &net->layers[nnti_loop_layer(net)].view;
+    const size_t n = nnti_loop_order(net);
+    const double radius = nnti_radius_of(net, weights, n, scratch);
+    return first->type ? fmax(radius, nnti_radius_of(net, weights, nnti_min(first->units, n), scratch) / 0.95) : radius;
 }
 /* Reads lists of columns: names, numbers from 1 and ranges A:B, with commas between. */
 
@@ -23660,6 +23714,11 @@ static const char nnti_c_declarations[] =
     "mc| * number where the classes are numbers, and else its index. It does not change this step's `out`. */\n"
     "dM| * This model feeds no outputs back, so it does not read `measured`. */\n"
     "d|@_API void @_step(@_state *state, const $ *in, const $ *measured, $ *out);\n"
+    "j|\n"
+    "j|/* The Jacobians of the step that would come next, in a free run, by rows: of the next state by the state (a) "
+    "and by\n"
+    "j| * the inputs (b), and of the outputs by the state (c) and by the inputs (d). The state stays as it is. */\n"
+    "j|@_API void @_linearize(const @_state *state, const $ *in, $ *a, $ *b, $ *c, $ *d);\n"
     "D|/* A missing input counts as its training mean. With no input at all the outputs are NaN. */\n"
     "D|@_API void @_predict(const $ *in, $ *out);\n"
     "D|\n"
@@ -23791,7 +23850,8 @@ static const char nnti_c_forward[] =
     "\n"
     "/* Fills the values of every operation after the inputs, and returns those of the last. */\n"
     "D|static inline $ *@_run(const @_net *net, $ *values, $ *slopes) {\n"
-    "d|static inline $ *@_run(const @_net *net, $ *values, const $ *past) {\n"
+    "d|static inline $ *@_run(const @_net *net, $ *values, const $ *past, $ *slopes) {\n"
+    "dJ|    (void)slopes;\n"
     "    for (const @_op *op = net->ops + 1; op <= net->ops + net->last; op++) {\n"
     "        const @_operand *end = op->operands + op->operand_count;\n"
     "        const @_weight *w = op->weights;\n"
@@ -23812,7 +23872,7 @@ static const char nnti_c_forward[] =
     "            }\n"
     "            sum += ($)*w++;\n"
     "            y[j] = @_activate(op->function, sum);\n"
-    "D|            if (slopes) slopes[op->place + j - @_INPUT_UNITS] = @_slope(op->function, sum, y[j]);\n"
+    "y|            if (slopes) slopes[op->place + j - @_INPUT_UNITS] = @_slope(op->function, sum, y[j]);\n"
     "        }\n"
     "x|        if (op->function == @_SOFTMAX) @_softmax(y, op->units);\n"
     "    }\n"
@@ -23862,15 +23922,25 @@ static const char nnti_c_static[] =
     "    for (size_t k = 0; k < @_OUTPUTS; k++) out[k] = @_unscale(k, sums[k]);\n"
     "c|    @_normalise(out);\n"
     "    for (size_t k = 0; !present && k < @_OUTPUTS; k++) out[k] = ($)NAN;\n"
+    "}\n";
+
+static const char nnti_c_backward[] =
+    "\n"
+    "D|/* Where an operand's derivatives lie. */\n"
+    "d|/* Where an operand's derivatives lie: those by the state come after those by the present values. */\n"
+    "static inline size_t @_place(const @_net *net, const @_operand *x) {\n"
+    "    const @_op *from = &net->ops[x->op];\n"
+    "d|    if (x->delay) return @_VALUES + from->past + (x->delay - 1) * from->units + x->first;\n"
+    "    return from->place + x->first;\n"
     "}\n"
     "\n"
-    "/* Backpropagation: from derivatives by the last operation's values, finds those by the inputs' units. */\n"
+    "/* Backpropagation: from derivatives by the operations' values, finds those by all that they come from. */\n"
     "static inline void @_back(const @_net *net, const $ *values, const $ *slopes, $ *deltas) {\n"
     "W|    (void)values;\n"
     "    for (const @_op *op = net->ops + net->last; op > net->ops; op--) {\n"
     "        const @_operand *end = op->operands + op->operand_count;\n"
     "        const @_weight *w = op->weights;\n"
-    "w|        const size_t a = net->ops[op->operands->op].place, b = net->ops[end[-1].op].place;\n"
+    "w|        const size_t a = @_place(net, op->operands), b = @_place(net, end - 1);\n"
     "w|        for (size_t j = 0, at = op->place; !w && j < op->units; j++, at++) {\n"
     "w|            deltas[a + j] += deltas[at] * @_by_first(op, values[a + j], values[b + j], values[at]);\n"
     "w|            deltas[b + j] += deltas[at] * @_by_second(op, values[a + j], values[b + j], values[at]);\n"
@@ -23878,11 +23948,65 @@ static const char nnti_c_static[] =
     "        for (size_t at = op->place; op->kind == @_DENSE && at < op->place + op->units; at++, w++) {\n"
     "            const $ delta = deltas[at] * slopes[at - @_INPUT_UNITS];\n"
     "            for (const @_operand *x = op->operands; x < end; x++)\n"
-    "                for (size_t i = 0; i < x->units; i++) deltas[net->ops[x->op].place + x->first + i] += delta * "
-    "($)*w++;\n"
+    "                for (size_t i = 0; i < x->units; i++) deltas[@_place(net, x) + i] += delta * ($)*w++;\n"
     "        }\n"
     "    }\n"
+    "}\n";
+
+static const char nnti_c_linearization[] =
+    "\n"
+    "/* Adds `factor` times the derivatives of the value at a place to a row by the state, and to one by the inputs. "
+    "*/\n"
+    "static inline void @_add_row(const @_net *net, const $ *in, const $ *values, const $ *slopes, size_t place, $ "
+    "factor,\n"
+    "                             $ *by_state, $ *by_inputs) {\n"
+    "    $ deltas[@_VALUES + @_STATE_SIZE] = {0};\n"
+    "    deltas[place] = factor;\n"
+    "    @_back(net, values, slopes, deltas);\n"
+    "    for (size_t i = 0; i < @_STATE_SIZE; i++) by_state[i] += deltas[@_VALUES + i];\n"
+    "    for (size_t i = 0; i < @_INPUTS; i++) {\n"
+    "        const size_t u = @_inputs[i].first;\n"
+    "        for (size_t k = u; in[i] != in[i] && k < u + @_inputs[i].units; k++) by_state[net->ops->past + k] += "
+    "deltas[k];\n"
+    "        if (@_inputs[i].categories || in[i] != in[i]) continue;\n"
+    "t|        deltas[u] *= @_transform_slope(&@_input_units[u], in[i]);\n"
+    "        by_inputs[i] += deltas[u] / @_input_units[u].scale;\n"
+    "    }\n"
     "}\n"
+    "\n"
+    "@_API void @_linearize(const @_state *state, const $ *in, $ *a, $ *b, $ *c, $ *d) {\n"
+    "    const size_t n = @_STATE_SIZE;\n"
+    "    $ values[@_VALUES + @_STATE_SIZE] = {0}, slopes[@_VALUES - @_INPUT_UNITS], sums[@_OUTPUTS] = {0};\n"
+    "    for (size_t i = 0; i < n * n; i++) a[i] = 0;\n"
+    "    for (size_t i = 0; i < n * @_INPUTS; i++) b[i] = 0;\n"
+    "    for (size_t i = 0; i < n * @_OUTPUTS; i++) c[i] = 0;\n"
+    "    for (size_t i = 0; i < (size_t)@_OUTPUTS * @_INPUTS; i++) d[i] = 0;\n"
+    "    for (size_t i = 0; i < n; i++) values[@_VALUES + i] = state->past[i];\n"
+    "    for (const @_net *net = @_nets; net < @_nets + @_NETS; net++) {\n"
+    "        @_encode(in, state->past + net->ops->past, values);\n"
+    "S|        const $ *y = @_run(net, values, state->past, slopes), share = 1;\n"
+    "s|        const $ *y = @_run(net, values, state->past, slopes), share = net->share;\n"
+    "        for (const @_op *op = net->ops; op <= net->ops + net->last; op++)\n"
+    "            for (size_t i = 0, row = op->past; i < op->steps * op->units; i++, row++)\n"
+    "                if (i < op->units) @_add_row(net, in, values, slopes, op->place + i, 1, a + row * n, b + row * "
+    "@_INPUTS);\n"
+    "                else a[row * n + row - op->units] = 1;\n"
+    "        for (size_t k = 0; k < @_OUTPUTS; k++) {\n"
+    "            sums[k] += share * y[k];\n"
+    "            @_add_row(net, in, values, slopes, net->ops[net->last].place + k,\n"
+    "                      share * @_output_units[k].scale / @_servers[k], c + k * n, d + k * @_INPUTS);\n"
+    "        }\n"
+    "    }\n"
+    "T|    (void)sums;\n"
+    "t|    for (size_t k = 0; k < @_OUTPUTS; k++) {\n"
+    "t|        const $ slope = @_transform_slope(&@_output_units[k], @_unscale(k, sums[k])), factor = slope > 0 ? 1 / "
+    "slope : 0;\n"
+    "t|        for (size_t i = 0; i < n; i++) c[k * n + i] *= factor;\n"
+    "t|        for (size_t i = 0; i < @_INPUTS; i++) d[k * @_INPUTS + i] *= factor;\n"
+    "t|    }\n"
+    "}\n";
+
+static const char nnti_c_jacobian[] =
     "\n"
     "@_API void @_jacobian(const $ *in, $ *jacobian) {\n"
     "    $ values[@_VALUES], deltas[@_VALUES], slopes[@_VALUES - @_INPUT_UNITS];\n"
@@ -24029,10 +24153,11 @@ static const char nnti_c_dynamic[] =
     "M|    (void)measured;\n"
     "    for (const @_net *net = @_nets; net < @_nets + @_NETS; net++) {\n"
     "i|        @_encode(in, state->past + net->ops->past, values);\n"
-    "        $ *y = @_run(net, values, state->past);\n"
+    "        $ *y = @_run(net, values, state->past, NULL);\n"
     "        for (size_t k = 0; k < @_OUTPUTS; k++) {\n"
     "            y[k] = y[k] < -1e6~ ? -1e6~ : y[k] < 1e6~ ? y[k] : 1e6~;\n"
-    "            sums[k] += y[k];\n"
+    "S|            sums[k] += y[k];\n"
+    "s|            sums[k] += net->share * y[k];\n"
     "        }\n"
     "m|        if (measured) @_measure(measured, y);\n"
     "        for (const @_op *op = net->ops; op <= net->ops + net->last; op++) {\n"
@@ -24149,19 +24274,22 @@ static void nnti_c_transform_switch(nnti_export *e, const char *name, size_t sid
     nnti_c_default(e, side == 2 ? "1" : "x");
 }
 
-/* Only a static model has a Jacobian, and needs the slopes. */
+/* A static model and a plant have Jacobians, and so need the slopes. */
 NNTI_FN void nnti_c_functions(nnti_export *e) {
     static const char *const elementwise[] = {"combine", "by_first", "by_second"};
     static const char *const transforms[] = {"transform", "untransform", "transform_slope"};
-    const size_t dynamic = e->model->info.longest_delay != 0;
+    const nnt_model_info *info = &e->model->info;
+    const size_t slopes = !info->longest_delay || nnti_is_plant(info);
     nnti_c_activation_switch(e, "@_activate(int activation, $ x) {\n", 0);
-    if (!dynamic) nnti_c_activation_switch(e, "@_slope(int activation, $ x, $ y) {\n    (void)x;\n    (void)y;\n", 1);
-    for (size_t side = 0; side < (dynamic ? 1U : 3U); side++) nnti_c_elementwise_switch(e, elementwise[side], side);
-    for (size_t side = 0; e->model->transformed && side < 3 - dynamic; side++)
+    if (slopes) nnti_c_activation_switch(e, "@_slope(int activation, $ x, $ y) {\n    (void)x;\n    (void)y;\n", 1);
+    for (size_t side = 0; side < 1 + 2 * slopes; side++) nnti_c_elementwise_switch(e, elementwise[side], side);
+    for (size_t side = 0; e->model->transformed && side < 2 + slopes; side++)
         nnti_c_transform_switch(e, transforms[side], side);
     nnti_write_template(e, nnti_c_encoding);
     nnti_write_template(e, nnti_c_forward);
-    nnti_write_template(e, dynamic ? nnti_c_dynamic : nnti_c_static);
+    nnti_write_template(e, info->longest_delay ? nnti_c_dynamic : nnti_c_static);
+    if (slopes) nnti_write_template(e, nnti_c_backward);
+    if (slopes) nnti_write_template(e, info->longest_delay ? nnti_c_linearization : nnti_c_jacobian);
     if (e->level > 0 || e->deviation) nnti_write_template(e, nnti_c_variances);
     nnti_write_template(e, nnti_c_names);
 }
@@ -24510,6 +24638,9 @@ NNTI_FN void nnti_chart_line(const nnti_chart *chart, const char *style, const d
 NNTI_FN void nnti_chart_dots(const nnti_chart *chart, const double *x, const double *y, size_t count);
 NNTI_FN void nnti_chart_bars(const nnti_chart *chart, const double *edges, const double *heights, size_t count);
 
+/* dynamic_charts.c. For the first so many targets. */
+NNTI_FN void nnti_dynamic_charts(nnti_export *e, const nnti_test *test, size_t targets);
+
 #endif
 
 static int nnti_pixel(const nnti_axis *axis, double value, int length) {
@@ -24628,6 +24759,136 @@ NNTI_FN void nnti_chart_bars(const nnti_chart *c, const double *edges, const dou
                        nnti_across(c, edges[i + 1]) - 1, base);
     }
     nnti_write(c->e, "'/>\n");
+}
+/* The page's charts of a dynamic model: its step responses, its errors by horizon, and its residuals' correlations. */
+
+enum { NNTI_RESPONSE_STEPS = 200, NNTI_SHOWN_LAGS = 30, NNTI_SHOWN_INPUTS = 3 };
+
+/* The caption is its start and a column's name. Its lines at 0 or at both `limits` are dashed. */
+static void nnti_plot(nnti_export *e, const char *caption, const char *name, const char *across, int powers,
+                      const double *x, const double *y, size_t count, double limits) {
+    nnti_chart chart = nnti_chart_of(e, NNTI_CHART_WIDTH);
+    nnti_export title = *e;
+    memset(&title.out, 0, sizeof title.out);
+    nnti_write(&title, "%s ", caption);
+    nnti_write_html(&title, name);
+    chart.x.powers = powers;
+    for (size_t i = 0; i < count; i++) nnti_axis_take(&chart.x, x[i]), nnti_axis_take(&chart.y, y[i]);
+    nnti_axis_take(&chart.y, limits);
+    nnti_axis_take(&chart.y, -limits);
+    if (count > 1 && !e->err->status) {
+        nnti_chart_open(&chart, title.out.bytes, across, "");
+        nnti_chart_line(&chart, "a", x, y, count);
+        for (int side = -1; side < (limits > 0 ? 2 : 0); side += 2) {
+            const double ends[] = {x[0], x[count - 1]}, level[] = {side * limits, side * limits};
+            nnti_chart_line(&chart, "k", ends, level, 2);
+        }
+        nnti_chart_close(&chart);
+    }
+    nnti_free(title.out.bytes);
+}
+
+/* Two runs go on from the end of the rows. One holds the last inputs, and in the other an input steps by a tenth of its
+ * range, towards its mean. The chart ends soon after they have settled. */
+static void nnti_step_response(nnti_export *e, nnt_runner *runner, size_t input, size_t k, const double *state,
+                               double *row) {
+    const nnt_model_info *info = &e->model->info;
+    const nnt_column *column = nnt_model_input(e->model, input);
+    const double held = row[input], step = copysign(column->max / 10 - column->min / 10, column->mean - held);
+    double x[NNTI_RESPONSE_STEPS], y[NNTI_RESPONSE_STEPS] = {0}, largest = 0;
+    if (column->kind != NNT_KIND_NUMBER || !nnti_is_finite(held + step) || step == 0) return;
+    for (int side = -1; side < 2; side += 2) {
+        nnt_runner_set_state(runner, state, info->state_size, NULL);
+        row[input] = side < 0 ? held : held + step;
+        for (size_t t = 0; t < NNTI_RESPONSE_STEPS; t++) {
+            nnt_step(runner, row, info->inputs, row + info->inputs, info->targets, NULL);
+            x[t] = (double)t;
+            y[t] += side * row[info->inputs + k] / step;
+        }
+    }
+    row[input] = held;
+    size_t end = NNTI_RESPONSE_STEPS - 1;
+    for (size_t t = 0; t <= end; t++) largest = fmax(largest, fabs(y[t]));
+    while (end > 10 && fabs(y[end] - y[NNTI_RESPONSE_STEPS - 1]) <= largest / 100) end--;
+    nnti_plot(e, "Response to a unit step of", column->name, "steps", 0, x, y,
+              nnti_min(3 * end / 2, NNTI_RESPONSE_STEPS), 0);
+}
+
+static void nnti_error_by_horizon(nnti_export *e, size_t k, const double *sums) {
+    const nnti_unit *unit = &e->model->encoding.units[e->model->encoding.input_units + k];
+    const double *one_step = sums + (size_t)2 * NNTI_HORIZONS;
+    const double scale = nnti_raw_scale(unit) * (e->model->info.inputs ? 1 : sqrt(one_step[1] / fmax(*one_step, 1)));
+    double x[NNTI_HORIZONS], y[NNTI_HORIZONS];
+    size_t b = 0;
+    for (; b < NNTI_HORIZONS && sums[2 * b] > 0; b++) {
+        x[b] = log10(ldexp(1.5, (int)b) - 0.5);
+        y[b] = scale * sqrt(sums[2 * b + 1] / sums[2 * b]);
+    }
+    nnti_plot(e, "RMSE by horizon, of", nnt_model_target(e->model, k)->name, "steps ahead", 1, x, y, b, 0);
+}
+
+/* Of a with b so many rows before. Chance stays within the dashed lines 19 times in 20. */
+static void nnti_correlations(nnti_export *e, const char *caption, const char *name, const double *a, const double *b,
+                              size_t n) {
+    double x[NNTI_SHOWN_LAGS], y[NNTI_SHOWN_LAGS], pairs = 1;
+    for (size_t i = 0, lag = a == b; i < NNTI_SHOWN_LAGS; i++, lag++) {
+        double s[6] = {0};
+        for (size_t r = lag; r < n; r++) {
+            const double p = a[r], q = b[r - lag];
+            if (!nnti_is_nan(p + q)) s[0]++, s[1] += p, s[2] += q, s[3] += p * p, s[4] += q * q, s[5] += p * q;
+        }
+        pairs = fmax(pairs, s[0]);
+        x[i] = (double)lag;
+        y[i] = (s[0] * s[5] - s[1] * s[2]) /
+               sqrt(fmax((s[0] * s[3] - s[1] * s[1]) * (s[0] * s[4] - s[2] * s[2]), DBL_MIN));
+    }
+    nnti_plot(e, caption, name, "lag", 0, x, y, NNTI_SHOWN_LAGS, 2 / sqrt(pairs));
+}
+
+NNTI_FN void nnti_dynamic_charts(nnti_export *e, const nnti_test *given, size_t targets) {
+    const nnt_model *model = e->model;
+    const nnti_unit *units = model->encoding.units;
+    const size_t n = given->count, inputs = nnti_min(model->info.inputs, NNTI_SHOWN_INPUTS),
+                 states = model->info.state_size;
+    nnti_test test = *given;
+    test.runner = nnti_runner_like(given->runner, e->err);
+    double *sums = nnti_roll(&test, 0, e->err);
+    double *signals =
+        NNTI_NEW(double, nnti_mul(inputs + targets, n) + states + model->info.inputs + model->info.targets, e->err);
+    if (sums && signals) {
+        double *state = signals + (inputs + targets) * n, *row = state + states;
+        test.runner->one_step = 1;
+        for (size_t r = 0; r < n; r++) {
+            nnti_runner_take(test.runner, &test, r, e->err);
+            nnti_binding_inputs(test.binding, r, row);
+            nnti_binding_targets(test.binding, r, row + model->info.inputs);
+            for (size_t i = 0; i < inputs; i++)
+                signals[i * n + r] =
+                    nnti_is_nan(row[i]) ? row[i] : nnti_scaled(&units[model->encoding.schema.columns[i].unit], row[i]);
+            for (size_t k = 0; k < targets; k++)
+                signals[(inputs + k) * n + r] = test.runner->age <= test.runner->warmup
+                                                    ? nnti_nan()
+                                                    : (row[model->info.inputs + k] - test.runner->results[k]) /
+                                                          nnti_raw_scale(&units[model->encoding.input_units + k]);
+        }
+        nnt_runner_get_state(test.runner, state, states, e->err);
+        for (size_t k = 0; k < targets; k++) {
+            const double *residuals = signals + (inputs + k) * n;
+            nnti_write(e, "<h2>The dynamics of ");
+            nnti_write_html(e, nnt_model_target(model, k)->name);
+            nnti_write(e, "</h2>\n");
+            for (size_t i = 0; i < inputs; i++) nnti_step_response(e, test.runner, i, k, state, row);
+            if (model->info.feedback) nnti_error_by_horizon(e, k, sums + 2 * k * NNTI_BAND_SIZE);
+            nnti_correlations(e, "Autocorrelation of the one-step", "residuals", residuals, residuals, n);
+            for (size_t i = 0; i < inputs; i++)
+                if (nnt_model_input(model, i)->kind == NNT_KIND_NUMBER)
+                    nnti_correlations(e, "Their correlation with", nnt_model_input(model, i)->name, residuals,
+                                      signals + i * n, n);
+        }
+    }
+    nnti_free(signals);
+    nnti_free(sums);
+    nnt_runner_free(test.runner);
 }
 /* Export: settling the options, and the two formats that only wrap the model file. */
 
@@ -25940,6 +26201,7 @@ static void nnti_page_targets(nnti_page *p) {
     p->points = NNTI_NEW(double, nnti_mul(2 * p->shown, p->test.count), p->e.err);
     if (p->points) nnti_visit_test(&p->test, nnti_page_take_row, p, p->e.err);
     for (size_t k = 0; p->points && k < p->shown; k++) nnti_page_target(p, k);
+    if (p->e.model->info.longest_delay) nnti_dynamic_charts(&p->e, &p->test, p->shown);
     if (targets > p->shown) nnti_write(&p->e, "<p>These are the first %zu of %zu targets.</p>\n", p->shown, targets);
     nnti_free(p->points);
 }
@@ -26147,6 +26409,8 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
     case 'g': return e->model->encoding.embedded != 0;
     case 'h': return e->static_inline;
     case 'i': return info->encoded_inputs != 0;
+    case 'j': return nnti_is_plant(info);
+    case 'y': return !info->longest_delay || nnti_is_plant(info);
     case 'm': return info->feedback;
     case 'n': return info->classes || e->model->transformed || e->model->encoding.bounded;
     case 'l': return e->level > 0;
@@ -26167,7 +26431,7 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
 
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text) {
     while (*text) {
-        const size_t letters = strspn(text, "abcdefghiklmnoprstuvwxABCDEFGHIKLMNOPRSTUVWX"),
+        const size_t letters = strspn(text, "abcdefghijklmnoprstuwxyABCDEFGHIJKLMNOPRSTUWX"),
                      conditions = text[letters] == '|' ? letters : 0;
         const char *end = strchr(text, '\n') ? strchr(text, '\n') + 1 : text + strlen(text);
         int wanted = 1;
@@ -30757,7 +31021,7 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
 
     /* A latent state has to learn from measurements too, so its runs stay finite. */
     const int latent = nnti_layer_of_type(&learner->net, NNT_LAYER_STATE) != 0;
-    learner->last_horizon = !free_run ? 0 : latent ? nnti_min(count / 3 + 1, 1000) : NNTI_NONE;
+    learner->last_horizon = !free_run ? 0 : latent ? nnti_min(count / 2 + 1, 1000) : NNTI_NONE;
     nnti_learner_stage(learner, options->from || learner->trained || options->epochs < 3 ? learner->last_horizon : 0,
                        options->epochs / (latent ? 8 : 3));
 
@@ -31052,7 +31316,7 @@ static int nnti_lm_solve(nnti_learner *learner, double shift) {
 
 static double nnti_lm_radius(nnti_learner *learner, nnti_slot slot) {
     const nnti_net *net = &learner->net;
-    size_t first = nnti_net_output(net)->offset, end = net->weight_count;
+    size_t first = net->layers[nnti_loop_layer(net)].offset, end = net->weight_count;
     while (!nnti_in_loop(net, first)) first++;
     while (!nnti_in_loop(net, end - 1)) end--;
     learner->ops->peek(learner->state, slot, first, end - first, learner->vector, &learner->err);
@@ -31060,7 +31324,8 @@ static double nnti_lm_radius(nnti_learner *learner, nnti_slot slot) {
 }
 
 /* A step that would make the net's loop unstable is found again with the loop held. The hidden units could keep such a
- * loop in check only where they have been trained. A series without inputs may grow slowly, as a trend does. */
+ * loop in check only where they have been trained. A series without inputs may grow slowly, as a trend does. A latent
+ * state's errors must fade within a warm-up or so. */
 static int nnti_lm_propose(nnti_learner *learner, double shift) {
     const nnti_net *net = &learner->net;
     if (!nnti_lm_solve(learner, shift)) return 0;
@@ -31835,8 +32100,17 @@ NNTI_INLINE size_t nnti_trials(const nnti_candidate *c) {
     return c->net.hidden[0] < 0 ? 1 : (size_t)c->train.members / 2;
 }
 
-NNTI_INLINE size_t nnti_trial_rows(const nnt_trainer *t) {
-    return nnti_min(t->bounds[1], nnti_max(6000, t->bounds[1] / 10));
+/* A trial on a plant's long record takes only its start, unless it integrates, and so has to learn not to drift. */
+NNTI_INLINE size_t nnti_trial_rows(const nnt_trainer *t, const nnti_candidate *c) {
+    const int whole = !t->encoding.input_units || c->net.difference > 0 || t->samples.bindings->data->group;
+    return whole ? t->bounds[1] : nnti_min(t->bounds[1], nnti_max(6000, t->bounds[1] / 10));
+}
+
+/* A later member runs the last so many epochs. */
+NNTI_INLINE long nnti_final_epochs(const nnt_trainer *t, const nnti_candidate *c) {
+    const double all = (double)c->train.epochs,
+                 affordable = t->train.epochs || t->train.effort == NNT_EFFORT_BEST ? all : NNTI_BUDGET / c->epoch_cost;
+    return (long)ceil(nnti_clamp(t->refits ? 0 : affordable, all / 3, all));
 }
 
 NNTI_INLINE nnti_learner *nnti_trial_of(const nnti_candidate *c, size_t index) {
@@ -32507,7 +32781,7 @@ static size_t nnti_find_dead_time(const nnti_linear_estimate *e, size_t input, d
         deviances[lag] = nnti_deviance(e, work);
         if (deviances[lag] + penalty * (double)(best - lag) < deviances[best]) best = lag;
     }
-    return best > 2 && best + 4 <= e->lags && deviances[best + 4] - deviances[best] > 8 * penalty ? best - 1 : 0;
+    return best > 4 && best + 4 <= e->lags && deviances[best + 4] - deviances[best] > 8 * penalty ? best - 1 : 0;
 }
 
 static void nnti_find_order(nnti_linear_estimate *e, double *work) {
@@ -32733,8 +33007,9 @@ enum {
 };
 
 /* The mean and the deviation of each one's normal prior. */
-static double nnti_priors[NNTI_PARAMETERS][2] = {{0, 2},  {-1, 2}, {-6, 2},  {-4, 1.5}, {-1, 2},  {0, 3}, {-1, 3},
-                                                 {-2, 3}, {2, 1},  {0.5, 1}, {4, 1.5},  {0.5, 1}, {3, 2}};
+static const double nnti_priors[NNTI_PARAMETERS][2] = {{0, 2},   {-1, 2},  {-6, 2.5}, {-3, 1.5}, {0, 2},
+                                                       {-1, 3},  {-2, 3},  {-2, 3},   {2, 1},    {1, 1},
+                                                       {4, 1.5}, {0.5, 1}, {3, 2}};
 
 typedef struct nnti_structural {
     double *steps; /* each record's count, and then its steps, newest first */
@@ -32872,14 +33147,6 @@ NNTI_FN double nnti_fit_structural(const nnt_trainer *t, size_t count, size_t k,
     const double second = season == 7 ? 365.25 : season == 24 || season == 48 ? 7 * (double)season : 0;
     nnti_structural s = {NULL, 0, order, season, 1.2 * second < (double)order ? second : 0, NULL, NULL, NULL, NULL};
     double likelihood = 0;
-    if (getenv("PRI")) {
-        char *q = getenv("PRI");
-        while (*q) {
-            long i = strtol(q, &q, 10);
-            nnti_priors[i][0] = strtod(q, &q);
-            nnti_priors[i][1] = strtod(q, &q);
-        }
-    } /*TMP*/
     nnti_read_steps(&s, t, count, k, unit, &likelihood, err);
     s.covariances = NNTI_NEW(double, 4 * (order + 2) + s.size, err);
     if (s.covariances && s.steps) {
@@ -34743,7 +35010,7 @@ static void nnti_learner_draw(nnt_trainer *t, const nnti_candidate *c, nnti_lear
     if (trial) memcpy(weights, trial->members->weights, learner->net.weight_count * sizeof *weights);
     else if (t->dynamic && !resumed) nnti_start_dynamic(t, c, learner, weights, err);
     learner->trained = trial != NULL;
-    if (trial && t->refits) learner->epoch = 2 * c->train.epochs / 3;
+    if (trial) learner->epoch = c->train.epochs - nnti_final_epochs(t, c);
     nnti_learner_start(learner, t->engine, &t->samples, weights, err);
     if (options->type == NNT_NET_STRUCTURAL) learner->stop = NNT_STOP_EPOCHS;
     nnt_model_free(trial);
@@ -34756,18 +35023,17 @@ static nnti_span nnti_all_but_fold(const size_t *bounds, size_t fold) {
     return fold ? rest : nnti_span_of(0, bounds[1]);
 }
 
-/* A trial on a long record takes only its start. The fold after the last holds nothing out. Where ranks train whole
+/* The fold after the last holds nothing out. Where ranks train whole
  * nets, they take them in turn. */
-static void nnti_learner_assign(nnt_trainer *t, nnti_learner *learner, size_t fold, int trial) {
+static void nnti_learner_assign(nnt_trainer *t, nnti_learner *learner, size_t fold, size_t trial_rows) {
     nnti_span *const spans[2][2] = {{&learner->train, &learner->validation},
                                     {&learner->own_train, &learner->own_validation}};
     learner->fold = fold;
     for (size_t own = 0; own < 2; own++) {
         const size_t *bounds = own ? t->own_bounds : t->bounds;
         *spans[own][0] = fold == t->folds ? nnti_span_of(0, bounds[0]) : nnti_all_but_fold(bounds, fold);
-        *spans[own][1] = t->refits || trial ? nnti_span_of(0, 0) : nnti_span_of(bounds[fold + 1], bounds[fold]);
-        if (trial && t->encoding.input_units && !t->samples.bindings->data->group)
-            *spans[own][0] = nnti_span_of(0, nnti_trial_rows(t));
+        *spans[own][1] = t->refits || trial_rows ? nnti_span_of(0, 0) : nnti_span_of(bounds[fold + 1], bounds[fold]);
+        if (trial_rows && trial_rows < bounds[1]) *spans[own][0] = nnti_span_of(0, trial_rows);
     }
     learner->owner = (int)(t->round_nets++ % (size_t)nnti_group_size(t->group));
     if (!t->group || t->by_nets) return;
@@ -34791,7 +35057,7 @@ NNTI_FN void nnti_candidate_grow(nnt_trainer *t, nnti_candidate *candidate, size
         const int stacked = member && member->fold != NNTI_NONE;
         const int trial = t->identifies && t->bounds[1] < t->bounds[0] && index < nnti_trials(candidate);
         nnti_learner_assign(t, learner, t->refits && !trial ? 1 : (stacked ? member->fold : index / t->bank) % t->folds,
-                            trial);
+                            trial ? nnti_trial_rows(t, candidate) : 0);
         learner->share = stacked && member->share != 1 ? member->share : 0;
         learner->random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index);
         if (!member) {
@@ -35116,7 +35382,9 @@ static void nnti_choose_lm(nnt_train_options *train, const nnti_net *net, size_t
         train->epochs = (long)nnti_clamp(2.5e11 / nnti_epoch_cost(net, train, rows), 30, most);
     if (train->damping_down > 0 && train->damping_up <= 0) train->damping_up = 10;
     if (train->damping_up > 0 && train->damping_down <= 0) train->damping_down = 0.1;
-    if (train->min_gradient == 0) train->min_gradient = 1e-10;
+    if (train->min_gradient == 0)
+        train->min_gradient =
+            nnti_layer_of_type(net, NNT_LAYER_DIFFERENCE) ? 1e-20 : 1e-10; /* its errors may be tiny */
     if (!train->epochs) train->epochs = 1000;
     if (!train->patience && (train->validation > 0 || train->validation_data))
         train->patience = train->decay == NNT_DECAY_BAYESIAN || net->max_delay ? 50 : 20;
@@ -35332,7 +35600,7 @@ static size_t nnti_longest_record(const nnt_trainer *t, nnt_error *err) {
     return (size_t)longest;
 }
 
-/* Each positive target takes the likeliest, which has to be clearly so if it is the logarithm. */
+/* Each positive target takes the likeliest of none, the root and the logarithm. */
 NNTI_FN void nnti_choose_series_transforms(nnt_trainer *t, nnt_error *err) {
     const nnti_binding *binding = t->samples.bindings, *more = &binding[1];
     const size_t longest = nnti_longest_record(t, err), season = nnti_season_of(t, longest),
@@ -35350,8 +35618,7 @@ NNTI_FN void nnti_choose_series_transforms(nnt_trainer *t, nnt_error *err) {
             unit.transform = !i ? NNT_TRANSFORM_AUTO : i == 1 ? NNT_TRANSFORM_SQRT : NNT_TRANSFORM_LOG;
             unit.scale = i == 2 ? 1 : nnti_transformed(&unit, t->encoding.schema.columns[k].view.max);
             const double likelihood =
-                nnti_fit_structural(t, nnti_trainer_train_count(t), k, &unit, season, order, unused, err) -
-                (getenv("TP") ? atof(getenv("TP")) : 1) * i;
+                nnti_fit_structural(t, nnti_trainer_train_count(t), k, &unit, season, order, unused, err);
             if (likelihood > best) best = likelihood, transforms[binding->columns[k]] = unit.transform;
         }
     }
@@ -36196,6 +36463,15 @@ static void nnti_write_sources(const nnti_linear_estimate *e, const nnti_net *ne
     }
 }
 
+/* LM keeps a loop stable, but cannot make it so. */
+static void nnti_stabilise_loop(const nnti_net *net, double *weights, nnt_error *err) {
+    const size_t n = nnti_loop_order(net);
+    double *scratch = n ? NNTI_NEW(double, 2 * n * n, err) : NULL;
+    for (int turn = 0; scratch && turn < 100 && nnti_loop_radius(net, weights, scratch) >= 1; turn++)
+        for (size_t i = 0; i < net->weight_count; i++) weights[i] *= nnti_in_loop(net, i) ? 0.97 : 1;
+    nnti_free(scratch);
+}
+
 NNTI_FN void nnti_start_linear(const nnti_linear_estimate *e, const nnti_net *net, double *weights, nnt_error *err) {
     const size_t l = nnti_layer_of_type(net, NNT_LAYER_STATE), states = l ? net->layers[l].view.units : 0;
     const nnti_layer *own = nnti_net_output(net) - (nnti_layer_of_type(net, NNT_LAYER_DIFFERENCE) != 0);
@@ -36214,6 +36490,7 @@ NNTI_FN void nnti_start_linear(const nnti_linear_estimate *e, const nnti_net *ne
         for (size_t i = 0; i < sources; i++) bias -= means[i] * (w[i] = fit[i * n + j]);
         if (own->view.bias) w[sources] = bias;
     }
+    nnti_stabilise_loop(net, weights, err);
     nnti_free(fit);
     nnti_free(v);
 }
@@ -36882,10 +37159,6 @@ static void nnti_structure_describe(const nnt_trainer *t, const nnti_candidate *
     if (net->hidden[0] > 0 && c->train.noise_decay > 0)
         nnti_buffer_print(text, err, ", noise decay %g", c->train.noise_decay);
     nnti_buffer_print(text, err, least < 1e8 ? ": scaled error %.3g" : ": no result", least);
-    if (getenv("DBG"))
-        for (size_t i = 0; i < c->count; i++)
-            nnti_buffer_print(text, err, " %s%.3g%s(%ld)", i == trials ? "| " : "", c->learners[i].runs.held_out,
-                              c->learners[i].runs.failed ? "F" : "", c->learners[i].epoch); /*TMP*/
     if (c->finished > trials) nnti_buffer_print(text, err, ", %zu of %zu went on", c->finished - trials, trials);
 }
 
@@ -37059,8 +37332,8 @@ static void nnti_add_structure(nnt_trainer *t, nnt_net_type type, int hidden, si
     memset(&net, 0, sizeof net);
     int wanted = !err->status && !nnti_trainer_net(t, &c->net, &net, err);
     if (wanted && t->candidate_count && !given->hidden[0])
-        wanted = nnti_data_carry(t, &net, err) &&
-                 c->epoch_cost / (double)t->bounds[1] * (double)nnti_trial_rows(t) < nnti_budget(t) / 150;
+        wanted = nnti_data_carry(t, &net, err) && c->epoch_cost / (double)t->bounds[1] * (double)nnti_trial_rows(t, c) <
+                                                      nnti_budget(t) / (c->net.difference > 0 ? 30 : 150);
     for (const nnti_candidate *other = t->candidates; wanted && other < c; other++)
         wanted = other->net.type != type || other->net.states != c->net.states ||
                  other->net.hidden[0] != c->net.hidden[0] || other->net.difference != c->net.difference ||
@@ -37087,25 +37360,24 @@ NNTI_FN void nnti_list_structures(nnt_trainer *t, nnt_error *err) {
     }
     const nnti_linear_estimate *e = nnti_linear_estimate_of(t, t->net.difference, err);
     const size_t states = nnti_min(e->states, 8), order = nnti_min(e->order, 12);
-    if (getenv("DBG"))
-        fprintf(stderr, "order %zu states %zu dead %zu slow %d lags %zu\n", e->order, e->states, e->dead_times[0],
-                e->slow, e->lags); /*TMP*/
-    nnti_add_structure(t, NNT_NET_STATE_SPACE, NNT_OFF, nnti_min(e->states, 12), 0, 10, err);
-    nnti_add_structure(t, NNT_NET_STATE_SPACE, NNT_OFF, 1, 0, 10, err);
-    nnti_add_structure(t, NNT_NET_STATE_SPACE, NNT_OFF, nnti_min(2 * e->states, 20), 0, 10, err);
+    nnti_add_structure(t, NNT_NET_STATE_SPACE, NNT_OFF, nnti_min(e->states, 12), 0, 1, err);
+    nnti_add_structure(t, NNT_NET_STATE_SPACE, NNT_OFF, 1, 0, 100, err);
+    nnti_add_structure(t, NNT_NET_STATE_SPACE, NNT_OFF, nnti_min(2 * e->states, 20), 0, 1, err);
+    nnti_add_structure(t, NNT_NET_NARX, NNT_OFF, nnti_min(e->order, 16), 0, 0.1, err);
     nnti_add_structure(t, NNT_NET_NARX, 10, 4, 0, 10, err);
     nnti_add_structure(t, NNT_NET_NARX, 3, 2, 0, 10, err);
     if (t->rows < 5000) nnti_add_structure(t, NNT_NET_NARX, 10, 4, 0, 2, err);
-    if (order > 5) nnti_add_structure(t, NNT_NET_NARX, 8, order, 0, 10, err);
+    if (order > 5) nnti_add_structure(t, NNT_NET_NARX, t->rows < 2000 ? 3 : 8, order, 0, 2, err);
     nnti_add_structure(t, NNT_NET_STATE_SPACE, 8, states, 0, 10, err);
     nnti_add_structure(t, NNT_NET_STATE_SPACE, 4, nnti_min(states, 2), 0, 10, err);
-    if (e->slow) nnti_add_structure(t, NNT_NET_NARX, NNT_OFF, 2, 1, 10, err);
+    if (e->slow) nnti_add_structure(t, NNT_NET_NARX, NNT_OFF, 2, 1, 0.1, err);
     if (e->slow) nnti_add_structure(t, NNT_NET_NARX, 3, 1, 1, 10, err);
 }
 /* The race among a dynamic net's structures. In the first round each candidate trains its trials, which rolling runs on
  * the held-out rows then judge. In the second the best go on, on more rows, and make the model. */
 
-/* The mean of the targets' errors. A series is judged for two seasons ahead, or some fifteen steps. */
+/* The mean of the targets' errors, with each horizon counting as it does in one long run. A series is judged for two
+ * seasons ahead, or some fifteen steps. */
 static double nnti_rolling_error(const nnt_trainer *t, const double *sums) {
     const size_t targets = t->encoding.output_units;
     const size_t bins =
@@ -37113,7 +37385,11 @@ static double nnti_rolling_error(const nnt_trainer *t, const double *sums) {
     double mean = 0;
     for (size_t k = 0; k < targets; k++, sums += (size_t)2 * NNTI_BAND_SIZE) {
         double count = 0, squares = 0;
-        for (size_t b = 0; b < bins; b++) count += sums[2 * b], squares += sums[2 * b + 1];
+        for (size_t b = 0; b < bins; b++) {
+            const double weight = fmin(ldexp(1, (int)b), sums[2 * b]);
+            count += weight;
+            squares += weight * sums[2 * b + 1] / fmax(sums[2 * b], 1);
+        }
         const double *one_step = sums + (size_t)2 * NNTI_HORIZONS;
         const double scale = t->encoding.input_units ? 1 : one_step[1] / fmax(*one_step, 1);
         mean += count > 0       ? sqrt(fmax(squares / count * scale, one_step[1] / fmax(*one_step, 1) / 4))
@@ -37148,7 +37424,8 @@ NNTI_FN double nnti_judged_error(const nnt_trainer *t, const nnti_candidate *c, 
                                                  : 1;
     const int unwanted = c->net.hidden[0] < 0 && t->net.hidden[0] > 0;
     if (learner->stop == NNT_STOP_DIVERGED) return 1e30;
-    return fmax(judged->runs.held_out, 1e-7) * doubt * (learner->runs.failed ? 3 : 1) * (unwanted ? 100 : 1);
+    return fmax(fmax(judged->runs.held_out, learner->runs.whole - 2 * judged->runs.whole), 1e-7) * doubt *
+           (learner->runs.failed ? 3 : 1) * (unwanted ? 100 : 1);
 }
 
 /* Of the latest round that has ended, or else of the first. */
@@ -37168,7 +37445,7 @@ NNTI_FN double nnti_structure_error(const nnt_trainer *t, const nnti_candidate *
 
 /* More held-out rows tell smaller differences. */
 static double nnti_share_for(const nnt_trainer *t, double error, double least) {
-    return pow(least / error, nnti_clamp(sqrt((double)(t->bounds[0] - t->bounds[1])) / 4, 4, 10));
+    return pow(least / error, nnti_clamp(sqrt((double)(t->bounds[0] - t->bounds[1])) / 6, 3, 10));
 }
 
 /* The trials that count in the place of the nets that go on from them, where those hold nothing out, are for `scoring`.
@@ -37199,7 +37476,7 @@ NNTI_FN int nnti_next_structure_round(nnt_trainer *t, const nnti_candidate *lead
     if (t->round > 1 || (t->round && t->bounds[1] == t->bounds[0])) return 0;
     for (size_t k = 0; k < t->candidate_count; k++) wanted[k] = nnti_trials(&t->candidates[k]);
     const double least = nnti_structure_error(t, leader);
-    double left = 3 * nnti_budget(t);
+    double left = 2 * nnti_budget(t);
     for (int taken = 0; t->round && taken < (t->train.members ? t->train.members : 10); taken++) {
         nnti_candidate *best = NULL;
         double error = DBL_MAX;
@@ -37211,7 +37488,7 @@ NNTI_FN int nnti_next_structure_round(nnt_trainer *t, const nnti_candidate *lead
             if (own < error) best = c, error = own;
         }
         if (!best) break;
-        left -= best->epoch_cost * (double)best->train.epochs;
+        left -= best->epoch_cost * (double)nnti_final_epochs(t, best);
         if (taken && !t->train.members &&
             (nnti_share_for(t, error, least) < (t->refits ? 0.1 : 0.01) || (taken > 1 && left < 0)))
             break;

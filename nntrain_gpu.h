@@ -242,7 +242,8 @@ typedef struct nnti_gpu_vectors {
     nnti_gpu_sum factor;
     int outside;         /* the flags of the weights that do not count */
     int order, ld, dual; /* of the system */
-    int held, option;
+    int loop, held;      /* the place where the net's loop starts; whether it is held */
+    int option;
 } nnti_gpu_vectors;
 
 /* A run of weights as a layer's matrix, or as plain weights where the length is 1. */
@@ -1986,7 +1987,8 @@ static const char *const nnti_shared_text[] = {
 "    nnti_gpu_sum factor;\n",
 "    int outside;         /* the flags of the weights that do not count */\n",
 "    int order, ld, dual; /* of the system */\n",
-"    int held, option;\n",
+"    int loop, held;      /* the place where the net's loop starts; whether it is held */\n",
+"    int option;\n",
 "} nnti_gpu_vectors;\n",
 "\n",
 "/* A run of weights as a layer's matrix, or as plain weights where the length is 1. */\n",
@@ -3549,7 +3551,7 @@ static const char *const nnti_vectors_text[] = {
 "            WITH(nnti_gpu_vectors a)) {\n",
 "    EACH(i, a.dual \? a.order : a.net.weights) {\n",
 "        const nnti_gpu_tap tap = tap_of(net, &a.net, i);\n",
-"        const int looped = min(tap.owner, tap.source) >= a.net.last && tap.source < a.net.last + a.net.outputs;\n",
+"        const int looped = min(tap.owner, tap.source) >= a.loop && tap.source < a.net.last + a.net.outputs && tap.delay;\n",
 "        if (tap.flags & NNTI_TAP_MASKED) continue;\n",
 "        if (!a.dual) line[tap.row] = (wide)(-sums[tap.row * a.ld + a.order] - (a.option \? extra[i] : 0));\n",
 "        line[a.order + tap.row] = (wide)(a.held && looped \? (total)1e30F : factor_of(&a));\n",
@@ -6388,6 +6390,8 @@ NNTI_FN int nnti_gpu_solve(nnti_state *base, double shift, nnti_side side, nnt_e
     int failed = !factored;
     if (err->status) return 0;
     system->shift = shift;
+    const nnti_net *net = state->objective.net;
+    v.loop = state->ops[net->layers[nnti_loop_layer(net)].op].place;
     v.held = system->held;
     v.option = side >= NNTI_EXTRA_STEP;
     if (v.dual && v.option) nnti_gpu_combine(base, NNTI_STEP, NNTI_ZEROS, 1 / shift, NNTI_EXTRA, NNTI_ALL_WEIGHTS, err);

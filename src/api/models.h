@@ -94,7 +94,8 @@ typedef enum nnt_layer_type {
     NNT_LAYER_EMBEDDING, /* a learnt vector for each category of one column */
     NNT_LAYER_GRU,       /* gated recurrent units; its last source is itself, a step ago */
     NNT_LAYER_STATE,     /* a dense layer that holds a latent state */
-    NNT_LAYER_DIFFERENCE /* its first source less its second, times a gain; 0 until the record has both */
+    NNT_LAYER_DIFFERENCE /* its first source less its second, times a gain; 0 until the record has both. The third is
+                            what the net predicted for that */
 } nnt_layer_type;
 
 /* A layer is a source once for each delay. Layer 0 has a unit for each number and for each category of a column. An

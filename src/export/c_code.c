@@ -46,6 +46,11 @@ static const char nnti_c_declarations[] =
     "mc| * number where the classes are numbers, and else its index. It does not change this step's `out`. */\n"
     "dM| * This model feeds no outputs back, so it does not read `measured`. */\n"
     "d|@_API void @_step(@_state *state, const $ *in, const $ *measured, $ *out);\n"
+    "j|\n"
+    "j|/* The Jacobians of the step that would come next, in a free run, by rows: of the next state by the state (a) "
+    "and by\n"
+    "j| * the inputs (b), and of the outputs by the state (c) and by the inputs (d). The state stays as it is. */\n"
+    "j|@_API void @_linearize(const @_state *state, const $ *in, $ *a, $ *b, $ *c, $ *d);\n"
     "D|/* A missing input counts as its training mean. With no input at all the outputs are NaN. */\n"
     "D|@_API void @_predict(const $ *in, $ *out);\n"
     "D|\n"
@@ -177,7 +182,8 @@ static const char nnti_c_forward[] =
     "\n"
     "/* Fills the values of every operation after the inputs, and returns those of the last. */\n"
     "D|static inline $ *@_run(const @_net *net, $ *values, $ *slopes) {\n"
-    "d|static inline $ *@_run(const @_net *net, $ *values, const $ *past) {\n"
+    "d|static inline $ *@_run(const @_net *net, $ *values, const $ *past, $ *slopes) {\n"
+    "dJ|    (void)slopes;\n"
     "    for (const @_op *op = net->ops + 1; op <= net->ops + net->last; op++) {\n"
     "        const @_operand *end = op->operands + op->operand_count;\n"
     "        const @_weight *w = op->weights;\n"
@@ -198,7 +204,7 @@ static const char nnti_c_forward[] =
     "            }\n"
     "            sum += ($)*w++;\n"
     "            y[j] = @_activate(op->function, sum);\n"
-    "D|            if (slopes) slopes[op->place + j - @_INPUT_UNITS] = @_slope(op->function, sum, y[j]);\n"
+    "y|            if (slopes) slopes[op->place + j - @_INPUT_UNITS] = @_slope(op->function, sum, y[j]);\n"
     "        }\n"
     "x|        if (op->function == @_SOFTMAX) @_softmax(y, op->units);\n"
     "    }\n"
@@ -248,15 +254,25 @@ static const char nnti_c_static[] =
     "    for (size_t k = 0; k < @_OUTPUTS; k++) out[k] = @_unscale(k, sums[k]);\n"
     "c|    @_normalise(out);\n"
     "    for (size_t k = 0; !present && k < @_OUTPUTS; k++) out[k] = ($)NAN;\n"
+    "}\n";
+
+static const char nnti_c_backward[] =
+    "\n"
+    "D|/* Where an operand's derivatives lie. */\n"
+    "d|/* Where an operand's derivatives lie: those by the state come after those by the present values. */\n"
+    "static inline size_t @_place(const @_net *net, const @_operand *x) {\n"
+    "    const @_op *from = &net->ops[x->op];\n"
+    "d|    if (x->delay) return @_VALUES + from->past + (x->delay - 1) * from->units + x->first;\n"
+    "    return from->place + x->first;\n"
     "}\n"
     "\n"
-    "/* Backpropagation: from derivatives by the last operation's values, finds those by the inputs' units. */\n"
+    "/* Backpropagation: from derivatives by the operations' values, finds those by all that they come from. */\n"
     "static inline void @_back(const @_net *net, const $ *values, const $ *slopes, $ *deltas) {\n"
     "W|    (void)values;\n"
     "    for (const @_op *op = net->ops + net->last; op > net->ops; op--) {\n"
     "        const @_operand *end = op->operands + op->operand_count;\n"
     "        const @_weight *w = op->weights;\n"
-    "w|        const size_t a = net->ops[op->operands->op].place, b = net->ops[end[-1].op].place;\n"
+    "w|        const size_t a = @_place(net, op->operands), b = @_place(net, end - 1);\n"
     "w|        for (size_t j = 0, at = op->place; !w && j < op->units; j++, at++) {\n"
     "w|            deltas[a + j] += deltas[at] * @_by_first(op, values[a + j], values[b + j], values[at]);\n"
     "w|            deltas[b + j] += deltas[at] * @_by_second(op, values[a + j], values[b + j], values[at]);\n"
@@ -264,11 +280,65 @@ static const char nnti_c_static[] =
     "        for (size_t at = op->place; op->kind == @_DENSE && at < op->place + op->units; at++, w++) {\n"
     "            const $ delta = deltas[at] * slopes[at - @_INPUT_UNITS];\n"
     "            for (const @_operand *x = op->operands; x < end; x++)\n"
-    "                for (size_t i = 0; i < x->units; i++) deltas[net->ops[x->op].place + x->first + i] += delta * "
-    "($)*w++;\n"
+    "                for (size_t i = 0; i < x->units; i++) deltas[@_place(net, x) + i] += delta * ($)*w++;\n"
     "        }\n"
     "    }\n"
+    "}\n";
+
+static const char nnti_c_linearization[] =
+    "\n"
+    "/* Adds `factor` times the derivatives of the value at a place to a row by the state, and to one by the inputs. "
+    "*/\n"
+    "static inline void @_add_row(const @_net *net, const $ *in, const $ *values, const $ *slopes, size_t place, $ "
+    "factor,\n"
+    "                             $ *by_state, $ *by_inputs) {\n"
+    "    $ deltas[@_VALUES + @_STATE_SIZE] = {0};\n"
+    "    deltas[place] = factor;\n"
+    "    @_back(net, values, slopes, deltas);\n"
+    "    for (size_t i = 0; i < @_STATE_SIZE; i++) by_state[i] += deltas[@_VALUES + i];\n"
+    "    for (size_t i = 0; i < @_INPUTS; i++) {\n"
+    "        const size_t u = @_inputs[i].first;\n"
+    "        for (size_t k = u; in[i] != in[i] && k < u + @_inputs[i].units; k++) by_state[net->ops->past + k] += "
+    "deltas[k];\n"
+    "        if (@_inputs[i].categories || in[i] != in[i]) continue;\n"
+    "t|        deltas[u] *= @_transform_slope(&@_input_units[u], in[i]);\n"
+    "        by_inputs[i] += deltas[u] / @_input_units[u].scale;\n"
+    "    }\n"
     "}\n"
+    "\n"
+    "@_API void @_linearize(const @_state *state, const $ *in, $ *a, $ *b, $ *c, $ *d) {\n"
+    "    const size_t n = @_STATE_SIZE;\n"
+    "    $ values[@_VALUES + @_STATE_SIZE] = {0}, slopes[@_VALUES - @_INPUT_UNITS], sums[@_OUTPUTS] = {0};\n"
+    "    for (size_t i = 0; i < n * n; i++) a[i] = 0;\n"
+    "    for (size_t i = 0; i < n * @_INPUTS; i++) b[i] = 0;\n"
+    "    for (size_t i = 0; i < n * @_OUTPUTS; i++) c[i] = 0;\n"
+    "    for (size_t i = 0; i < (size_t)@_OUTPUTS * @_INPUTS; i++) d[i] = 0;\n"
+    "    for (size_t i = 0; i < n; i++) values[@_VALUES + i] = state->past[i];\n"
+    "    for (const @_net *net = @_nets; net < @_nets + @_NETS; net++) {\n"
+    "        @_encode(in, state->past + net->ops->past, values);\n"
+    "S|        const $ *y = @_run(net, values, state->past, slopes), share = 1;\n"
+    "s|        const $ *y = @_run(net, values, state->past, slopes), share = net->share;\n"
+    "        for (const @_op *op = net->ops; op <= net->ops + net->last; op++)\n"
+    "            for (size_t i = 0, row = op->past; i < op->steps * op->units; i++, row++)\n"
+    "                if (i < op->units) @_add_row(net, in, values, slopes, op->place + i, 1, a + row * n, b + row * "
+    "@_INPUTS);\n"
+    "                else a[row * n + row - op->units] = 1;\n"
+    "        for (size_t k = 0; k < @_OUTPUTS; k++) {\n"
+    "            sums[k] += share * y[k];\n"
+    "            @_add_row(net, in, values, slopes, net->ops[net->last].place + k,\n"
+    "                      share * @_output_units[k].scale / @_servers[k], c + k * n, d + k * @_INPUTS);\n"
+    "        }\n"
+    "    }\n"
+    "T|    (void)sums;\n"
+    "t|    for (size_t k = 0; k < @_OUTPUTS; k++) {\n"
+    "t|        const $ slope = @_transform_slope(&@_output_units[k], @_unscale(k, sums[k])), factor = slope > 0 ? 1 / "
+    "slope : 0;\n"
+    "t|        for (size_t i = 0; i < n; i++) c[k * n + i] *= factor;\n"
+    "t|        for (size_t i = 0; i < @_INPUTS; i++) d[k * @_INPUTS + i] *= factor;\n"
+    "t|    }\n"
+    "}\n";
+
+static const char nnti_c_jacobian[] =
     "\n"
     "@_API void @_jacobian(const $ *in, $ *jacobian) {\n"
     "    $ values[@_VALUES], deltas[@_VALUES], slopes[@_VALUES - @_INPUT_UNITS];\n"
@@ -415,10 +485,11 @@ static const char nnti_c_dynamic[] =
     "M|    (void)measured;\n"
     "    for (const @_net *net = @_nets; net < @_nets + @_NETS; net++) {\n"
     "i|        @_encode(in, state->past + net->ops->past, values);\n"
-    "        $ *y = @_run(net, values, state->past);\n"
+    "        $ *y = @_run(net, values, state->past, NULL);\n"
     "        for (size_t k = 0; k < @_OUTPUTS; k++) {\n"
     "            y[k] = y[k] < -1e6~ ? -1e6~ : y[k] < 1e6~ ? y[k] : 1e6~;\n"
-    "            sums[k] += y[k];\n"
+    "S|            sums[k] += y[k];\n"
+    "s|            sums[k] += net->share * y[k];\n"
     "        }\n"
     "m|        if (measured) @_measure(measured, y);\n"
     "        for (const @_op *op = net->ops; op <= net->ops + net->last; op++) {\n"
@@ -535,19 +606,22 @@ static void nnti_c_transform_switch(nnti_export *e, const char *name, size_t sid
     nnti_c_default(e, side == 2 ? "1" : "x");
 }
 
-/* Only a static model has a Jacobian, and needs the slopes. */
+/* A static model and a plant have Jacobians, and so need the slopes. */
 NNTI_FN void nnti_c_functions(nnti_export *e) {
     static const char *const elementwise[] = {"combine", "by_first", "by_second"};
     static const char *const transforms[] = {"transform", "untransform", "transform_slope"};
-    const size_t dynamic = e->model->info.longest_delay != 0;
+    const nnt_model_info *info = &e->model->info;
+    const size_t slopes = !info->longest_delay || nnti_is_plant(info);
     nnti_c_activation_switch(e, "@_activate(int activation, $ x) {\n", 0);
-    if (!dynamic) nnti_c_activation_switch(e, "@_slope(int activation, $ x, $ y) {\n    (void)x;\n    (void)y;\n", 1);
-    for (size_t side = 0; side < (dynamic ? 1U : 3U); side++) nnti_c_elementwise_switch(e, elementwise[side], side);
-    for (size_t side = 0; e->model->transformed && side < 3 - dynamic; side++)
+    if (slopes) nnti_c_activation_switch(e, "@_slope(int activation, $ x, $ y) {\n    (void)x;\n    (void)y;\n", 1);
+    for (size_t side = 0; side < 1 + 2 * slopes; side++) nnti_c_elementwise_switch(e, elementwise[side], side);
+    for (size_t side = 0; e->model->transformed && side < 2 + slopes; side++)
         nnti_c_transform_switch(e, transforms[side], side);
     nnti_write_template(e, nnti_c_encoding);
     nnti_write_template(e, nnti_c_forward);
-    nnti_write_template(e, dynamic ? nnti_c_dynamic : nnti_c_static);
+    nnti_write_template(e, info->longest_delay ? nnti_c_dynamic : nnti_c_static);
+    if (slopes) nnti_write_template(e, nnti_c_backward);
+    if (slopes) nnti_write_template(e, info->longest_delay ? nnti_c_linearization : nnti_c_jacobian);
     if (e->level > 0 || e->deviation) nnti_write_template(e, nnti_c_variances);
     nnti_write_template(e, nnti_c_names);
 }

@@ -46,4 +46,7 @@ NNTI_FN void nnti_chart_line(const nnti_chart *chart, const char *style, const d
 NNTI_FN void nnti_chart_dots(const nnti_chart *chart, const double *x, const double *y, size_t count);
 NNTI_FN void nnti_chart_bars(const nnti_chart *chart, const double *edges, const double *heights, size_t count);
 
+/* dynamic_charts.c. For the first so many targets. */
+NNTI_FN void nnti_dynamic_charts(nnti_export *e, const nnti_test *test, size_t targets);
+
 #endif

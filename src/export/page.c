@@ -253,6 +253,7 @@ static void nnti_page_targets(nnti_page *p) {
     p->points = NNTI_NEW(double, nnti_mul(2 * p->shown, p->test.count), p->e.err);
     if (p->points) nnti_visit_test(&p->test, nnti_page_take_row, p, p->e.err);
     for (size_t k = 0; p->points && k < p->shown; k++) nnti_page_target(p, k);
+    if (p->e.model->info.longest_delay) nnti_dynamic_charts(&p->e, &p->test, p->shown);
     if (targets > p->shown) nnti_write(&p->e, "<p>These are the first %zu of %zu targets.</p>\n", p->shown, targets);
     nnti_free(p->points);
 }

@@ -48,6 +48,8 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
     case 'g': return e->model->encoding.embedded != 0;
     case 'h': return e->static_inline;
     case 'i': return info->encoded_inputs != 0;
+    case 'j': return nnti_is_plant(info);
+    case 'y': return !info->longest_delay || nnti_is_plant(info);
     case 'm': return info->feedback;
     case 'n': return info->classes || e->model->transformed || e->model->encoding.bounded;
     case 'l': return e->level > 0;
@@ -68,7 +70,7 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
 
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text) {
     while (*text) {
-        const size_t letters = strspn(text, "abcdefghiklmnoprstuvwxABCDEFGHIKLMNOPRSTUVWX"),
+        const size_t letters = strspn(text, "abcdefghijklmnoprstuwxyABCDEFGHIJKLMNOPRSTUWX"),
                      conditions = text[letters] == '|' ? letters : 0;
         const char *end = strchr(text, '\n') ? strchr(text, '\n') + 1 : text + strlen(text);
         int wanted = 1;

@@ -95,6 +95,8 @@ NNTI_FN int nnti_gpu_solve(nnti_state *base, double shift, nnti_side side, nnt_e
     int failed = !factored;
     if (err->status) return 0;
     system->shift = shift;
+    const nnti_net *net = state->objective.net;
+    v.loop = state->ops[net->layers[nnti_loop_layer(net)].op].place;
     v.held = system->held;
     v.option = side >= NNTI_EXTRA_STEP;
     if (v.dual && v.option) nnti_gpu_combine(base, NNTI_STEP, NNTI_ZEROS, 1 / shift, NNTI_EXTRA, NNTI_ALL_WEIGHTS, err);

@@ -92,6 +92,10 @@ NNTI_INLINE size_t nnti_owners_class(const nnt_model *model, const nnt_model *su
     return nnti_names_find(&model->encoding.classes.categories, name, strlen(name));
 }
 
+NNTI_INLINE int nnti_is_plant(const nnt_model_info *info) {
+    return info->longest_delay && info->inputs && !info->classes;
+}
+
 /* For what needs the nets themselves. */
 NNTI_INLINE int nnti_has_nets(const nnt_model *model, const char *what, nnt_error *err) {
     if (model->info.each)

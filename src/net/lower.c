@@ -90,16 +90,20 @@ static void nnti_lower_gru(nnti_lowering *b, const nnti_layer *layer) {
     nnti_emit_pair(b, NNTI_OP_SUBTRACT, candidate, nnti_emit_pair(b, NNTI_OP_MULTIPLY, update, change, 0), 0);
 }
 
-/* The gain is an operation of its own, whose past is 0 before the record starts. */
+/* The difference a - b, as (a - (b + c)) + c, where c is the change that the net predicted for it. In a free run that
+ * gives back c with all its digits, which a slow plant needs. The gain's past is 0 before the record starts. */
 static void nnti_lower_difference(nnti_lowering *b, const nnti_layer *layer) {
     const nnti_link *links = &b->net->links[layer->first_link];
-    const size_t source = b->net->layers[links->from].op;
-    nnti_take_links(b, layer, 1);
-    const size_t gain = nnti_emit_dense(b, NNT_ACTIVATION_LINEAR);
-    nnti_take(b, source, links[0].delay);
-    nnti_take(b, source, links[1].delay);
-    const size_t change = nnti_emit_op(b, NNTI_OP_SUBTRACT);
-    nnti_emit_pair(b, NNTI_OP_MULTIPLY, change, gain, links[1].delay);
+    size_t dense[2];
+    for (size_t i = 0; i < 2; i++) {
+        nnti_take(b, b->net->layers[links[2].from].op, links[2].delay);
+        dense[i] = nnti_emit_dense(b, NNT_ACTIVATION_LINEAR);
+    }
+    const size_t gain = dense[0], change = dense[1];
+    const size_t predicted = nnti_emit_pair(b, NNTI_OP_ADD, change, b->net->layers[links[1].from].op, links[1].delay);
+    const size_t excess =
+        nnti_emit_pair(b, NNTI_OP_SUBTRACT, predicted, b->net->layers[links[0].from].op, links[0].delay);
+    nnti_emit_pair(b, NNTI_OP_MULTIPLY, nnti_emit_pair(b, NNTI_OP_SUBTRACT, change, excess, 0), gain, links[1].delay);
 }
 
 /* A layer's values are those of its last operation. */

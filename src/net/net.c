@@ -25,14 +25,17 @@ static nnt_status nnti_check_layer(const nnti_net *net, size_t l, nnt_error *err
         return nnti_fail(err, NNT_ERROR_ARGUMENT, "softmax is for the output layer only; choose another --activation");
     const nnti_link *last = l ? &net->links[net->layers[l].first_link + layer->source_count - 1] : NULL;
     const int embeds = l && l <= net->embeddings;
+    size_t alike = 0;
+    for (size_t k = 0; l && k < layer->source_count; k++)
+        alike += (last - k)->from && (last - k)->delay && nnti_link_units(net, last - k) == layer->units;
 
     /* Devices rely on a dense layer's last link taking all of its source. */
     if (embeds != (layer->type == NNT_LAYER_EMBEDDING) || embeds != (layer->categories != 0) ||
         (layer->type && (!l || l + 1 == net->layer_count)) || (l && net->embeddings && embeds == (last->from != 0)) ||
+
         (layer->type == NNT_LAYER_GRU && (last->from != l || last->delay != 1)) ||
         (layer->type == NNT_LAYER_DIFFERENCE &&
-         (layer->source_count != 2 || last[-1].from != last->from || !last->from || !last->delay ||
-          layer->fan_in != 2 * layer->units || !layer->bias || layer->activation != NNT_ACTIVATION_LINEAR)) ||
+         (layer->source_count != 3 || alike != 3 || !layer->bias || layer->activation != NNT_ACTIVATION_LINEAR)) ||
         (embeds &&
          (layer->source_count > 1 || last->delay || layer->bias || layer->activation != NNT_ACTIVATION_LINEAR)))
         return nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu does not suit its type", l);
@@ -42,7 +45,10 @@ static nnt_status nnti_check_layer(const nnti_net *net, size_t l, nnt_error *err
 /* A latent state settles over some steps. Differences count as 0 before the record, which a series can do with. */
 static size_t nnti_link_warmup(const nnti_net *net, const nnti_link *link) {
     const nnt_layer_type type = net->layers[link->from].view.type;
-    if (type != NNT_LAYER_DIFFERENCE) return type == NNT_LAYER_STATE ? nnti_max(link->delay, 20) : link->delay;
+    if (type != NNT_LAYER_DIFFERENCE)
+        return type == NNT_LAYER_STATE
+                   ? nnti_max(link->delay, nnti_min(nnti_max(6 * net->layers[link->from].view.units, 20), 48))
+                   : link->delay;
     return net->layers->view.units ? link->delay + 2 : 0;
 }
 

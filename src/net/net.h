@@ -77,8 +77,10 @@ NNTI_FN void nnti_graph_tap(const nnti_net *net, double *weights);
 /* An activation whose range every output unit of the graph can reach. */
 NNTI_FN nnt_activation nnti_graph_range(const nnti_net *net);
 
-/* stability.c. The loop is the linear link from past outputs to the outputs, beside hidden layers. Its order is 0 where
- * there is none to watch. Its spectral radius needs twice the square of that in scratch space. */
+/* stability.c. The loop is the linear links among the outputs and any latent state, from its first layer on. A net of
+ * one layer is left alone. The order is 0 where there is no loop to watch. The spectral radius needs twice its square
+ * in scratch space. */
+NNTI_FN size_t nnti_loop_layer(const nnti_net *net);
 NNTI_FN size_t nnti_loop_order(const nnti_net *net);
 NNTI_FN int nnti_in_loop(const nnti_net *net, size_t weight);
 NNTI_FN double nnti_loop_radius(const nnti_net *net, const double *weights, double *scratch);

@@ -76,7 +76,8 @@ static void nnti_wire_preset(nnti_wiring *wiring, const nnt_net_options *options
     const nnti_layer_numbers n = nnti_number_layers(options, ports);
     const size_t span = n.difference ? (size_t)options->difference : 0, top = n.first + n.hidden;
     for (size_t l = 1; l <= ports.embedded; l++) nnti_wire_up(wiring, 0, l, 0);
-    for (size_t side = 0; span && side < 2; side++) nnti_wire_up(wiring, n.last, n.difference, 1 + side * span);
+    for (size_t k = 0; span && k < 3; k++)
+        nnti_wire_up(wiring, k < 2 ? n.last : n.own, n.difference, k == 1 ? 1 + span : 1);
     for (size_t l = n.first; l <= n.own; l++) {
         if (l == n.first || cascade || (l >= top && (options->linear_link > 0 || n.state))) {
             for (size_t from = ports.embedded && ports.embedded == ports.inputs; from <= ports.embedded; from++)
@@ -138,7 +139,6 @@ NNTI_FN void nnti_mask_differences(nnti_net *net, int structural, nnt_error *err
     const size_t l = err->status ? 0 : nnti_layer_of_type(net, NNT_LAYER_DIFFERENCE);
     if (!l || (net->mask = NNTI_NEW(unsigned char, net->weight_count, err)) == NULL) return;
     const nnti_layer *last = nnti_net_output(net);
-    for (size_t i = net->layers[l].offset; i--;) net->mask[i] = 1;
     for (size_t i = net->layers[l + 1].offset; i < last->offset; i++)
         net->mask[i] = !structural || (last->offset - 1 - i) % last[-1].row_length == 0;
 }
@@ -150,6 +150,6 @@ NNTI_FN void nnti_set_differences(const nnti_net *net, const double *gains, doub
         double *sums = weights + last->offset + k * last->row_length + last->view.fan_in - 2 * n;
         weights[first->offset + k * (n + 1) + n] = gains[k];
         sums[k] = 1;
-        sums[n + k] = 1 / gains[k];
+        sums[n + k] = weights[first->offset + (n + k) * (n + 1) + k] = 1 / gains[k];
     }
 }

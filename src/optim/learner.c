@@ -91,7 +91,7 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
 
     /* A latent state has to learn from measurements too, so its runs stay finite. */
     const int latent = nnti_layer_of_type(&learner->net, NNT_LAYER_STATE) != 0;
-    learner->last_horizon = !free_run ? 0 : latent ? nnti_min(count / 3 + 1, 1000) : NNTI_NONE;
+    learner->last_horizon = !free_run ? 0 : latent ? nnti_min(count / 2 + 1, 1000) : NNTI_NONE;
     nnti_learner_stage(learner, options->from || learner->trained || options->epochs < 3 ? learner->last_horizon : 0,
                        options->epochs / (latent ? 8 : 3));
 

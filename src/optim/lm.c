@@ -189,7 +189,7 @@ static int nnti_lm_solve(nnti_learner *learner, double shift) {
 
 static double nnti_lm_radius(nnti_learner *learner, nnti_slot slot) {
     const nnti_net *net = &learner->net;
-    size_t first = nnti_net_output(net)->offset, end = net->weight_count;
+    size_t first = net->layers[nnti_loop_layer(net)].offset, end = net->weight_count;
     while (!nnti_in_loop(net, first)) first++;
     while (!nnti_in_loop(net, end - 1)) end--;
     learner->ops->peek(learner->state, slot, first, end - first, learner->vector, &learner->err);
@@ -197,7 +197,8 @@ static double nnti_lm_radius(nnti_learner *learner, nnti_slot slot) {
 }
 
 /* A step that would make the net's loop unstable is found again with the loop held. The hidden units could keep such a
- * loop in check only where they have been trained. A series without inputs may grow slowly, as a trend does. */
+ * loop in check only where they have been trained. A series without inputs may grow slowly, as a trend does. A latent
+ * state's errors must fade within a warm-up or so. */
 static int nnti_lm_propose(nnti_learner *learner, double shift) {
     const nnti_net *net = &learner->net;
     if (!nnti_lm_solve(learner, shift)) return 0;

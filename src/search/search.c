@@ -194,10 +194,6 @@ static void nnti_structure_describe(const nnt_trainer *t, const nnti_candidate *
     if (net->hidden[0] > 0 && c->train.noise_decay > 0)
         nnti_buffer_print(text, err, ", noise decay %g", c->train.noise_decay);
     nnti_buffer_print(text, err, least < 1e8 ? ": scaled error %.3g" : ": no result", least);
-    if (getenv("DBG"))
-        for (size_t i = 0; i < c->count; i++)
-            nnti_buffer_print(text, err, " %s%.3g%s(%ld)", i == trials ? "| " : "", c->learners[i].runs.held_out,
-                              c->learners[i].runs.failed ? "F" : "", c->learners[i].epoch); /*TMP*/
     if (c->finished > trials) nnti_buffer_print(text, err, ", %zu of %zu went on", c->finished - trials, trials);
 }
 

@@ -70,8 +70,8 @@ static void nnti_add_structure(nnt_trainer *t, nnt_net_type type, int hidden, si
     memset(&net, 0, sizeof net);
     int wanted = !err->status && !nnti_trainer_net(t, &c->net, &net, err);
     if (wanted && t->candidate_count && !given->hidden[0])
-        wanted = nnti_data_carry(t, &net, err) &&
-                 c->epoch_cost / (double)t->bounds[1] * (double)nnti_trial_rows(t) < nnti_budget(t) / 150;
+        wanted = nnti_data_carry(t, &net, err) && c->epoch_cost / (double)t->bounds[1] * (double)nnti_trial_rows(t, c) <
+                                                      nnti_budget(t) / (c->net.difference > 0 ? 30 : 150);
     for (const nnti_candidate *other = t->candidates; wanted && other < c; other++)
         wanted = other->net.type != type || other->net.states != c->net.states ||
                  other->net.hidden[0] != c->net.hidden[0] || other->net.difference != c->net.difference ||
@@ -98,18 +98,16 @@ NNTI_FN void nnti_list_structures(nnt_trainer *t, nnt_error *err) {
     }
     const nnti_linear_estimate *e = nnti_linear_estimate_of(t, t->net.difference, err);
     const size_t states = nnti_min(e->states, 8), order = nnti_min(e->order, 12);
-    if (getenv("DBG"))
-        fprintf(stderr, "order %zu states %zu dead %zu slow %d lags %zu\n", e->order, e->states, e->dead_times[0],
-                e->slow, e->lags); /*TMP*/
-    nnti_add_structure(t, NNT_NET_STATE_SPACE, NNT_OFF, nnti_min(e->states, 12), 0, 10, err);
-    nnti_add_structure(t, NNT_NET_STATE_SPACE, NNT_OFF, 1, 0, 10, err);
-    nnti_add_structure(t, NNT_NET_STATE_SPACE, NNT_OFF, nnti_min(2 * e->states, 20), 0, 10, err);
+    nnti_add_structure(t, NNT_NET_STATE_SPACE, NNT_OFF, nnti_min(e->states, 12), 0, 1, err);
+    nnti_add_structure(t, NNT_NET_STATE_SPACE, NNT_OFF, 1, 0, 100, err);
+    nnti_add_structure(t, NNT_NET_STATE_SPACE, NNT_OFF, nnti_min(2 * e->states, 20), 0, 1, err);
+    nnti_add_structure(t, NNT_NET_NARX, NNT_OFF, nnti_min(e->order, 16), 0, 0.1, err);
     nnti_add_structure(t, NNT_NET_NARX, 10, 4, 0, 10, err);
     nnti_add_structure(t, NNT_NET_NARX, 3, 2, 0, 10, err);
     if (t->rows < 5000) nnti_add_structure(t, NNT_NET_NARX, 10, 4, 0, 2, err);
-    if (order > 5) nnti_add_structure(t, NNT_NET_NARX, 8, order, 0, 10, err);
+    if (order > 5) nnti_add_structure(t, NNT_NET_NARX, t->rows < 2000 ? 3 : 8, order, 0, 2, err);
     nnti_add_structure(t, NNT_NET_STATE_SPACE, 8, states, 0, 10, err);
     nnti_add_structure(t, NNT_NET_STATE_SPACE, 4, nnti_min(states, 2), 0, 10, err);
-    if (e->slow) nnti_add_structure(t, NNT_NET_NARX, NNT_OFF, 2, 1, 10, err);
+    if (e->slow) nnti_add_structure(t, NNT_NET_NARX, NNT_OFF, 2, 1, 0.1, err);
     if (e->slow) nnti_add_structure(t, NNT_NET_NARX, 3, 1, 1, 10, err);
 }

@@ -3,7 +3,8 @@
 #include "model/runner.h"
 #include "search/search.h"
 
-/* The mean of the targets' errors. A series is judged for two seasons ahead, or some fifteen steps. */
+/* The mean of the targets' errors, with each horizon counting as it does in one long run. A series is judged for two
+ * seasons ahead, or some fifteen steps. */
 static double nnti_rolling_error(const nnt_trainer *t, const double *sums) {
     const size_t targets = t->encoding.output_units;
     const size_t bins =
@@ -11,7 +12,11 @@ static double nnti_rolling_error(const nnt_trainer *t, const double *sums) {
     double mean = 0;
     for (size_t k = 0; k < targets; k++, sums += (size_t)2 * NNTI_BAND_SIZE) {
         double count = 0, squares = 0;
-        for (size_t b = 0; b < bins; b++) count += sums[2 * b], squares += sums[2 * b + 1];
+        for (size_t b = 0; b < bins; b++) {
+            const double weight = fmin(ldexp(1, (int)b), sums[2 * b]);
+            count += weight;
+            squares += weight * sums[2 * b + 1] / fmax(sums[2 * b], 1);
+        }
         const double *one_step = sums + (size_t)2 * NNTI_HORIZONS;
         const double scale = t->encoding.input_units ? 1 : one_step[1] / fmax(*one_step, 1);
         mean += count > 0       ? sqrt(fmax(squares / count * scale, one_step[1] / fmax(*one_step, 1) / 4))
@@ -46,7 +51,8 @@ NNTI_FN double nnti_judged_error(const nnt_trainer *t, const nnti_candidate *c, 
                                                  : 1;
     const int unwanted = c->net.hidden[0] < 0 && t->net.hidden[0] > 0;
     if (learner->stop == NNT_STOP_DIVERGED) return 1e30;
-    return fmax(judged->runs.held_out, 1e-7) * doubt * (learner->runs.failed ? 3 : 1) * (unwanted ? 100 : 1);
+    return fmax(fmax(judged->runs.held_out, learner->runs.whole - 2 * judged->runs.whole), 1e-7) * doubt *
+           (learner->runs.failed ? 3 : 1) * (unwanted ? 100 : 1);
 }
 
 /* Of the latest round that has ended, or else of the first. */
@@ -66,7 +72,7 @@ NNTI_FN double nnti_structure_error(const nnt_trainer *t, const nnti_candidate *
 
 /* More held-out rows tell smaller differences. */
 static double nnti_share_for(const nnt_trainer *t, double error, double least) {
-    return pow(least / error, nnti_clamp(sqrt((double)(t->bounds[0] - t->bounds[1])) / 4, 4, 10));
+    return pow(least / error, nnti_clamp(sqrt((double)(t->bounds[0] - t->bounds[1])) / 6, 3, 10));
 }
 
 /* The trials that count in the place of the nets that go on from them, where those hold nothing out, are for `scoring`.
@@ -97,7 +103,7 @@ NNTI_FN int nnti_next_structure_round(nnt_trainer *t, const nnti_candidate *lead
     if (t->round > 1 || (t->round && t->bounds[1] == t->bounds[0])) return 0;
     for (size_t k = 0; k < t->candidate_count; k++) wanted[k] = nnti_trials(&t->candidates[k]);
     const double least = nnti_structure_error(t, leader);
-    double left = 3 * nnti_budget(t);
+    double left = 2 * nnti_budget(t);
     for (int taken = 0; t->round && taken < (t->train.members ? t->train.members : 10); taken++) {
         nnti_candidate *best = NULL;
         double error = DBL_MAX;
@@ -109,7 +115,7 @@ NNTI_FN int nnti_next_structure_round(nnt_trainer *t, const nnti_candidate *lead
             if (own < error) best = c, error = own;
         }
         if (!best) break;
-        left -= best->epoch_cost * (double)best->train.epochs;
+        left -= best->epoch_cost * (double)nnti_final_epochs(t, best);
         if (taken && !t->train.members &&
             (nnti_share_for(t, error, least) < (t->refits ? 0.1 : 0.01) || (taken > 1 && left < 0)))
             break;

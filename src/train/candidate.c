@@ -122,7 +122,7 @@ static void nnti_learner_draw(nnt_trainer *t, const nnti_candidate *c, nnti_lear
     if (trial) memcpy(weights, trial->members->weights, learner->net.weight_count * sizeof *weights);
     else if (t->dynamic && !resumed) nnti_start_dynamic(t, c, learner, weights, err);
     learner->trained = trial != NULL;
-    if (trial && t->refits) learner->epoch = 2 * c->train.epochs / 3;
+    if (trial) learner->epoch = c->train.epochs - nnti_final_epochs(t, c);
     nnti_learner_start(learner, t->engine, &t->samples, weights, err);
     if (options->type == NNT_NET_STRUCTURAL) learner->stop = NNT_STOP_EPOCHS;
     nnt_model_free(trial);
@@ -135,18 +135,17 @@ static nnti_span nnti_all_but_fold(const size_t *bounds, size_t fold) {
     return fold ? rest : nnti_span_of(0, bounds[1]);
 }
 
-/* A trial on a long record takes only its start. The fold after the last holds nothing out. Where ranks train whole
+/* The fold after the last holds nothing out. Where ranks train whole
  * nets, they take them in turn. */
-static void nnti_learner_assign(nnt_trainer *t, nnti_learner *learner, size_t fold, int trial) {
+static void nnti_learner_assign(nnt_trainer *t, nnti_learner *learner, size_t fold, size_t trial_rows) {
     nnti_span *const spans[2][2] = {{&learner->train, &learner->validation},
                                     {&learner->own_train, &learner->own_validation}};
     learner->fold = fold;
     for (size_t own = 0; own < 2; own++) {
         const size_t *bounds = own ? t->own_bounds : t->bounds;
         *spans[own][0] = fold == t->folds ? nnti_span_of(0, bounds[0]) : nnti_all_but_fold(bounds, fold);
-        *spans[own][1] = t->refits || trial ? nnti_span_of(0, 0) : nnti_span_of(bounds[fold + 1], bounds[fold]);
-        if (trial && t->encoding.input_units && !t->samples.bindings->data->group)
-            *spans[own][0] = nnti_span_of(0, nnti_trial_rows(t));
+        *spans[own][1] = t->refits || trial_rows ? nnti_span_of(0, 0) : nnti_span_of(bounds[fold + 1], bounds[fold]);
+        if (trial_rows && trial_rows < bounds[1]) *spans[own][0] = nnti_span_of(0, trial_rows);
     }
     learner->owner = (int)(t->round_nets++ % (size_t)nnti_group_size(t->group));
     if (!t->group || t->by_nets) return;
@@ -170,7 +169,7 @@ NNTI_FN void nnti_candidate_grow(nnt_trainer *t, nnti_candidate *candidate, size
         const int stacked = member && member->fold != NNTI_NONE;
         const int trial = t->identifies && t->bounds[1] < t->bounds[0] && index < nnti_trials(candidate);
         nnti_learner_assign(t, learner, t->refits && !trial ? 1 : (stacked ? member->fold : index / t->bank) % t->folds,
-                            trial);
+                            trial ? nnti_trial_rows(t, candidate) : 0);
         learner->share = stacked && member->share != 1 ? member->share : 0;
         learner->random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index);
         if (!member) {

@@ -115,7 +115,9 @@ static void nnti_choose_lm(nnt_train_options *train, const nnti_net *net, size_t
         train->epochs = (long)nnti_clamp(2.5e11 / nnti_epoch_cost(net, train, rows), 30, most);
     if (train->damping_down > 0 && train->damping_up <= 0) train->damping_up = 10;
     if (train->damping_up > 0 && train->damping_down <= 0) train->damping_down = 0.1;
-    if (train->min_gradient == 0) train->min_gradient = 1e-10;
+    if (train->min_gradient == 0)
+        train->min_gradient =
+            nnti_layer_of_type(net, NNT_LAYER_DIFFERENCE) ? 1e-20 : 1e-10; /* its errors may be tiny */
     if (!train->epochs) train->epochs = 1000;
     if (!train->patience && (train->validation > 0 || train->validation_data))
         train->patience = train->decay == NNT_DECAY_BAYESIAN || net->max_delay ? 50 : 20;

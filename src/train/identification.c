@@ -36,7 +36,7 @@ static size_t nnti_longest_record(const nnt_trainer *t, nnt_error *err) {
     return (size_t)longest;
 }
 
-/* Each positive target takes the likeliest, which has to be clearly so if it is the logarithm. */
+/* Each positive target takes the likeliest of none, the root and the logarithm. */
 NNTI_FN void nnti_choose_series_transforms(nnt_trainer *t, nnt_error *err) {
     const nnti_binding *binding = t->samples.bindings, *more = &binding[1];
     const size_t longest = nnti_longest_record(t, err), season = nnti_season_of(t, longest),
@@ -54,8 +54,7 @@ NNTI_FN void nnti_choose_series_transforms(nnt_trainer *t, nnt_error *err) {
             unit.transform = !i ? NNT_TRANSFORM_AUTO : i == 1 ? NNT_TRANSFORM_SQRT : NNT_TRANSFORM_LOG;
             unit.scale = i == 2 ? 1 : nnti_transformed(&unit, t->encoding.schema.columns[k].view.max);
             const double likelihood =
-                nnti_fit_structural(t, nnti_trainer_train_count(t), k, &unit, season, order, unused, err) -
-                (getenv("TP") ? atof(getenv("TP")) : 1) * i;
+                nnti_fit_structural(t, nnti_trainer_train_count(t), k, &unit, season, order, unused, err);
             if (likelihood > best) best = likelihood, transforms[binding->columns[k]] = unit.transform;
         }
     }

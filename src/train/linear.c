@@ -99,7 +99,7 @@ static size_t nnti_find_dead_time(const nnti_linear_estimate *e, size_t input, d
         deviances[lag] = nnti_deviance(e, work);
         if (deviances[lag] + penalty * (double)(best - lag) < deviances[best]) best = lag;
     }
-    return best > 2 && best + 4 <= e->lags && deviances[best + 4] - deviances[best] > 8 * penalty ? best - 1 : 0;
+    return best > 4 && best + 4 <= e->lags && deviances[best + 4] - deviances[best] > 8 * penalty ? best - 1 : 0;
 }
 
 static void nnti_find_order(nnti_linear_estimate *e, double *work) {

@@ -27,8 +27,9 @@ enum {
 };
 
 /* The mean and the deviation of each one's normal prior. */
-static double nnti_priors[NNTI_PARAMETERS][2] = {{0, 2},  {-1, 2}, {-6, 2},  {-4, 1.5}, {-1, 2},  {0, 3}, {-1, 3},
-                                                 {-2, 3}, {2, 1},  {0.5, 1}, {4, 1.5},  {0.5, 1}, {3, 2}};
+static const double nnti_priors[NNTI_PARAMETERS][2] = {{0, 2},   {-1, 2},  {-6, 2.5}, {-3, 1.5}, {0, 2},
+                                                       {-1, 3},  {-2, 3},  {-2, 3},   {2, 1},    {1, 1},
+                                                       {4, 1.5}, {0.5, 1}, {3, 2}};
 
 typedef struct nnti_structural {
     double *steps; /* each record's count, and then its steps, newest first */
@@ -166,14 +167,6 @@ NNTI_FN double nnti_fit_structural(const nnt_trainer *t, size_t count, size_t k,
     const double second = season == 7 ? 365.25 : season == 24 || season == 48 ? 7 * (double)season : 0;
     nnti_structural s = {NULL, 0, order, season, 1.2 * second < (double)order ? second : 0, NULL, NULL, NULL, NULL};
     double likelihood = 0;
-    if (getenv("PRI")) {
-        char *q = getenv("PRI");
-        while (*q) {
-            long i = strtol(q, &q, 10);
-            nnti_priors[i][0] = strtod(q, &q);
-            nnti_priors[i][1] = strtod(q, &q);
-        }
-    } /*TMP*/
     nnti_read_steps(&s, t, count, k, unit, &likelihood, err);
     s.covariances = NNTI_NEW(double, 4 * (order + 2) + s.size, err);
     if (s.covariances && s.steps) {

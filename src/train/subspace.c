@@ -95,6 +95,15 @@ static void nnti_write_sources(const nnti_linear_estimate *e, const nnti_net *ne
     }
 }
 
+/* LM keeps a loop stable, but cannot make it so. */
+static void nnti_stabilise_loop(const nnti_net *net, double *weights, nnt_error *err) {
+    const size_t n = nnti_loop_order(net);
+    double *scratch = n ? NNTI_NEW(double, 2 * n * n, err) : NULL;
+    for (int turn = 0; scratch && turn < 100 && nnti_loop_radius(net, weights, scratch) >= 1; turn++)
+        for (size_t i = 0; i < net->weight_count; i++) weights[i] *= nnti_in_loop(net, i) ? 0.97 : 1;
+    nnti_free(scratch);
+}
+
 NNTI_FN void nnti_start_linear(const nnti_linear_estimate *e, const nnti_net *net, double *weights, nnt_error *err) {
     const size_t l = nnti_layer_of_type(net, NNT_LAYER_STATE), states = l ? net->layers[l].view.units : 0;
     const nnti_layer *own = nnti_net_output(net) - (nnti_layer_of_type(net, NNT_LAYER_DIFFERENCE) != 0);
@@ -113,6 +122,7 @@ NNTI_FN void nnti_start_linear(const nnti_linear_estimate *e, const nnti_net *ne
         for (size_t i = 0; i < sources; i++) bias -= means[i] * (w[i] = fit[i * n + j]);
         if (own->view.bias) w[sources] = bias;
     }
+    nnti_stabilise_loop(net, weights, err);
     nnti_free(fit);
     nnti_free(v);
 }

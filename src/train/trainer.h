@@ -275,8 +275,17 @@ NNTI_INLINE size_t nnti_trials(const nnti_candidate *c) {
     return c->net.hidden[0] < 0 ? 1 : (size_t)c->train.members / 2;
 }
 
-NNTI_INLINE size_t nnti_trial_rows(const nnt_trainer *t) {
-    return nnti_min(t->bounds[1], nnti_max(6000, t->bounds[1] / 10));
+/* A trial on a plant's long record takes only its start, unless it integrates, and so has to learn not to drift. */
+NNTI_INLINE size_t nnti_trial_rows(const nnt_trainer *t, const nnti_candidate *c) {
+    const int whole = !t->encoding.input_units || c->net.difference > 0 || t->samples.bindings->data->group;
+    return whole ? t->bounds[1] : nnti_min(t->bounds[1], nnti_max(6000, t->bounds[1] / 10));
+}
+
+/* A later member runs the last so many epochs. */
+NNTI_INLINE long nnti_final_epochs(const nnt_trainer *t, const nnti_candidate *c) {
+    const double all = (double)c->train.epochs,
+                 affordable = t->train.epochs || t->train.effort == NNT_EFFORT_BEST ? all : NNTI_BUDGET / c->epoch_cost;
+    return (long)ceil(nnti_clamp(t->refits ? 0 : affordable, all / 3, all));
 }
 
 NNTI_INLINE nnti_learner *nnti_trial_of(const nnti_candidate *c, size_t index) {

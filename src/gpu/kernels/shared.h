@@ -152,7 +152,8 @@ typedef struct nnti_gpu_vectors {
     nnti_gpu_sum factor;
     int outside;         /* the flags of the weights that do not count */
     int order, ld, dual; /* of the system */
-    int held, option;
+    int loop, held;      /* the place where the net's loop starts; whether it is held */
+    int option;
 } nnti_gpu_vectors;
 
 /* A run of weights as a layer's matrix, or as plain weights where the length is 1. */

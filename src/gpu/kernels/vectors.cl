@@ -48,7 +48,7 @@ KERNEL pose(table net, GLOBAL const total *sums, GLOBAL const total *extra, GLOB
             WITH(nnti_gpu_vectors a)) {
     EACH(i, a.dual ? a.order : a.net.weights) {
         const nnti_gpu_tap tap = tap_of(net, &a.net, i);
-        const int looped = min(tap.owner, tap.source) >= a.net.last && tap.source < a.net.last + a.net.outputs;
+        const int looped = min(tap.owner, tap.source) >= a.loop && tap.source < a.net.last + a.net.outputs && tap.delay;
         if (tap.flags & NNTI_TAP_MASKED) continue;
         if (!a.dual) line[tap.row] = (wide)(-sums[tap.row * a.ld + a.order] - (a.option ? extra[i] : 0));
         line[a.order + tap.row] = (wide)(a.held && looped ? (total)1e30F : factor_of(&a));
