@@ -15199,7 +15199,8 @@ NNTI_FN void nnti_net_initialise(const nnti_net *net, const nnt_net_options *opt
     }
     for (size_t i = 0; net->mask && i < net->weight_count; i++)
         if (!net->mask[i]) weights[i] = 0;
-    for (size_t i = nnti_loop_order(net) ? nnti_net_output(net)->offset : NNTI_NONE; i < net->weight_count; i++)
+    for (size_t i = nnti_loop_order(net) ? net->layers[nnti_loop_layer(net)].offset : NNTI_NONE; i < net->weight_count;
+         i++)
         if (nnti_in_loop(net, i)) weights[i] = 0; /* it starts stable */
 }
 
@@ -23640,8 +23641,8 @@ NNTI_INLINE const char *nnti_op_name(nnti_op_kind kind) {
  *   c classes   d dynamic   f floats   h static inline   i input units   k category inputs   m feedback
  *   x softmax   e input units or feedback   g gathers   w elementwise operations   t transforms
  *   a the date   b bounds   p operands in part   s a stack's shares   u features
- *   n outputs that are not linear in the nets' mean   v variances   l intervals   o deviations   r a last layer's
- * factor */
+ *   n outputs that are not linear in the nets' mean   l intervals   o deviations   r a last layer's factor
+ *   j a plant   y Jacobians of either kind */
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text);
 NNTI_FN void nnti_write(nnti_export *e, const char *format, ...) NNTI_PRINTF(2); /* a short template; no user's text */
 
@@ -23750,7 +23751,9 @@ static const char nnti_c_declarations[] =
     "\n"
     "H|#if !defined(@_INTERFACE_ONLY) && !defined(@_DEFINED)\n"
     "H|#define @_DEFINED\n"
-    "#include <math.h>\n"
+    "#include <math.h>\n";
+
+static const char nnti_c_types[] =
     "\n"
     "T|/* A raw value is offset + scale * the unit's. A category has a unit whose raw value is 0 or 1. */\n"
     "t|/* A raw value, after its transform, is offset + scale * the unit's. A category has a unit whose raw value is 0 "
@@ -24208,6 +24211,7 @@ static void nnti_c_enumerate(nnti_export *e, const char *name) {
 
 NNTI_FN void nnti_c_interface(nnti_export *e) {
     nnti_write_template(e, nnti_c_declarations);
+    nnti_write_template(e, nnti_c_types);
     nnti_write_template(e, "\nenum { @_DENSE");
     for (int kind = NNTI_OP_GATHER; kind < NNTI_OP_KINDS; kind++)
         if (nnti_uses_op(e->model, (nnti_op_kind)kind)) nnti_c_enumerate(e, nnti_op_name((nnti_op_kind)kind));
@@ -35012,7 +35016,7 @@ static void nnti_learner_draw(nnt_trainer *t, const nnti_candidate *c, nnti_lear
     learner->trained = trial != NULL;
     if (trial) learner->epoch = c->train.epochs - nnti_final_epochs(t, c);
     nnti_learner_start(learner, t->engine, &t->samples, weights, err);
-    if (options->type == NNT_NET_STRUCTURAL) learner->stop = NNT_STOP_EPOCHS;
+    if (options->type == NNT_NET_STRUCTURAL) learner->stop = NNT_STOP_GRADIENT;
     nnt_model_free(trial);
     nnti_free(weights);
 }
@@ -35648,12 +35652,16 @@ NNTI_FN void nnti_choose_structure(nnt_trainer *t, nnti_candidate *c, nnt_error 
     const nnt_net_options given = *net;
     if (net->type == NNT_NET_DYNAMIC) net->type = net->states ? NNT_NET_STATE_SPACE : NNT_NET_NARX;
     if (net->type != NNT_NET_STATE_SPACE && net->type != NNT_NET_STRUCTURAL && net->difference <= 0) return;
-    if (!nnti_can_start_linear(t))
+    if (!nnti_can_start_linear(t) && net->type == NNT_NET_STATE_SPACE && net->difference <= 0) {
+        if (!net->states) net->states = 4;
+        if (!net->output_delays) net->output_delays = "1";
+    } else if (!nnti_can_start_linear(t)) {
         nnti_fail(err, NNT_ERROR_ARGUMENT,
-                  "a state-space or structural net, or --difference, needs numeric targets with linear outputs, up to "
+                  "a structural net, or --difference, needs numeric targets with linear outputs, up to "
                   "%d units of "
                   "inputs and targets, and no --density; use --net narx or gru",
                   NNTI_MOST_CHANNELS);
+    }
     if (net->type == NNT_NET_STRUCTURAL && !err->status) {
         const size_t longest = nnti_longest_record(t, err);
         if (!net->difference) net->difference = (int)nnti_season_of(t, longest);
@@ -37144,7 +37152,7 @@ NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
     return 1;
 }
 
-static void nnti_structure_describe(const nnt_trainer *t, const nnti_candidate *c, nnti_buffer *text, nnt_error *err) {
+static void nnti_structure_describe(const nnti_candidate *c, nnti_buffer *text, nnt_error *err) {
     const nnt_net_options *net = &c->net;
     const size_t trials = nnti_trials(c);
     double least = DBL_MAX;
@@ -37163,6 +37171,8 @@ static void nnti_structure_describe(const nnt_trainer *t, const nnti_candidate *
 }
 
 static void nnti_candidate_describe(const nnt_trainer *t, const nnti_candidate *c, nnti_buffer *text, nnt_error *err) {
+    if (t->identifies) nnti_structure_describe(c, text, err);
+    if (t->identifies) return;
     const nnti_word algorithm = nnti_choice(NNTI_ALGORITHMS, (int)c->train.algorithm);
     const nnti_net *net = &c->learners->net;
     const double shown = nnti_standing_of(t, c).shown;
@@ -37200,14 +37210,12 @@ NNTI_FN void nnti_search_describe(const nnt_trainer *t, const nnti_candidate *le
                                   nnt_error *err) {
     nnti_buffer_add(text, "", 0, err);
     if (t->candidate_count < 2) return;
-    void (*const describe)(const nnt_trainer *, const nnti_candidate *, nnti_buffer *, nnt_error *) =
-        t->identifies ? nnti_structure_describe : nnti_candidate_describe;
-    describe(t, leader, text, err);
+    nnti_candidate_describe(t, leader, text, err);
     nnti_buffer_print(text, err, ", chosen");
     for (size_t i = 0; i < t->candidate_count; i++) {
         if (&t->candidates[i] == leader) continue;
         nnti_buffer_print(text, err, "\n");
-        describe(t, &t->candidates[i], text, err);
+        nnti_candidate_describe(t, &t->candidates[i], text, err);
     }
 }
 /* Finds the members of a dynamic committee that fail in free runs, which are then left out of the model. */
@@ -37347,7 +37355,7 @@ static void nnti_list_for_series(nnt_trainer *t, nnt_error *err) {
     nnti_add_structure(t, NNT_NET_STRUCTURAL, NNT_OFF, 0, 0, 0, err);
     if (t->bounds[1] == t->bounds[0]) return;
     nnti_add_structure(t, NNT_NET_NARX, NNT_OFF, 12, 0, 2, err);
-    nnti_add_structure(t, NNT_NET_NARX, 3, 4, 0, 10, err);
+    nnti_add_structure(t, NNT_NET_NARX, t->rows < 300 ? 3 : 6, 4, 0, 10, err);
     nnti_add_structure(t, NNT_NET_NARX, 10, 12, 0, 10, err);
     nnti_add_structure(t, NNT_NET_NARX, 10, 25, 0, 10, err);
 }
@@ -37376,27 +37384,37 @@ NNTI_FN void nnti_list_structures(nnt_trainer *t, nnt_error *err) {
 /* The race among a dynamic net's structures. In the first round each candidate trains its trials, which rolling runs on
  * the held-out rows then judge. In the second the best go on, on more rows, and make the model. */
 
-/* The mean of the targets' errors, with each horizon counting as it does in one long run. A series is judged for two
- * seasons ahead, or some fifteen steps. */
-static double nnti_rolling_error(const nnt_trainer *t, const double *sums) {
-    const size_t targets = t->encoding.output_units;
-    const size_t bins =
-        t->encoding.input_units ? (size_t)NNTI_HORIZONS : (size_t)ilogb(fmax(4 * t->candidates->net.difference, 16));
-    double mean = 0;
-    for (size_t k = 0; k < targets; k++, sums += (size_t)2 * NNTI_BAND_SIZE) {
-        double count = 0, squares = 0;
-        for (size_t b = 0; b < bins; b++) {
-            const double weight = fmin(ldexp(1, (int)b), sums[2 * b]);
-            count += weight;
-            squares += weight * sums[2 * b + 1] / fmax(sums[2 * b], 1);
-        }
-        const double *one_step = sums + (size_t)2 * NNTI_HORIZONS;
-        const double scale = t->encoding.input_units ? 1 : one_step[1] / fmax(*one_step, 1);
-        mean += count > 0       ? sqrt(fmax(squares / count * scale, one_step[1] / fmax(*one_step, 1) / 4))
-                : *one_step > 0 ? 1e9
-                                : 0;
+/* Each horizon counts as it does in one long run. The run on measured targets must be sound too. */
+static double nnti_plant_error(const double *sums, double one_step) {
+    double count = 0, squares = 0;
+    for (size_t b = 0; b < NNTI_HORIZONS; b++, sums += 2) {
+        const double weight = fmin(ldexp(1, (int)b), sums[0]);
+        count += weight;
+        squares += weight * sums[1] / fmax(sums[0], 1);
     }
-    return mean / (double)targets + 1e-7;
+    return count > 0 ? sqrt(fmax(squares / count, one_step / 4)) : 1e9;
+}
+
+/* Up to two seasons ahead, or some fifteen steps. The mean is geometric, or chaos would make all models look alike. */
+static double nnti_series_error(const double *sums, double one_step, int season) {
+    double count = 0, logarithms = 0;
+    for (int b = 0; b < ilogb(fmax(4.0 * season, 16)) && sums[0] > 0; b++, sums += 2) {
+        count += b + 1;
+        logarithms += (b + 1) * log(sums[1] / sums[0] + 1e-30);
+    }
+    return count > 0 ? sqrt(one_step * exp(logarithms / count)) : 1e9;
+}
+
+/* The mean over the targets that were measured. */
+static double nnti_rolling_error(const nnt_trainer *t, const double *sums) {
+    double total = 0;
+    for (size_t k = 0; k < t->encoding.output_units; k++, sums += (size_t)2 * NNTI_BAND_SIZE) {
+        const double *fed = sums + (size_t)2 * NNTI_HORIZONS;
+        if (fed[0] <= 0) continue;
+        total += t->encoding.input_units ? nnti_plant_error(sums, fed[1] / fed[0])
+                                         : nnti_series_error(sums, fed[1] / fed[0], t->candidates->net.difference);
+    }
+    return total > 0 ? total / (double)t->encoding.output_units : 1e9;
 }
 
 NNTI_FN double nnti_held_out_error(const nnt_trainer *t, const nnt_model *model, nnt_error *err) {
@@ -37752,7 +37770,7 @@ NNTI_FN void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error
     start = nnti_section_open(&file, "COLS");
     nnti_wire_encoding(&file, &t->encoding);
     nnti_section_close(&file, start);
-    for (nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++) {
+    for (nnti_candidate *c = t->candidates; c && c < t->candidates + t->candidate_count; c++) {
         settings.size = 0;
         if (nnti_options_write(&settings, &c->net, &c->train, err)) break;
         const char *text = settings.bytes;
@@ -37761,7 +37779,7 @@ NNTI_FN void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error
         if (nnti_has_preset_nets(t)) nnti_write_nets(c, &file);
         nnti_section_close(&file, start);
     }
-    for (nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+    for (nnti_candidate *c = t->candidates; c && c < t->candidates + t->candidate_count; c++)
         for (size_t i = 0; i < c->count && !err->status; i++) nnti_write_learner(t, &c->learners[i], &file);
     if (t->choices.size) {
         start = nnti_section_open(&file, "PREP");
@@ -37957,6 +37975,25 @@ static int nnti_is_plain_chain(const nnti_net *net) {
     return plain;
 }
 
+/* The start of a later member rests on the preset's layout. */
+static int nnti_is_as_settings_say(const nnt_trainer *t, const nnti_candidate *c, nnt_error *err) {
+    if (!t->identifies && c->net.type < NNT_NET_STATE_SPACE && c->net.difference <= 0 &&
+        !nnti_layer_of_type(&c->shape, NNT_LAYER_DIFFERENCE))
+        return 1;
+    nnti_net own;
+    memset(&own, 0, sizeof own);
+    int same = !nnti_trainer_net(t, &c->net, &own, err) && own.layer_count == c->shape.layer_count &&
+               own.link_count == c->shape.link_count &&
+               memcmp(own.links, c->shape.links, own.link_count * sizeof *own.links) == 0;
+    for (size_t l = 0; same && l < own.layer_count; l++)
+        same = own.layers[l].view.type == c->shape.layers[l].view.type &&
+               own.layers[l].view.units == c->shape.layers[l].view.units &&
+               own.layers[l].row_length == c->shape.layers[l].row_length;
+    nnti_net_free(&own);
+    return same && (c->net.type != NNT_NET_STRUCTURAL ||
+                    (c->net.difference > 0 && c->net.hidden[0] < 0 && !t->encoding.input_units));
+}
+
 static void nnti_read_nets(const nnt_trainer *t, nnti_candidate *c, nnti_wire wire) {
     const nnti_net *net = &c->shape;
     nnti_wire_net(&wire, &c->shape);
@@ -37964,7 +38001,7 @@ static void nnti_read_nets(const nnt_trainer *t, nnti_candidate *c, nnti_wire wi
     const nnt_layer *output = &nnti_net_output(net)->view;
     const size_t count = nnti_mul(c->due, net->weight_count);
     nnti_wire_expect(&wire,
-                     nnti_net_takes(net, &t->encoding) &&
+                     nnti_net_takes(net, &t->encoding) && nnti_is_as_settings_say(t, c, wire.err) &&
                          output->units == (t->bank > 1 ? 1 : t->encoding.output_units) &&
                          output->activation == t->net.output_activation && (net->max_delay > 0) == t->dynamic &&
                          (!t->samples.components || nnti_is_plain_chain(net)),
@@ -38007,6 +38044,7 @@ static void nnti_read_candidate(nnt_trainer *t, nnti_wire *file) {
     nnti_wire_expect(file,
                      c->due && c->due <= most && c->due % t->bank == 0 && c->finished % t->bank == 0 &&
                          c->train.members == t->candidates->train.members &&
+                         (!t->identifies || (c->due >= nnti_trials(c) && c->due <= 2 * nnti_trials(c))) &&
                          (!t->continued || (c->due == most && most == t->train.from->info.nets)) &&
                          nnti_mul(c->due, nnti_add(nnti_mul(4, weights), 200)) <= (size_t)(file->end - file->at),
                      "number of nets");
@@ -38166,7 +38204,7 @@ static void nnti_tell_linear_score(const nnt_trainer *t, const nnti_candidate *c
 /* The best linear trial is the score to beat. */
 static void nnti_tell_structure(const nnt_trainer *t, const nnt_model *model, nnti_buffer *text, nnt_error *err) {
     const nnti_candidate *best = t->candidates;
-    if (!model->info.inputs && best->net.difference > 1)
+    if (!model->info.inputs && best->net.difference > 1 && nnti_leader(t) == best)
         NNTI_WARN(text, err, "the season is %d steps", best->net.difference);
     if (model->info.inputs && *best->net.input_delays != '0')
         NNTI_WARN(text, err, "after their dead times, the inputs act from %s steps back", best->net.input_delays);
@@ -40146,7 +40184,7 @@ NNTI_FN void nnti_report_run(const nnt_trainer *t, const nnt_train_options *used
     const nnti_word stop = nnti_choice(NNTI_STOPS, (int)t->stop);
     char reason[200];
     nnti_explain_stop(used, t->stop, report->epochs, reason, sizeof reason);
-    if (!report->epochs && t->dynamic && t->stop == NNT_STOP_EPOCHS)
+    if (!t->each && nnti_leader(t)->net.type == NNT_NET_STRUCTURAL && t->stop == NNT_STOP_GRADIENT)
         nnti_format(reason, sizeof reason, "its fit by likelihood needs no epochs");
     if (t->each && t->stop == NNT_STOP_EPOCHS) nnti_format(reason, sizeof reason, "all the models were trained");
     if (t->group && (t->stop == NNT_STOP_TIME || t->stop == NNT_STOP_CALLBACK))

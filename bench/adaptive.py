@@ -21,18 +21,12 @@ from sklearn.gaussian_process.kernels import ConstantKernel, Matern
 from threadpoolctl import threadpool_limits
 
 SEEDS = full_or_quick(20, 1)
-Surrogate = Callable[
-    [np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]
-]
+Surrogate = Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 def branin(u: np.ndarray) -> np.ndarray:
     a, b = 15 * u[:, 0] - 5, 15 * u[:, 1]
-    return np.asarray(
-        (b - 5.1 * (a / 2 / np.pi) ** 2 + 5 * a / np.pi - 6) ** 2
-        + (10 - 1.25 / np.pi) * np.cos(a)
-        + 10
-    )
+    return np.asarray((b - 5.1 * (a / 2 / np.pi) ** 2 + 5 * a / np.pi - 6) ** 2 + (10 - 1.25 / np.pi) * np.cos(a) + 10)
 
 
 def hartmann(u: np.ndarray) -> np.ndarray:
@@ -50,9 +44,7 @@ def hartmann(u: np.ndarray) -> np.ndarray:
         [2348, 1451, 3522, 2883, 3047, 6650],
         [4047, 8828, 8732, 5743, 1091, 381],
     ]
-    distances = (np.array(sharpness) * (u[:, None] - np.array(centres) / 1e4) ** 2).sum(
-        axis=2
-    )
+    distances = (np.array(sharpness) * (u[:, None] - np.array(centres) / 1e4) ** 2).sum(axis=2)
     return np.asarray(-np.exp(-distances) @ [1, 1.2, 3, 3.2])
 
 
@@ -71,9 +63,7 @@ def nntrain(
     y: np.ndarray,
     new: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    runs, candidates, model = (
-        scratch / f"{os.getpid()}.{kind}" for kind in ("runs.npy", "new.npy", "nnt")
-    )
+    runs, candidates, model = (scratch / f"{os.getpid()}.{kind}" for kind in ("runs.npy", "new.npy", "nnt"))
     np.save(runs, np.column_stack([x, y]))
     np.save(candidates, new)
     target = ["--target", str(x.shape[1] + 1)]
@@ -91,20 +81,14 @@ def nntrain(
             model,
         ]
     )
-    printed = subprocess.check_output(
-        [program, "predict", model, candidates, "--deviation", "--quiet"], text=True
-    )
+    printed = subprocess.check_output([program, "predict", model, candidates, "--deviation", "--quiet"], text=True)
     mean, deviation = np.loadtxt(io.StringIO(printed), delimiter=",", skiprows=1).T
     return mean, deviation
 
 
-def gaussian_process(
-    x: np.ndarray, y: np.ndarray, new: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def gaussian_process(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     kernel = ConstantKernel() * Matern([0.5] * x.shape[1], (1e-2, 1e2), nu=2.5)
-    process = GaussianProcessRegressor(
-        kernel, alpha=1e-8, normalize_y=True, n_restarts_optimizer=2, random_state=0
-    )
+    process = GaussianProcessRegressor(kernel, alpha=1e-8, normalize_y=True, n_restarts_optimizer=2, random_state=0)
     mean, deviation = process.fit(x, y).predict(new, return_std=True)
     return mean, deviation
 
@@ -117,9 +101,7 @@ def regret(surrogate: Surrogate, name: str, seed: int) -> float:
     threadpool_limits(1)
     while len(x) < runs:
         y = function(x)
-        near = x[y.argmin()] + random.normal(
-            size=(1000, inputs)
-        ) * 10 ** random.uniform(-2.5, -0.5, (1000, 1))
+        near = x[y.argmin()] + random.normal(size=(1000, inputs)) * 10 ** random.uniform(-2.5, -0.5, (1000, 1))
         new = np.vstack([random.random((2000, inputs)), near.clip(0, 1)])
         mean, deviation = surrogate(x, y, new)
         z = (y.min() - mean) / np.maximum(deviation, 1e-12)
@@ -138,9 +120,7 @@ def main(program: str, scratch: Path) -> None:
         for name in list(PROBLEMS)[: full_or_quick(2, 1)]:
             begin_row(f"{name}, {PROBLEMS[name][4]} runs")
             for label, surrogate in surrogates.items():
-                put_figures(
-                    label, "", pool.map(partial(regret, surrogate, name), range(SEEDS))
-                )
+                put_figures(label, "", pool.map(partial(regret, surrogate, name), range(SEEDS)))
 
 
 if __name__ == "__main__":

@@ -39,16 +39,11 @@ class Case:
         """A classifier's columns are p_CLASS."""
         truth = self.test[self.targets]
         if self.metric == "log-loss":
-            chances = [
-                predicted[f"p_{label}"][row]
-                for row, label in enumerate(truth.iloc[:, 0])
-            ]
+            chances = [predicted[f"p_{label}"][row] for row, label in enumerate(truth.iloc[:, 0])]
             return float(-np.log(np.maximum(chances, 1e-6)).mean())
         misses = predicted[self.targets].to_numpy() - truth.to_numpy()
         return float(
-            np.abs(misses / truth.to_numpy()).mean()
-            if self.metric == "relative"
-            else np.sqrt(np.mean(misses**2))
+            np.abs(misses / truth.to_numpy()).mean() if self.metric == "relative" else np.sqrt(np.mean(misses**2))
         )
 
 
@@ -71,9 +66,7 @@ def nntrain(program: str, effort: str) -> Callable[[Case], pd.DataFrame]:
             ]
             subprocess.check_output([program, *train, "--quiet"])
             rows = case.inputs(case.test).to_csv(index=False)
-            printed = subprocess.check_output(
-                [program, "predict", model, "-", "--quiet"], input=rows, text=True
-            )
+            printed = subprocess.check_output([program, "predict", model, "-", "--quiet"], input=rows, text=True)
         return pd.read_csv(io.StringIO(printed))
 
     return fit
@@ -83,10 +76,7 @@ def boosting(case: Case) -> pd.DataFrame:
     from catboost import CatBoostClassifier, CatBoostRegressor
 
     words = list(case.inputs(case.train).select_dtypes(exclude="number"))
-    train, test = (
-        case.inputs(rows).fillna(dict.fromkeys(words, ""))
-        for rows in (case.train, case.test)
-    )
+    train, test = (case.inputs(rows).fillna(dict.fromkeys(words, "")) for rows in (case.train, case.test))
     settings = {"cat_features": words, "verbose": False, "allow_writing_files": False}
     if case.metric == "log-loss":
         model = CatBoostClassifier(**settings).fit(train, case.train[case.targets[0]])
@@ -95,10 +85,7 @@ def boosting(case: Case) -> pd.DataFrame:
             columns=[f"p_{label}" for label in model.classes_],
         )
     return pd.DataFrame(
-        {
-            k: CatBoostRegressor(**settings).fit(train, case.train[k]).predict(test)
-            for k in case.targets
-        }
+        {k: CatBoostRegressor(**settings).fit(train, case.train[k]).predict(test) for k in case.targets}
     )
 
 
@@ -108,19 +95,10 @@ def gaussian_process(case: Case) -> pd.DataFrame:
     scaler = StandardScaler().fit(case.inputs(train))
     x, new = (scaler.transform(case.inputs(rows)) for rows in (train, case.test))
     basis = PCA(min(len(case.targets), 14)).fit(train[case.targets])
-    kernel = ConstantKernel(1, (1e-3, 1e6)) * RBF(
-        [2.0] * x.shape[1], (1e-2, 1e4)
-    ) + WhiteKernel(1e-4, (1e-10, 10))
-    process = GaussianProcessRegressor(
-        kernel, normalize_y=True, n_restarts_optimizer=4, random_state=0
-    )
-    scores = [
-        process.fit(x, column).predict(new)
-        for column in basis.transform(train[case.targets]).T
-    ]
-    return pd.DataFrame(
-        np.asarray(basis.inverse_transform(np.transpose(scores))), columns=case.targets
-    )
+    kernel = ConstantKernel(1, (1e-3, 1e6)) * RBF([2.0] * x.shape[1], (1e-2, 1e4)) + WhiteKernel(1e-4, (1e-10, 10))
+    process = GaussianProcessRegressor(kernel, normalize_y=True, n_restarts_optimizer=4, random_state=0)
+    scores = [process.fit(x, column).predict(new) for column in basis.transform(train[case.targets]).T]
+    return pd.DataFrame(np.asarray(basis.inverse_transform(np.transpose(scores))), columns=case.targets)
 
 
 def measure(fit: Callable[[Case], pd.DataFrame], case: Case) -> tuple[float, float]:
@@ -132,29 +110,18 @@ def measure(fit: Callable[[Case], pd.DataFrame], case: Case) -> tuple[float, flo
 
 def read_cases(folder: Path) -> dict[str, Case]:
     cases = {}
-    for name, count, metric in pd.read_csv(folder / "cases.csv")[
-        ["name", "targets", "metric"]
-    ].to_numpy():
+    for name, count, metric in pd.read_csv(folder / "cases.csv")[["name", "targets", "metric"]].to_numpy():
         file = folder / f"{name}.train.csv"
         train, test = pd.read_csv(file), pd.read_csv(folder / f"{name}.test.csv")
         cases[name] = Case(file, train, test, list(train)[-count:], metric)
-    smallest = sorted(cases, key=lambda name: cases[name].train.size)[
-        : full_or_quick(len(cases), 1)
-    ]
+    smallest = sorted(cases, key=lambda name: cases[name].train.size)[: full_or_quick(len(cases), 1)]
     return {name: case for name, case in cases.items() if name in smallest}
 
 
 def main(program: str, folder: Path) -> None:
     warnings.simplefilter("ignore")
-    peer, peer_fit = (
-        ("CatBoost", boosting)
-        if folder.name == "tables"
-        else ("Gaussian process", gaussian_process)
-    )
-    fits = {
-        effort: nntrain(program, effort)
-        for effort in os.environ.get("EFFORTS", "quick normal").split()
-    }
+    peer, peer_fit = ("CatBoost", boosting) if folder.name == "tables" else ("Gaussian process", gaussian_process)
+    fits = {effort: nntrain(program, effort) for effort in os.environ.get("EFFORTS", "quick normal").split()}
     fits |= {"normal": nntrain(program, "normal"), peer: peer_fit}
     results: dict[str, list[tuple[float, float]]] = {label: [] for label in fits}
     begin_table("errors", "Test error")
@@ -170,9 +137,7 @@ def main(program: str, folder: Path) -> None:
         errors, seconds = np.transpose(pairs)
         ratios = errors / np.transpose(results[peer])[0]
         begin_row(label if label == peer else f"`--effort {label}`")
-        put_figures(
-            "Mean ratio", "x", [float(np.exp(np.log(np.maximum(ratios, 0.5)).mean()))]
-        )
+        put_figures("Mean ratio", "x", [float(np.exp(np.log(np.maximum(ratios, 0.5)).mean()))])
         put_figures("Worst", "x", [float(ratios.max())])
         put_figures("CPU time", "s", [float(seconds.sum())])
 

@@ -21,20 +21,12 @@ def rewrite(text: str, folder: Path) -> str:
     def renew(match: re.Match[str]) -> str:
         marker, name, wanted = match.groups()
         path = folder / f"{name}.tsv"
-        results = records.read(
-            path.read_text(encoding="utf-8") if path.exists() else ""
-        )
-        tables = [
-            render.markdown(table)
-            for key, table in results.tables.items()
-            if wanted in (None, key)
-        ]
+        results = records.read(path.read_text(encoding="utf-8") if path.exists() else "")
+        tables = [render.markdown(table) for key, table in results.tables.items() if wanted in (None, key)]
         if results.failed or results.missing or not tables:
             print("Left alone:", name, wanted or "")
             return match[0]
-        return "\n".join(
-            [marker, *(f"{part}\n" for part in [*tables, render.caption(results)]), ""]
-        )
+        return "\n".join([marker, *(f"{part}\n" for part in [*tables, render.caption(results)]), ""])
 
     return MARKED.sub(renew, text)
 

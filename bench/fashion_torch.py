@@ -15,9 +15,7 @@ def load(folder: Path, part: str) -> tuple[torch.Tensor, torch.Tensor]:
     images = bytearray((folder / f"{part}-images-idx3-ubyte").read_bytes())
     labels = bytearray((folder / f"{part}-labels-idx1-ubyte").read_bytes())
     pixels = torch.frombuffer(images, dtype=torch.uint8, offset=16).view(-1, 784)
-    return (pixels.float() - 73) / 90, torch.frombuffer(
-        labels, dtype=torch.uint8, offset=8
-    ).long()
+    return (pixels.float() - 73) / 90, torch.frombuffer(labels, dtype=torch.uint8, offset=8).long()
 
 
 def main(folder: Path) -> None:
@@ -39,9 +37,7 @@ def main(folder: Path) -> None:
         start = time.perf_counter()
         for rows in torch.randperm(len(x)).split(BATCH):
             optimiser.zero_grad()
-            torch.nn.functional.cross_entropy(
-                net(x.index_select(0, rows)), y[rows]
-            ).backward()
+            torch.nn.functional.cross_entropy(net(x.index_select(0, rows)), y[rows]).backward()
             optimiser.step()
         seconds.append(time.perf_counter() - start)
         schedule.step()

@@ -17,43 +17,26 @@ Figures = Iterator[tuple[str, str, float]]
 def borehole(u: np.ndarray) -> np.ndarray:
     low = np.array([0.05, 100, 63070, 990, 63.1, 700, 1120, 9855])
     high = np.array([0.15, 50000, 115600, 1110, 116, 820, 1680, 12045])
-    well, reach, upper, head, lower, foot, length, conductivity = (
-        low + u * (high - low)
-    ).T
-    drag = np.log(reach / well) * (1 + upper / lower) + 2 * length * upper / (
-        well**2 * conductivity
-    )
+    well, reach, upper, head, lower, foot, length, conductivity = (low + u * (high - low)).T
+    drag = np.log(reach / well) * (1 + upper / lower) + 2 * length * upper / (well**2 * conductivity)
     return np.asarray(2 * np.pi * upper * (head - foot) / drag)
 
 
 def friedman(u: np.ndarray) -> np.ndarray:
-    return np.asarray(
-        10 * np.sin(np.pi * u[:, 0] * u[:, 1])
-        + 20 * (u[:, 2] - 0.5) ** 2
-        + 10 * u[:, 3]
-        + 5 * u[:, 4]
-    )
+    return np.asarray(10 * np.sin(np.pi * u[:, 0] * u[:, 1]) + 20 * (u[:, 2] - 0.5) ** 2 + 10 * u[:, 3] + 5 * u[:, 4])
 
 
 def sensor(u: np.ndarray) -> np.ndarray:
-    return np.asarray(
-        np.tanh(6 * u[:, 0] * (1 + np.sin(4 * u[:, 1]) / 2)) + u[:, 1] / 5
-    )
+    return np.asarray(np.tanh(6 * u[:, 0] * (1 + np.sin(4 * u[:, 1]) / 2)) + u[:, 1] / 5)
 
 
 def predict(columns: list[np.ndarray], new: np.ndarray, *flags: str) -> pd.DataFrame:
     """The columns are the inputs, the target y and any others."""
     program, scratch = sys.argv[1], Path(sys.argv[2])
     rows, model, inputs = scratch / "rows.csv", scratch / "model.nnt", new.shape[1]
-    table = (
-        pd.DataFrame(np.column_stack(columns))
-        .add_prefix("x")
-        .rename(columns={f"x{inputs}": "y"})
-    )
+    table = pd.DataFrame(np.column_stack(columns)).add_prefix("x").rename(columns={f"x{inputs}": "y"})
     table.to_csv(rows, index=False)
-    subprocess.check_output(
-        [program, "train", rows, "--target", "y", *flags, "--quiet", "-o", model]
-    )
+    subprocess.check_output([program, "train", rows, "--target", "y", *flags, "--quiet", "-o", model])
     call = [
         program,
         "predict",
@@ -65,9 +48,7 @@ def predict(columns: list[np.ndarray], new: np.ndarray, *flags: str) -> pd.DataF
         "--quiet",
     ]
     given = pd.DataFrame(new).add_prefix("x").to_csv(index=False)
-    return pd.read_csv(
-        io.StringIO(subprocess.check_output(call, input=given, text=True))
-    )
+    return pd.read_csv(io.StringIO(subprocess.check_output(call, input=given, text=True)))
 
 
 def inside(found: pd.DataFrame, truth: np.ndarray) -> np.ndarray:
@@ -76,9 +57,7 @@ def inside(found: pd.DataFrame, truth: np.ndarray) -> np.ndarray:
 
 def coverages(random: np.random.Generator) -> Figures:
     x, new = random.random((1000, 6)), random.random((5000, 6))
-    y, truth = (
-        friedman(u) + 0.2 * 10 ** u[:, 5] * random.normal(size=len(u)) for u in (x, new)
-    )
+    y, truth = (friedman(u) + 0.2 * 10 ** u[:, 5] * random.normal(size=len(u)) for u in (x, new))
     hits = inside(predict([x, y], new), truth)[np.argsort(new[:, 5])]
     for fifth, part in enumerate(np.array_split(hits, 5), 1):
         yield f"Uneven noise, 1000 rows: fifth {fifth}", "Inside at 90%", part.mean()
@@ -107,13 +86,9 @@ def coverages(random: np.random.Generator) -> Figures:
 
 def gains(random: np.random.Generator) -> Figures:
     x, new = random.random((30, 8)), random.random((2000, 8))
-    slopes = [
-        (borehole(x + step) - borehole(x - step)) / 2e-6 for step in 1e-6 * np.eye(8)
-    ]
+    slopes = [(borehole(x + step) - borehole(x - step)) / 2e-6 for step in 1e-6 * np.eye(8)]
     for label, flag in (("values alone", "--ignore"), ("`--gradients`", "--gradients")):
-        misses = predict([x, borehole(x), *slopes], new, flag, "10:")["y"] - borehole(
-            new
-        )
+        misses = predict([x, borehole(x), *slopes], new, flag, "10:")["y"] - borehole(new)
         yield (
             f"The borehole, 30 runs: {label}",
             "Error",

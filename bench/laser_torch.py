@@ -21,32 +21,24 @@ def train(series: torch.Tensor, rate: float, seed: int) -> tuple[float, float]:
     """Returns the seconds to the goal, or to the end, and the error then. The checks are not timed."""
     torch.manual_seed(seed)
     rnn, head = torch.nn.RNN(1, 16), torch.nn.Linear(16, 1)
-    optimiser = torch.optim.Adam(
-        [*rnn.parameters(), *head.parameters()], lr=rate, fused=True
-    )
+    optimiser = torch.optim.Adam([*rnn.parameters(), *head.parameters()], lr=rate, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, STEPS)
     test = series[7950:, None, None]
     seconds, error = 0.0, 1.0
     for step in range(1, STEPS + 1):
         start = time.perf_counter()
         batch = series[
-            torch.arange(WINDOW + 1)[:, None]
-            + torch.randint(8000 - WINDOW, (STREAMS,)),
+            torch.arange(WINDOW + 1)[:, None] + torch.randint(8000 - WINDOW, (STREAMS,)),
             None,
         ]
         optimiser.zero_grad()
-        torch.nn.functional.mse_loss(
-            head(rnn(batch[:-1])[0])[WASHOUT:], batch[1 + WASHOUT :]
-        ).backward()
+        torch.nn.functional.mse_loss(head(rnn(batch[:-1])[0])[WASHOUT:], batch[1 + WASHOUT :]).backward()
         optimiser.step()
         schedule.step()
         seconds += time.perf_counter() - start
         if step % 100 == 0:
             with torch.no_grad():
-                error = float(
-                    (head(rnn(test[:-1])[0]) - test[1:])[49:].square().mean()
-                    / test[50:].var()
-                )
+                error = float((head(rnn(test[:-1])[0]) - test[1:])[49:].square().mean() / test[50:].var())
             if error <= GOAL:
                 break
     return seconds, error

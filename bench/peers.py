@@ -30,17 +30,11 @@ class Need:
     def remedy(self) -> str:
         if self.debian:
             return f"`apt-get install {self.debian}`, or `make bench-peers`"
-        return (
-            f"`pip install {self.pip}`, or `make bench-peers`"
-            if self.pip
-            else self.source
-        )
+        return f"`pip install {self.pip}`, or `make bench-peers`" if self.pip else self.source
 
 
 def public(name: str, source: str, *files: str) -> Need:
-    where = (
-        f"put {', '.join(files)} from {source} in a folder, and name that with `DATA=`"
-    )
+    where = f"put {', '.join(files)} from {source} in a folder, and name that with `DATA=`"
     return Need(
         name,
         files=tuple(Path(os.environ.get("DATA", "")) / file for file in files),
@@ -62,9 +56,7 @@ TABLES += [
     "winequality-white.csv",
 ]
 PLANTS = ["sysid/cascaded_tanks/dataBenchmark.csv", "sysid/silverbox/SNLS80mV.csv"]
-NUMERALS = [
-    f"digits/bangla-numerals/{part}-images.npz" for part in ("training", "testing")
-]
+NUMERALS = [f"digits/bangla-numerals/{part}-images.npz" for part in ("training", "testing")]
 FASHION = Path(os.environ.get("FASHION", "")) / "train-images-idx3-ubyte.gz"
 
 NEEDS = {
@@ -73,9 +65,7 @@ NEEDS = {
     "alglib": Need("ALGLIB", "libalglib-dev g++", header="libalglib/ap.h"),
     "clblast": Need("CLBlast", "libclblast-dev", header="clblast_c.h"),
     "opencl": Need("OpenCL", "ocl-icd-opencl-dev pocl-opencl-icd", header="CL/cl.h"),
-    "pocl": Need(
-        "PoCL", "pocl-opencl-icd", files=(Path("/etc/OpenCL/vendors/pocl.icd"),)
-    ),
+    "pocl": Need("PoCL", "pocl-opencl-icd", files=(Path("/etc/OpenCL/vendors/pocl.icd"),)),
     "openmpi": Need("Open MPI", "libopenmpi-dev openmpi-bin", program="mpicc.openmpi"),
     "mpich": Need("MPICH", "libmpich-dev mpich", program="mpicc.mpich"),
     "time": Need("GNU time", "time", program="time"),
@@ -86,21 +76,14 @@ NEEDS = {
     "pandas": Need("pandas", pip="pandas"),
     "matplotlib": Need("Matplotlib", pip="matplotlib"),
     "fashion": Need("Fashion-MNIST", "dataset-fashion-mnist", files=(FASHION,)),
-    "tables": public(
-        "the public tables", "UCI and DELVE", *(f"tables/{file}" for file in TABLES)
-    ),
+    "tables": public("the public tables", "UCI and DELVE", *(f"tables/{file}" for file in TABLES)),
     "suite": Need(
         "the suites of cases",
-        files=tuple(
-            Path(os.environ.get("SUITE", "")) / kind / "cases.csv"
-            for kind in ("tables", "surrogates")
-        ),
+        files=tuple(Path(os.environ.get("SUITE", "")) / kind / "cases.csv" for kind in ("tables", "surrogates")),
         source="lay them out as bench/default_fit.py says, and name their folder with `SUITE=`",
     ),
     "laser": public("the laser series", "the Santa Fe competition", "series/laser.txt"),
-    "plants": public(
-        "the plants' records", "the nonlinear system identification benchmarks", *PLANTS
-    ),
+    "plants": public("the plants' records", "the nonlinear system identification benchmarks", *PLANTS),
     "numerals": public("the Bangla numerals", "CMATERdb 3.1.1", *NUMERALS),
     "limits": Need(
         "bench/limits.c",
@@ -116,9 +99,7 @@ UNVERSIONED = {"opencl", "time", "fashion"}
 def output(*command: str) -> str | None:
     """None if it is absent or fails."""
     try:
-        done = subprocess.run(
-            command, input="", capture_output=True, text=True, check=False
-        )
+        done = subprocess.run(command, input="", capture_output=True, text=True, check=False)
     except OSError:
         return None
     return None if done.returncode else done.stdout.strip()
@@ -131,15 +112,8 @@ def compiler() -> list[str]:
 def is_here(need: Need) -> bool:
     if need.header:
         language = "c++" if need.debian.endswith("g++") else "c"
-        return (
-            output(*compiler(), "-M", "-include", need.header, "-x", language, "-")
-            is not None
-        )
-    return (
-        bool(shutil.which(need.program))
-        if need.program
-        else all(file.exists() for file in need.files)
-    )
+        return output(*compiler(), "-M", "-include", need.header, "-x", language, "-") is not None
+    return bool(shutil.which(need.program)) if need.program else all(file.exists() for file in need.files)
 
 
 @cache
@@ -155,9 +129,7 @@ def version(key: str) -> str | None:
         return None
     if not need.debian or key in UNVERSIONED:
         return ""
-    found = output(
-        "dpkg-query", "-W", "-f", "${source:Upstream-Version}", need.debian.split()[0]
-    )
+    found = output("dpkg-query", "-W", "-f", "${source:Upstream-Version}", need.debian.split()[0])
     return found.split("+")[0] if found else "of unknown version"
 
 

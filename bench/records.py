@@ -49,17 +49,9 @@ class Figures:
 
     def over(self, under: "Figures") -> "Figures":
         """Repeats are paired, where both have as many."""
-        divisors = (
-            under.values
-            if len(under.values) == len(self.values)
-            else [under.median] * len(self.values)
-        )
-        ratios = [
-            a / b if b else math.inf for a, b in zip(self.values, divisors, strict=True)
-        ]
-        return Figures(
-            "x", [ratio for ratio in ratios if not math.isnan(ratio)] or [math.nan]
-        )
+        divisors = under.values if len(under.values) == len(self.values) else [under.median] * len(self.values)
+        ratios = [a / b if b else math.inf for a, b in zip(self.values, divisors, strict=True)]
+        return Figures("x", [ratio for ratio in ratios if not math.isnan(ratio)] or [math.nan])
 
 
 Row = dict[str, Figures | str]
@@ -72,9 +64,7 @@ class Table:
 
     @property
     def columns(self) -> list[str]:
-        return list(
-            dict.fromkeys(column for row in self.rows.values() for column in row)
-        )
+        return list(dict.fromkeys(column for row in self.rows.values() for column in row))
 
 
 @dataclass
@@ -102,9 +92,7 @@ def read(text: str) -> Results:
             case ["figures", column, unit, *values] if values:
                 earlier = row.get(column)
                 repeats = earlier.values if isinstance(earlier, Figures) else []
-                row[column] = Figures(
-                    unit, repeats + [float(value) for value in values]
-                )
+                row[column] = Figures(unit, repeats + [float(value) for value in values])
             case ["ratio", column, over, under]:
                 above, below = row.get(over), row.get(under)
                 if isinstance(above, Figures) and isinstance(below, Figures):

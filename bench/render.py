@@ -24,11 +24,7 @@ def with_range(
     suffix: str,
     show: Callable[[float], str] = number,
 ) -> str:
-    return (
-        show(median)
-        + suffix
-        + (f" ({show(low)} to {show(high)})" if show(low) != show(high) else "")
-    )
+    return show(median) + suffix + (f" ({show(low)} to {show(high)})" if show(low) != show(high) else "")
 
 
 def cell(figures: Figures | str) -> str:
@@ -39,14 +35,10 @@ def cell(figures: Figures | str) -> str:
     if unit == "":
         return with_range(median, min(figures.values), max(figures.values), "")
     if unit == "%":
-        return with_range(
-            median, low, high, "%", lambda value: f"{value:.1f}".removesuffix(".0")
-        )
+        return with_range(median, low, high, "%", lambda value: f"{value:.1f}".removesuffix(".0"))
     scale, suffix = 1.0, unit if unit == "x" else f" {unit}"
     if unit == "s":
-        scale, suffix = next(
-            (pair for pair in SECONDS if abs(median) >= pair[0]), SECONDS[0]
-        )
+        scale, suffix = next((pair for pair in SECONDS if abs(median) >= pair[0]), SECONDS[0])
     if len(figures.values) == 1 or not high - low < abs(median):
         return with_range(median / scale, low / scale, high / scale, suffix)
     return f"{number(median / scale)}{suffix} ±{50 * (high - low) / abs(median):.0f}%"
@@ -54,10 +46,7 @@ def cell(figures: Figures | str) -> str:
 
 def markdown(table: Table) -> str:
     lines = [[table.heading, *table.columns]]
-    lines += [
-        [label, *(cell(row.get(column, "")) for column in table.columns)]
-        for label, row in table.rows.items()
-    ]
+    lines += [[label, *(cell(row.get(column, "")) for column in table.columns)] for label, row in table.rows.items()]
     head, *body = ("| " + " | ".join(line) + " |" for line in lines)
     return "\n".join([head, "|" + "---|" * len(lines[0]), *body])
 
@@ -67,11 +56,7 @@ def peers(results: Results) -> list[str]:
 
 
 def caption(results: Results) -> str:
-    return (
-        "<sub>"
-        + "; ".join([f"`{results.command}` on {results.machine}", *peers(results)])
-        + ".</sub>"
-    )
+    return "<sub>" + "; ".join([f"`{results.command}` on {results.machine}", *peers(results)]) + ".</sub>"
 
 
 def section(name: str, results: Results, plots: list[Path]) -> str:
@@ -81,9 +66,7 @@ def section(name: str, results: Results, plots: list[Path]) -> str:
     parts += [markdown(table) for table in results.tables.values()]
     if results.tables:
         parts.append(caption(results))
-    return (
-        "\n\n".join(parts + [f"![{plot.stem}]({plot.name})" for plot in plots]) + "\n"
-    )
+    return "\n\n".join(parts + [f"![{plot.stem}]({plot.name})" for plot in plots]) + "\n"
 
 
 def page(runs: dict[str, Results], folder: Path) -> str:
@@ -93,15 +76,8 @@ def page(runs: dict[str, Results], folder: Path) -> str:
         "Peers": [peer for results in runs.values() for peer in peers(results)],
         "Missing": [words for results in runs.values() for words in results.missing],
     }
-    lines = [
-        f"- **{label}:** {'; '.join(dict.fromkeys(items))}"
-        for label, items in heading.items()
-        if items
-    ]
-    sections = [
-        section(name, results, sorted(folder.glob(f"{name}.*.svg")))
-        for name, results in runs.items()
-    ]
+    lines = [f"- **{label}:** {'; '.join(dict.fromkeys(items))}" for label, items in heading.items() if items]
+    sections = [section(name, results, sorted(folder.glob(f"{name}.*.svg"))) for name, results in runs.items()]
     legend = "A figure is the median of its repeats; ± is half the distance between their quartiles.\n"
     return "\n".join(["# Benchmarks\n", *lines, "", legend, *sections])
 
@@ -109,16 +85,11 @@ def page(runs: dict[str, Results], folder: Path) -> str:
 def write_csv(runs: dict[str, Results], path: Path) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(
-            ["benchmark", "table", "row", "column", "unit", "repeat", "value"]
-        )
+        writer.writerow(["benchmark", "table", "row", "column", "unit", "repeat", "value"])
         for name, results in runs.items():
             for key, table in results.tables.items():
                 for label, row in table.rows.items():
                     for column, figures in row.items():
                         if isinstance(figures, Figures):
                             place = [name, key, label, column, figures.unit]
-                            writer.writerows(
-                                [*place, i, value]
-                                for i, value in enumerate(figures.values, 1)
-                            )
+                            writer.writerows([*place, i, value] for i, value in enumerate(figures.values, 1))

@@ -46,11 +46,7 @@ BENCHMARKS = {
 def processor() -> str:
     """With the best instruction set that the library has kernels for, which is the one that it takes."""
     path = Path("/proc/cpuinfo")
-    facts = (
-        dict(re.findall(r"^(.+?)\s*: (.*)$", path.read_text(), re.MULTILINE))
-        if path.exists()
-        else {}
-    )
+    facts = dict(re.findall(r"^(.+?)\s*: (.*)$", path.read_text(), re.MULTILINE)) if path.exists() else {}
     flags = facts.get("flags", facts.get("Features", "")).split()
     sets = [("avx512f", "AVX-512"), ("avx2", "AVX2"), ("asimd", "NEON")]
     details = [f"family {facts['cpu family']}"] if "cpu family" in facts else []
@@ -116,11 +112,7 @@ def draw(name: str, results: records.Results, folder: Path) -> None:
 def publish(folder: Path) -> None:
     """From the latest run of each benchmark."""
     paths = [folder / f"{name}.tsv" for name in BENCHMARKS]
-    runs = {
-        path.stem: records.read(path.read_text(encoding="utf-8"))
-        for path in paths
-        if path.exists()
-    }
+    runs = {path.stem: records.read(path.read_text(encoding="utf-8")) for path in paths if path.exists()}
     (folder / "results.md").write_text(render.page(runs, folder), encoding="utf-8")
     render.write_csv(runs, folder / "results.csv")
 
@@ -144,11 +136,7 @@ def main(folder: Path, names: list[str]) -> int:
         failed += [name] * results.failed
         draw(name, results, folder)
         publish(folder)
-        end = (
-            "Skipped."
-            if name in skipped
-            else f"That took {time.monotonic() - start:.0f} s."
-        )
+        end = "Skipped." if name in skipped else f"That took {time.monotonic() - start:.0f} s."
         print(render.section(name, results, []), end, "", sep="\n", flush=True)
     if not version("matplotlib"):
         print(f"There are no plots without Matplotlib: {NEEDS['matplotlib'].remedy}.")

@@ -65,7 +65,34 @@ static char *new_net_kind(const nnt_model *model) {
     return NULL;
 }
 
+static int has_layer(const nnt_model *model, size_t member, nnt_layer_type type) {
+    for (size_t l = 1; nnt_model_layer(model, member, l); l++)
+        if (nnt_model_layer(model, member, l)->type == type) return 1;
+    return 0;
+}
+
+/* The shape of a net with a latent state or differences, in words. */
+static char *new_structure(const nnt_model *model, size_t member) {
+    const nnt_layer *layer, *state = NULL;
+    char *units = NULL;
+    for (size_t l = 1; (layer = nnt_model_layer(model, member, l)) != NULL; l++) {
+        if (layer->type == NNT_LAYER_STATE) state = layer;
+        if (layer->activation != NNT_ACTIVATION_LINEAR && nnt_model_layer(model, member, l + 1))
+            append(&units, ", %zu %s unit%s", layer->units, layer->activation_name, plural(layer->units));
+    }
+    char *text = new_text("%s", state                                        ? "state-space"
+                                : units || nnt_model_describe(model)->inputs ? "narx"
+                                                                             : "a filter");
+    if (has_layer(model, member, NNT_LAYER_DIFFERENCE)) append(&text, " of differences");
+    if (state) append(&text, ", %zu state%s", state->units, plural(state->units));
+    append(&text, "%s", units ? units : ", linear");
+    free(units);
+    return text;
+}
+
 static char *new_shape(const nnt_model *model, size_t member) {
+    if (has_layer(model, member, NNT_LAYER_STATE) || has_layer(model, member, NNT_LAYER_DIFFERENCE))
+        return new_structure(model, member);
     char *text = NULL;
     size_t first = 1;
     while (nnt_model_layer(model, member, first)->type == NNT_LAYER_EMBEDDING) first++;
@@ -82,7 +109,8 @@ static char *new_shape(const nnt_model *model, size_t member) {
         mixed |= layer != last && layer->activation != hidden->activation;
     }
     char *kind = is_dynamic(model) ? new_net_kind(model) : NULL;
-    if (is_dynamic(model)) append(&text, " %s", kind && strcmp(kind, "auto") != 0 ? kind : "dynamic");
+    if (kind && starts_with(kind, "st")) append(&text, " narx"); /* beside a state-space or structural leader */
+    else if (is_dynamic(model)) append(&text, " %s", kind && strcmp(kind, "auto") != 0 ? kind : "dynamic");
     else if (skips) append(&text, " cascade");
     free(kind);
     if (first > 1)
@@ -131,6 +159,8 @@ static void print_submodels(const nnt_model *model) {
 static void append_layer(char **text, const nnt_model *model, size_t layer) {
     if (!layer) append(text, "the inputs");
     else if (!nnt_model_layer(model, 0, layer + 1)) append(text, "the outputs");
+    else if (nnt_model_layer(model, 0, layer)->type == NNT_LAYER_STATE) append(text, "the state");
+    else if (nnt_model_layer(model, 0, layer)->type == NNT_LAYER_DIFFERENCE) append(text, "the differences");
     else append(text, "%s %zu", nnt_model_layer(model, 0, layer)->categories ? "embedding" : "layer", layer);
 }
 
@@ -163,6 +193,8 @@ static char *new_sources(const nnt_model *model, const nnt_layer *layer) {
 
 static void print_delays(const nnt_model *model) {
     const nnt_model_info *info = nnt_model_describe(model);
+    if (info->warmup != info->longest_delay)
+        print_field("Warm-up", "%zu measured row%s", info->warmup, plural(info->warmup));
     print_field("Delays", "up to %zu step%s%s", info->longest_delay, plural(info->longest_delay),
                 info->nets > 1 ? "; in the first net:" : "");
     for (size_t l = 1, lines = 0; nnt_model_layer(model, 0, l) && lines <= MOST_DELAY_LINES; l++) {
@@ -295,6 +327,7 @@ void json_model(json *j, const nnt_model *model, const nnt_score *test, int stop
     json_text(j, "net", kind);
     free(kind);
     json_count(j, "longest_delay", info->longest_delay);
+    json_count(j, "warmup", info->warmup);
     json_number(j, "time_step", info->time_step > 0 ? info->time_step : (double)NAN);
     json_text(j, "time_column", info->time_column);
     json_count(j, "season", info->season);

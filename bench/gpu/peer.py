@@ -40,9 +40,7 @@ def lm_step(sizes: list[int]) -> float:
     tile = min(ROWS, (1 << 30) // (order * outputs))
     jacobian = torch.empty(tile, outputs, order)
 
-    def forward(
-        weights: torch.Tensor, rows: torch.Tensor
-    ) -> tuple[list[torch.Tensor], torch.Tensor]:
+    def forward(weights: torch.Tensor, rows: torch.Tensor) -> tuple[list[torch.Tensor], torch.Tensor]:
         sources = []
         for layer, matrix in enumerate(weights.split(counts)):
             sources.append(with_ones(rows.tanh() if layer else rows))
@@ -63,25 +61,17 @@ def lm_step(sizes: list[int]) -> float:
                 )
                 if layer:
                     matrix = w.split(counts)[layer].view(shapes[layer])
-                    deltas = (
-                        deltas
-                        @ matrix[:, :-1]
-                        * (1 - sources[layer][:, None, :-1] ** 2)
-                    )
+                    deltas = deltas @ matrix[:, :-1] * (1 - sources[layer][:, None, :-1] ** 2)
             flat = jacobian[: len(rows)].view(-1, order)
             total.addmm_(flat.T, flat)
             gradient.addmv_(flat.T, (y - wanted).view(-1))
-        change = torch.cholesky_solve(
-            gradient[:, None], torch.linalg.cholesky_ex(total)[0]
-        )[:, 0]
+        change = torch.cholesky_solve(gradient[:, None], torch.linalg.cholesky_ex(total)[0])[:, 0]
         return float((forward(w - change, x)[1] - targets).square().sum())
 
     return seconds_of(step, 1)
 
 
-def population_run(
-    nets: int, rows: int = 1030, inputs: int = 8, units: int = 20, steps: int = 50
-) -> float:
+def population_run(nets: int, rows: int = 1030, inputs: int = 8, units: int = 20, steps: int = 50) -> float:
     """All nets in one batch. Each takes or refuses its step on the device, so a refusal costs no second solve."""
     x, targets = with_ones(torch.randn(rows, inputs)), torch.randn(rows)
     split = units * (inputs + 1)
@@ -104,9 +94,7 @@ def population_run(
         total = jacobian.mT @ jacobian
         total.diagonal(dim1=1, dim2=2).add_(damping[:, None])
         lower = torch.linalg.cholesky_ex(total)[0]
-        half = torch.linalg.solve_triangular(
-            lower, jacobian.mT @ residuals[..., None], upper=False
-        )
+        half = torch.linalg.solve_triangular(lower, jacobian.mT @ residuals[..., None], upper=False)
         trial = w - torch.linalg.solve_triangular(lower.mT, half, upper=True)[..., 0]
         better = forward(trial)[1].square().sum(1) < residuals.square().sum(1)
         w.copy_(torch.where(better[:, None], trial, w))
@@ -123,11 +111,7 @@ def ekf_epoch(width: int, units: int, streams: int) -> float:
         w[units * length :].view(width, -1),
     )
     p, noise, own = torch.eye(len(w)) / 20, torch.eye(m), torch.eye(width)
-    series = (
-        own[torch.randint(width, (STEPS, streams))]
-        if width > 1
-        else torch.randn(STEPS, streams, 1)
-    )
+    series = own[torch.randint(width, (STEPS, streams))] if width > 1 else torch.randn(STEPS, streams, 1)
     sources, states = (
         torch.zeros(streams, WINDOW, length),
         torch.zeros(streams, WINDOW, units),
@@ -143,9 +127,7 @@ def ekf_epoch(width: int, units: int, streams: int) -> float:
                 1,
             )
         )
-        states.copy_(
-            torch.cat(((sources[:, 0] @ first.T).tanh()[:, None], states[:, :-1]), 1)
-        )
+        states.copy_(torch.cat(((sources[:, 0] @ first.T).tanh()[:, None], states[:, :-1]), 1))
         hidden = with_ones(states[:, 0])
         y, seeds = hidden @ second.T, own.expand(streams, -1, -1)
         innovations = target - y
@@ -171,9 +153,7 @@ def ekf_epoch(width: int, units: int, streams: int) -> float:
         )
         product = h @ p
         lower = torch.linalg.cholesky_ex(torch.addmm(noise, product, h.T))[0]
-        solved = torch.linalg.solve_triangular(
-            lower, torch.cat((product, innovations.view(m, 1)), 1), upper=False
-        )
+        solved = torch.linalg.solve_triangular(lower, torch.cat((product, innovations.view(m, 1)), 1), upper=False)
         gains = solved[:, :-1]
         w.addmv_(gains.T, solved[:, -1])
         p.addmm_(gains.T, gains, alpha=-1).diagonal().add_(1e-5)
@@ -198,9 +178,7 @@ def main() -> None:
     ):
         for precision, suffix in (("high", ", TF32"), ("highest", "")):
             torch.set_float32_matmul_precision(precision)
-            print(
-                "-".join(map(str, sizes)) + suffix, lm_step(sizes), sep="\t", flush=True
-            )
+            print("-".join(map(str, sizes)) + suffix, lm_step(sizes), sep="\t", flush=True)
     for nets in (16, 128, 1024):
         print(f"{nets} nets", population_run(nets), sep="\t", flush=True)
     grid = [

@@ -181,6 +181,7 @@ static void race_descent(nnt_device *device) {
         {"The same, 8 members", "algorithm=lm hidden=20 members=8" CLASSIC, 5000, 8, 1},
         {"LM in dual form, 200-100-1, 2,000 rows", "algorithm=lm hidden=100" CLASSIC, 2000, 200, 1},
         {"LM, NARX of 10 units, 5,000 steps", "algorithm=lm net=narx", 5000, 1, 1},
+        {"LM, 8 states and 16 units, 100,000 steps", "algorithm=lm net=state-space states=8 hidden=16", 100000, 1, 1},
         {"Adam, Elman 1-64-1, 64 streams, 50,000 steps", "algorithm=adam net=elman hidden=64 streams=64", 50000, 1, 1}};
     printf("\nOther epochs.\n\n| Work | Ours | All cores | Gain |\n|---|---|---|---|\n");
     for (size_t i = 0; i < sizeof runs / sizeof *runs; i++) {

@@ -82,7 +82,9 @@ static const char nnti_c_declarations[] =
     "\n"
     "H|#if !defined(@_INTERFACE_ONLY) && !defined(@_DEFINED)\n"
     "H|#define @_DEFINED\n"
-    "#include <math.h>\n"
+    "#include <math.h>\n";
+
+static const char nnti_c_types[] =
     "\n"
     "T|/* A raw value is offset + scale * the unit's. A category has a unit whose raw value is 0 or 1. */\n"
     "t|/* A raw value, after its transform, is offset + scale * the unit's. A category has a unit whose raw value is 0 "
@@ -540,6 +542,7 @@ static void nnti_c_enumerate(nnti_export *e, const char *name) {
 
 NNTI_FN void nnti_c_interface(nnti_export *e) {
     nnti_write_template(e, nnti_c_declarations);
+    nnti_write_template(e, nnti_c_types);
     nnti_write_template(e, "\nenum { @_DENSE");
     for (int kind = NNTI_OP_GATHER; kind < NNTI_OP_KINDS; kind++)
         if (nnti_uses_op(e->model, (nnti_op_kind)kind)) nnti_c_enumerate(e, nnti_op_name((nnti_op_kind)kind));

@@ -41,8 +41,8 @@ NNTI_INLINE const char *nnti_op_name(nnti_op_kind kind) {
  *   c classes   d dynamic   f floats   h static inline   i input units   k category inputs   m feedback
  *   x softmax   e input units or feedback   g gathers   w elementwise operations   t transforms
  *   a the date   b bounds   p operands in part   s a stack's shares   u features
- *   n outputs that are not linear in the nets' mean   v variances   l intervals   o deviations   r a last layer's
- * factor */
+ *   n outputs that are not linear in the nets' mean   l intervals   o deviations   r a last layer's factor
+ *   j a plant   y Jacobians of either kind */
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text);
 NNTI_FN void nnti_write(nnti_export *e, const char *format, ...) NNTI_PRINTF(2); /* a short template; no user's text */
 

@@ -153,7 +153,7 @@ NNTI_FN void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error
     start = nnti_section_open(&file, "COLS");
     nnti_wire_encoding(&file, &t->encoding);
     nnti_section_close(&file, start);
-    for (nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++) {
+    for (nnti_candidate *c = t->candidates; c && c < t->candidates + t->candidate_count; c++) {
         settings.size = 0;
         if (nnti_options_write(&settings, &c->net, &c->train, err)) break;
         const char *text = settings.bytes;
@@ -162,7 +162,7 @@ NNTI_FN void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error
         if (nnti_has_preset_nets(t)) nnti_write_nets(c, &file);
         nnti_section_close(&file, start);
     }
-    for (nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+    for (nnti_candidate *c = t->candidates; c && c < t->candidates + t->candidate_count; c++)
         for (size_t i = 0; i < c->count && !err->status; i++) nnti_write_learner(t, &c->learners[i], &file);
     if (t->choices.size) {
         start = nnti_section_open(&file, "PREP");
@@ -358,6 +358,25 @@ static int nnti_is_plain_chain(const nnti_net *net) {
     return plain;
 }
 
+/* The start of a later member rests on the preset's layout. */
+static int nnti_is_as_settings_say(const nnt_trainer *t, const nnti_candidate *c, nnt_error *err) {
+    if (!t->identifies && c->net.type < NNT_NET_STATE_SPACE && c->net.difference <= 0 &&
+        !nnti_layer_of_type(&c->shape, NNT_LAYER_DIFFERENCE))
+        return 1;
+    nnti_net own;
+    memset(&own, 0, sizeof own);
+    int same = !nnti_trainer_net(t, &c->net, &own, err) && own.layer_count == c->shape.layer_count &&
+               own.link_count == c->shape.link_count &&
+               memcmp(own.links, c->shape.links, own.link_count * sizeof *own.links) == 0;
+    for (size_t l = 0; same && l < own.layer_count; l++)
+        same = own.layers[l].view.type == c->shape.layers[l].view.type &&
+               own.layers[l].view.units == c->shape.layers[l].view.units &&
+               own.layers[l].row_length == c->shape.layers[l].row_length;
+    nnti_net_free(&own);
+    return same && (c->net.type != NNT_NET_STRUCTURAL ||
+                    (c->net.difference > 0 && c->net.hidden[0] < 0 && !t->encoding.input_units));
+}
+
 static void nnti_read_nets(const nnt_trainer *t, nnti_candidate *c, nnti_wire wire) {
     const nnti_net *net = &c->shape;
     nnti_wire_net(&wire, &c->shape);
@@ -365,7 +384,7 @@ static void nnti_read_nets(const nnt_trainer *t, nnti_candidate *c, nnti_wire wi
     const nnt_layer *output = &nnti_net_output(net)->view;
     const size_t count = nnti_mul(c->due, net->weight_count);
     nnti_wire_expect(&wire,
-                     nnti_net_takes(net, &t->encoding) &&
+                     nnti_net_takes(net, &t->encoding) && nnti_is_as_settings_say(t, c, wire.err) &&
                          output->units == (t->bank > 1 ? 1 : t->encoding.output_units) &&
                          output->activation == t->net.output_activation && (net->max_delay > 0) == t->dynamic &&
                          (!t->samples.components || nnti_is_plain_chain(net)),
@@ -408,6 +427,7 @@ static void nnti_read_candidate(nnt_trainer *t, nnti_wire *file) {
     nnti_wire_expect(file,
                      c->due && c->due <= most && c->due % t->bank == 0 && c->finished % t->bank == 0 &&
                          c->train.members == t->candidates->train.members &&
+                         (!t->identifies || (c->due >= nnti_trials(c) && c->due <= 2 * nnti_trials(c))) &&
                          (!t->continued || (c->due == most && most == t->train.from->info.nets)) &&
                          nnti_mul(c->due, nnti_add(nnti_mul(4, weights), 200)) <= (size_t)(file->end - file->at),
                      "number of nets");

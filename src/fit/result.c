@@ -78,7 +78,7 @@ NNTI_FN void nnti_report_run(const nnt_trainer *t, const nnt_train_options *used
     const nnti_word stop = nnti_choice(NNTI_STOPS, (int)t->stop);
     char reason[200];
     nnti_explain_stop(used, t->stop, report->epochs, reason, sizeof reason);
-    if (!report->epochs && t->dynamic && t->stop == NNT_STOP_EPOCHS)
+    if (!t->each && nnti_leader(t)->net.type == NNT_NET_STRUCTURAL && t->stop == NNT_STOP_GRADIENT)
         nnti_format(reason, sizeof reason, "its fit by likelihood needs no epochs");
     if (t->each && t->stop == NNT_STOP_EPOCHS) nnti_format(reason, sizeof reason, "all the models were trained");
     if (t->group && (t->stop == NNT_STOP_TIME || t->stop == NNT_STOP_CALLBACK))

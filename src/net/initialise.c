@@ -42,7 +42,8 @@ NNTI_FN void nnti_net_initialise(const nnti_net *net, const nnt_net_options *opt
     }
     for (size_t i = 0; net->mask && i < net->weight_count; i++)
         if (!net->mask[i]) weights[i] = 0;
-    for (size_t i = nnti_loop_order(net) ? nnti_net_output(net)->offset : NNTI_NONE; i < net->weight_count; i++)
+    for (size_t i = nnti_loop_order(net) ? net->layers[nnti_loop_layer(net)].offset : NNTI_NONE; i < net->weight_count;
+         i++)
         if (nnti_in_loop(net, i)) weights[i] = 0; /* it starts stable */
 }
 

@@ -179,7 +179,7 @@ NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
     return 1;
 }
 
-static void nnti_structure_describe(const nnt_trainer *t, const nnti_candidate *c, nnti_buffer *text, nnt_error *err) {
+static void nnti_structure_describe(const nnti_candidate *c, nnti_buffer *text, nnt_error *err) {
     const nnt_net_options *net = &c->net;
     const size_t trials = nnti_trials(c);
     double least = DBL_MAX;
@@ -198,6 +198,8 @@ static void nnti_structure_describe(const nnt_trainer *t, const nnti_candidate *
 }
 
 static void nnti_candidate_describe(const nnt_trainer *t, const nnti_candidate *c, nnti_buffer *text, nnt_error *err) {
+    if (t->identifies) nnti_structure_describe(c, text, err);
+    if (t->identifies) return;
     const nnti_word algorithm = nnti_choice(NNTI_ALGORITHMS, (int)c->train.algorithm);
     const nnti_net *net = &c->learners->net;
     const double shown = nnti_standing_of(t, c).shown;
@@ -235,13 +237,11 @@ NNTI_FN void nnti_search_describe(const nnt_trainer *t, const nnti_candidate *le
                                   nnt_error *err) {
     nnti_buffer_add(text, "", 0, err);
     if (t->candidate_count < 2) return;
-    void (*const describe)(const nnt_trainer *, const nnti_candidate *, nnti_buffer *, nnt_error *) =
-        t->identifies ? nnti_structure_describe : nnti_candidate_describe;
-    describe(t, leader, text, err);
+    nnti_candidate_describe(t, leader, text, err);
     nnti_buffer_print(text, err, ", chosen");
     for (size_t i = 0; i < t->candidate_count; i++) {
         if (&t->candidates[i] == leader) continue;
         nnti_buffer_print(text, err, "\n");
-        describe(t, &t->candidates[i], text, err);
+        nnti_candidate_describe(t, &t->candidates[i], text, err);
     }
 }

@@ -85,7 +85,7 @@ static void nnti_list_for_series(nnt_trainer *t, nnt_error *err) {
     nnti_add_structure(t, NNT_NET_STRUCTURAL, NNT_OFF, 0, 0, 0, err);
     if (t->bounds[1] == t->bounds[0]) return;
     nnti_add_structure(t, NNT_NET_NARX, NNT_OFF, 12, 0, 2, err);
-    nnti_add_structure(t, NNT_NET_NARX, 3, 4, 0, 10, err);
+    nnti_add_structure(t, NNT_NET_NARX, t->rows < 300 ? 3 : 6, 4, 0, 10, err);
     nnti_add_structure(t, NNT_NET_NARX, 10, 12, 0, 10, err);
     nnti_add_structure(t, NNT_NET_NARX, 10, 25, 0, 10, err);
 }

@@ -3,27 +3,37 @@
 #include "model/runner.h"
 #include "search/search.h"
 
-/* The mean of the targets' errors, with each horizon counting as it does in one long run. A series is judged for two
- * seasons ahead, or some fifteen steps. */
-static double nnti_rolling_error(const nnt_trainer *t, const double *sums) {
-    const size_t targets = t->encoding.output_units;
-    const size_t bins =
-        t->encoding.input_units ? (size_t)NNTI_HORIZONS : (size_t)ilogb(fmax(4 * t->candidates->net.difference, 16));
-    double mean = 0;
-    for (size_t k = 0; k < targets; k++, sums += (size_t)2 * NNTI_BAND_SIZE) {
-        double count = 0, squares = 0;
-        for (size_t b = 0; b < bins; b++) {
-            const double weight = fmin(ldexp(1, (int)b), sums[2 * b]);
-            count += weight;
-            squares += weight * sums[2 * b + 1] / fmax(sums[2 * b], 1);
-        }
-        const double *one_step = sums + (size_t)2 * NNTI_HORIZONS;
-        const double scale = t->encoding.input_units ? 1 : one_step[1] / fmax(*one_step, 1);
-        mean += count > 0       ? sqrt(fmax(squares / count * scale, one_step[1] / fmax(*one_step, 1) / 4))
-                : *one_step > 0 ? 1e9
-                                : 0;
+/* Each horizon counts as it does in one long run. The run on measured targets must be sound too. */
+static double nnti_plant_error(const double *sums, double one_step) {
+    double count = 0, squares = 0;
+    for (size_t b = 0; b < NNTI_HORIZONS; b++, sums += 2) {
+        const double weight = fmin(ldexp(1, (int)b), sums[0]);
+        count += weight;
+        squares += weight * sums[1] / fmax(sums[0], 1);
     }
-    return mean / (double)targets + 1e-7;
+    return count > 0 ? sqrt(fmax(squares / count, one_step / 4)) : 1e9;
+}
+
+/* Up to two seasons ahead, or some fifteen steps. The mean is geometric, or chaos would make all models look alike. */
+static double nnti_series_error(const double *sums, double one_step, int season) {
+    double count = 0, logarithms = 0;
+    for (int b = 0; b < ilogb(fmax(4.0 * season, 16)) && sums[0] > 0; b++, sums += 2) {
+        count += b + 1;
+        logarithms += (b + 1) * log(sums[1] / sums[0] + 1e-30);
+    }
+    return count > 0 ? sqrt(one_step * exp(logarithms / count)) : 1e9;
+}
+
+/* The mean over the targets that were measured. */
+static double nnti_rolling_error(const nnt_trainer *t, const double *sums) {
+    double total = 0;
+    for (size_t k = 0; k < t->encoding.output_units; k++, sums += (size_t)2 * NNTI_BAND_SIZE) {
+        const double *fed = sums + (size_t)2 * NNTI_HORIZONS;
+        if (fed[0] <= 0) continue;
+        total += t->encoding.input_units ? nnti_plant_error(sums, fed[1] / fed[0])
+                                         : nnti_series_error(sums, fed[1] / fed[0], t->candidates->net.difference);
+    }
+    return total > 0 ? total / (double)t->encoding.output_units : 1e9;
 }
 
 NNTI_FN double nnti_held_out_error(const nnt_trainer *t, const nnt_model *model, nnt_error *err) {

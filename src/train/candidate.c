@@ -124,7 +124,7 @@ static void nnti_learner_draw(nnt_trainer *t, const nnti_candidate *c, nnti_lear
     learner->trained = trial != NULL;
     if (trial) learner->epoch = c->train.epochs - nnti_final_epochs(t, c);
     nnti_learner_start(learner, t->engine, &t->samples, weights, err);
-    if (options->type == NNT_NET_STRUCTURAL) learner->stop = NNT_STOP_EPOCHS;
+    if (options->type == NNT_NET_STRUCTURAL) learner->stop = NNT_STOP_GRADIENT;
     nnt_model_free(trial);
     nnti_free(weights);
 }

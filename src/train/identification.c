@@ -84,12 +84,16 @@ NNTI_FN void nnti_choose_structure(nnt_trainer *t, nnti_candidate *c, nnt_error 
     const nnt_net_options given = *net;
     if (net->type == NNT_NET_DYNAMIC) net->type = net->states ? NNT_NET_STATE_SPACE : NNT_NET_NARX;
     if (net->type != NNT_NET_STATE_SPACE && net->type != NNT_NET_STRUCTURAL && net->difference <= 0) return;
-    if (!nnti_can_start_linear(t))
+    if (!nnti_can_start_linear(t) && net->type == NNT_NET_STATE_SPACE && net->difference <= 0) {
+        if (!net->states) net->states = 4;
+        if (!net->output_delays) net->output_delays = "1";
+    } else if (!nnti_can_start_linear(t)) {
         nnti_fail(err, NNT_ERROR_ARGUMENT,
-                  "a state-space or structural net, or --difference, needs numeric targets with linear outputs, up to "
+                  "a structural net, or --difference, needs numeric targets with linear outputs, up to "
                   "%d units of "
                   "inputs and targets, and no --density; use --net narx or gru",
                   NNTI_MOST_CHANNELS);
+    }
     if (net->type == NNT_NET_STRUCTURAL && !err->status) {
         const size_t longest = nnti_longest_record(t, err);
         if (!net->difference) net->difference = (int)nnti_season_of(t, longest);

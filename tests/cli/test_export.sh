@@ -113,6 +113,17 @@ intervals_match_in_c_and_onnx() {
     refused 1 "the model has no intervals" export plain.nnt --deviation --to c
 }
 
+a_plants_jacobians_match_its_steps() {
+    LC_ALL=C awk 'BEGIN { print "u,y"; for (t = 0; t < 300; t++) { print (u = 1 + sin(t * t) / 2) "," 1 + y; y = y / 2 + u * u } }' >plant.csv
+    for flags in '--net dynamic --epochs 9 --members 4' '--difference 1 --algorithm lm --epochs 3 --transform log --transform-columns u,y'; do
+        # shellcheck disable=SC2086 # several flags
+        nntrain train plant.csv $flags -o plant.nnt
+        nntrain export plant.nnt -o plant.h
+        compiles cc -std=c99 -I. "$tools/linearization.c" -o linearization -lm
+        succeeds ./linearization
+    done
+}
+
 json_matches_by_its_own_formula() {
     need_modules numpy || return
     enter_cases
@@ -229,7 +240,7 @@ wrong_exports_are_refused_and_leave_old_files() {
 
 run_tests c_matches_the_library_and_finite_differences c_compiles_without_warnings_as_c_and_cxx \
     floats_need_no_doubles_on_a_cortex_m onnx_passes_the_checker_and_matches_in_onnx_runtime \
-    intervals_match_in_c_and_onnx json_matches_by_its_own_formula \
+    intervals_match_in_c_and_onnx a_plants_jacobians_match_its_steps json_matches_by_its_own_formula \
     fann_nets_match_as_c_onnx_and_json a_c_file_links_to_cxx_and_matches_predict \
     bytes_and_nnt_are_the_model_file format_and_name_follow_the_file floats_warn_of_a_column_far_from_zero \
     wrong_exports_are_refused_and_leave_old_files

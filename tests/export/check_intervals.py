@@ -24,11 +24,7 @@ for case in sys.argv[1:]:
     for suffix, dtype in (("", np.float64), ("_f", np.float32)):
         path = f"{case}_bounds{suffix}"
         onnx.checker.check_model(f"{path}.onnx", full_check=True)
-        session = onnxruntime.InferenceSession(
-            f"{path}.onnx", providers=["CPUExecutionProvider"]
-        )
-        results = session.run(
-            ["low", "high", "deviation"], {"input": inputs.astype(dtype)}
-        )
+        session = onnxruntime.InferenceSession(f"{path}.onnx", providers=["CPUExecutionProvider"])
+        results = session.run(["low", "high", "deviation"], {"input": inputs.astype(dtype)})
         check(f"{path}.onnx", np.hstack(results), wanted)
         check(f"{path}.h", np.loadtxt(f"{path}.txt"), wanted)

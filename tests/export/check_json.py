@@ -8,9 +8,7 @@ from pathlib import Path
 import numpy as np
 from rows import check_names, check_outputs, read_rows
 
-FUNCTIONS = {
-    name: getattr(math, name) for name in ("tanh", "atanh", "log", "sin", "sqrt")
-}
+FUNCTIONS = {name: getattr(math, name) for name in ("tanh", "atanh", "log", "sin", "sqrt")}
 FUNCTIONS.update(exp=np.exp, sign=np.sign, largest=np.max)
 INVERSES = {None: float, "log": math.exp, "sqrt": lambda y: max(y, 0) ** 2}
 
@@ -47,34 +45,22 @@ def feature(model, ramp, inputs, scaled):
     elif ramp["of"] == "missing":
         v = math.isnan(inputs[ramp["input"]])
     else:
-        before = [
-            column
-            for column in model["inputs"][: ramp["input"]]
-            if column.get("transform") != "embedding"
-        ]
+        before = [column for column in model["inputs"][: ramp["input"]] if column.get("transform") != "embedding"]
         v = scaled[sum(len(column.get("categories", [0])) for column in before)]
-    return (
-        0
-        if math.isnan(v)
-        else min(max((v - ramp["start"]) * ramp["gain"], 0), 1) - ramp["mean"]
-    )
+    return 0 if math.isnan(v) else min(max((v - ramp["start"]) * ramp["gain"], 0), 1) - ramp["mean"]
 
 
 def raw_units(columns, values):
     """NaN where the value is missing, or is no category of its column; and which units are missing."""
     raw, missing = [], []
-    for column, value in sorted(
-        zip(columns, values), key=lambda pair: pair[0].get("transform") == "embedding"
-    ):
+    for column, value in sorted(zip(columns, values), key=lambda pair: pair[0].get("transform") == "embedding"):
         if column["kind"] == "number":
             units = [value]
         elif column.get("transform") == "embedding":
             units = [value if value in range(len(column["categories"])) else math.nan]
         else:
             codes = column.get("codes", range(len(column["categories"])))
-            units = [
-                float(value == code) if value in codes else math.nan for code in codes
-            ]
+            units = [float(value == code) if value in codes else math.nan for code in codes]
         raw += units
         missing += [math.isnan(value)] * len(units)
     return np.array(raw), np.array(missing, dtype=bool)
@@ -89,12 +75,8 @@ def apply(model, layer, sources):
         )
     if layer["operation"] == "gather":
         index = int(sources[0][0])
-        return (
-            np.array(layer["table"][index - 1]) if index else np.zeros(layer["units"])
-        )
-    return eval(
-        model["operations"][layer["operation"]], {}, {"a": sources[0], "b": sources[1]}
-    )
+        return np.array(layer["table"][index - 1]) if index else np.zeros(layer["units"])
+    return eval(model["operations"][layer["operation"]], {}, {"a": sources[0], "b": sources[1]})
 
 
 def step(model, net, history, inputs):
@@ -103,23 +85,16 @@ def step(model, net, history, inputs):
     units, layers = model["input_units"][len(features) :], net["layers"]
     raw, missing = raw_units(model["inputs"], inputs)
     values = [scale(units, np.where(np.isnan(raw), field(units, "mean"), raw))]
-    values[0] = np.concatenate(
-        [[feature(model, ramp, inputs, values[0]) for ramp in features], values[0]]
-    )
+    values[0] = np.concatenate([[feature(model, ramp, inputs, values[0]) for ramp in features], values[0]])
     if model["longest_delay"]:
         values[0] = np.where(missing, history[-1][0] if history else 0, values[0])
     history.append(values)
     for layer in layers[1:]:
         sources = [
-            history[-1 - s["delay"]][s["layer"]]
-            if s["delay"] < len(history)
-            else np.zeros(layers[s["layer"]]["units"])
+            history[-1 - s["delay"]][s["layer"]] if s["delay"] < len(history) else np.zeros(layers[s["layer"]]["units"])
             for s in layer["sources"]
         ]
-        sources = [
-            x[s.get("first", 0) :][: s.get("units")]
-            for x, s in zip(sources, layer["sources"])
-        ]
+        sources = [x[s.get("first", 0) :][: s.get("units")] for x, s in zip(sources, layer["sources"])]
         values.append(apply(model, layer, sources))
     if model["longest_delay"]:
         values[-1] = np.clip(values[-1], -1e6, 1e6)
@@ -134,20 +109,14 @@ def predict(model, histories, inputs, measured):
             given[net["first_output"] + j].append((y, net.get("share", 1)))
         if model["longest_delay"]:
             raw, _ = raw_units(model["targets"], measured)
-            history[-1][-1] = np.where(
-                np.isnan(raw), history[-1][-1], scale(units, raw)
-            )
-    means = [
-        np.average(pairs[:, 0], weights=pairs[:, 1]) for pairs in map(np.array, given)
-    ]
+            history[-1][-1] = np.where(np.isnan(raw), history[-1][-1], scale(units, raw))
+    means = [np.average(pairs[:, 0], weights=pairs[:, 1]) for pairs in map(np.array, given)]
     low, high = (
         [unit.get("low", -np.inf) for unit in units],
         [unit.get("high", np.inf) for unit in units],
     )
     outputs = field(units, "offset") + field(units, "scale") * np.clip(means, low, high)
-    outputs = np.array(
-        [INVERSES[unit.get("transform")](y) for unit, y in zip(units, outputs)]
-    )
+    outputs = np.array([INVERSES[unit.get("transform")](y) for unit, y in zip(units, outputs)])
     if model["task"] == "classify":
         p = np.maximum(outputs, 0)
         outputs = p / p.sum() if p.sum() else np.eye(len(p))[np.argmax(outputs)]
@@ -161,9 +130,7 @@ def check(name):
         read_rows(name),
     )
     histories: list[list] = [[] for _ in model["nets"]]
-    got = np.array(
-        [predict(model, histories, *row) for row in zip(rows.inputs, rows.measured)]
-    )
+    got = np.array([predict(model, histories, *row) for row in zip(rows.inputs, rows.measured)])
     check_outputs(name, got, rows.outputs)
     check_names(name, model["inputs"], model["targets"])
 

@@ -39,18 +39,14 @@ def check(name, path, dtype):
     assert (model.ir_version, model.opset_import[0].version) == (6, 11)
     if dtype == np.float32:
         values = onnx.shape_inference.infer_shapes(model).graph.value_info
-        types = [v.type.tensor_type.elem_type for v in values] + [
-            t.data_type for t in model.graph.initializer
-        ]
+        types = [v.type.tensor_type.elem_type for v in values] + [t.data_type for t in model.graph.initializer]
         assert onnx.TensorProto.DOUBLE not in types, path
     metadata = {entry.key: json.loads(entry.value) for entry in model.metadata_props}
     check_names(name, metadata["inputs"], metadata["targets"])
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(
-        path, options, providers=["CPUExecutionProvider"]
-    )
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     shapes = {port.name: port.shape for port in session.get_inputs()}
     assert all(shape[0] == "batch" for shape in shapes.values()), path
     rows = read_rows(name)

@@ -46,7 +46,7 @@ void save_twice(const struct nnt_model *model);
 /* ---- runs.c ---- */
 
 /* Small training runs, which between them have each kind of column, net and algorithm. Any index picks one. */
-enum { RUNS = 17 };
+enum { RUNS = 19 };
 typedef struct small_run {
     struct nnt_options *options;
     struct nnt_data *data;

@@ -21,7 +21,9 @@ static const char *const settings[RUNS] = {
     "inputs=a target=y each=part algorithm=lm hidden=1",
     "inputs=a,b target=y algorithm=lm decay=auto batch=16 hidden=1 validation=0 loss=squared",
     "skip=1 header=no inputs=2:3 target=7 algorithm=adam hidden=0 loss=huber",
-    "inputs=a,b target=y algorithm=lm hidden=1 increasing=a gradients=code,w validation=0.5"};
+    "inputs=a,b target=y algorithm=lm hidden=1 increasing=a gradients=code,w validation=0.5",
+    "inputs=a target=y net=state-space states=1 difference=1 algorithm=lm hidden=1 warmup=2 validation=0.5",
+    "inputs=none target=y difference=2 net=structural"};
 
 const char *run_table(void) {
     static const char *const colours[] = {"red", "green", "blue"};

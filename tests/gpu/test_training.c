@@ -91,6 +91,8 @@ static void a_search_chooses_as_on_the_cpu(void) {
 static void plants_are_identified_as_on_the_cpu(void) {
     static const char *const texts[] = {
         "net=narx algorithm=lm hidden=3 epochs=9 members=1 noise-decay=0 decay=0.0001",
+        "net=state-space algorithm=lm states=2 hidden=3 epochs=9 noise-decay=0 decay=0.01",
+        "net=narx difference=1 algorithm=lm hidden=2 epochs=2 one-step=yes",
         "net=narx algorithm=ekf hidden=3 epochs=3 streams=3 members=2 validation=0",
         "net=gru algorithm=ekf hidden=3 epochs=2 streams=3 window=5 validation=0",
         "net=elman algorithm=adam hidden=6 epochs=6 streams=3 window=5 rate=0.03 validation=0"};

@@ -64,6 +64,7 @@ static void dynamic_nets_give_the_serial_model(void) {
         "net=narx hidden=2 algorithm=lm epochs=6 validation=0.25",
         "net=elman hidden=3 algorithm=ekf epochs=2 streams=5 validation=0.25",
         "net=gru hidden=2 algorithm=lm epochs=3 validation=0.25",
+        "net=state-space states=1 hidden=2 algorithm=lm epochs=2 validation=0.25",
         "net=gru hidden=3 algorithm=adam epochs=3 streams=3 window=7 validation=0.25",
         "net=jordan hidden=3 algorithm=ekf epochs=1 streams=1 validation=0.6"};
     nnt_error err = {0};

@@ -76,6 +76,7 @@ static const recipe recipes[] = {
     {CLASSES, "algorithm=rprop hidden=2 epochs=2 members=2 split=rotate threads=2"},
     {PLANT, "algorithm=adam net=elman hidden=2 epochs=2"},
     {PLANT, "algorithm=lm net=gru hidden=1 epochs=1"},
+    {PLANT, "algorithm=lm net=state-space difference=1 hidden=1 epochs=1"},
     {PLANT, "net=narx hidden=2 epochs=3 members=1 validation=0.4"},
     {CLASSES, "hidden=2 activation=tanh keep=last members=3 epochs=1"},
     {NUMBERS, "algorithm=adam hidden=2 epochs=2 bins=3 relevance=yes transform=sqrt transform-columns=y"}};
@@ -168,6 +169,30 @@ static uint64_t preparing(const void *context, nnt_error *err) {
     const uint64_t sum = digest_model(nnt_trainer_model(trainer, err), err);
     nnt_trainer_free(trainer);
     return sum;
+}
+
+static uint64_t identifying(const void *context, nnt_error *err) {
+    const nnt_data *data = context;
+    const int plant = nnt_data_describe(data)->inputs != 0;
+    const nnt_train_options train = {.effort = NNT_EFFORT_QUICK, .epochs = 1, .threads = 1};
+    nnt_model *model =
+        nnt_fit(data, &(nnt_net_options){.type = NNT_NET_DYNAMIC, .hidden = {plant ? NNT_OFF : 0}}, &train, err);
+    nnt_runner *runner = nnt_runner_create(model, err);
+    if (plant) nnt_linearization_free(nnt_linearize(runner, data, err));
+    nnt_forecast_intervals(runner, data, plant ? data : NULL, 3, &(nnt_intervals){0.5, 1, values, values + 3, NULL},
+                           err);
+    nnt_runner_free(runner);
+    return digest_model(model, err);
+}
+
+static void identification_survives_any_allocation(void) {
+    for (size_t r = 0; r < 14; r++) values[r] = (double)r + uniform();
+    nnt_data *data[] = {plant_data(100, 0.1, NULL),
+                        nnt_data_create(14, NULL, 0, values, 1, NULL, NNT_TASK_REGRESS, NULL)};
+    for (size_t i = 0; i < 2; i++) {
+        CHECK_SURVIVES(NO_MEMORY, identifying, data[i]);
+        nnt_data_free(data[i]);
+    }
 }
 
 static void the_default_fits_choices_survive_any_allocation(void) {
@@ -444,6 +469,7 @@ int main(void) {
     RUN(importing_a_fann_net_survives_any_allocation);
     RUN(training_survives_any_allocation);
     RUN(the_default_fits_choices_survive_any_allocation);
+    RUN(identification_survives_any_allocation);
     RUN(training_a_graph_survives_any_allocation);
     RUN(going_on_from_a_model_survives_any_allocation);
     RUN(checkpoints_survive_any_allocation);

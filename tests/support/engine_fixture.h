@@ -117,7 +117,7 @@ static inline void rig_open(rig *r, rig_plan plan) {
     r->objective = objective;
     if (!net->activation) net->activation = NNT_ACTIVATION_TANH;
     if (!net->output_activation) net->output_activation = NNT_ACTIVATION_LINEAR;
-    nnti_net_preset(&r->net, net, (nnti_ports){plan.inputs, plan.outputs, plan.categories != 0, &plan.categories},
+    nnti_net_preset(&r->net, net, (nnti_ports){plan.inputs, plan.outputs, plan.categories != 0, &plan.categories, 0},
                     &r->err);
     if (!CHECK_OK(&r->err)) abort();
     if (plan.binary) make_binary(&r->net, plan.binary);

@@ -148,6 +148,38 @@ static void training_takes_what_the_user_knows(void) {
     nnt_data_free(data);
 }
 
+static void a_plant_has_a_state_and_a_series_has_bands(void) {
+    double u[200], y[200], low[2], high[2];
+    for (size_t t = 0; t < 200; t++) u[t] = sin((double)(t * t)), y[t] = t ? y[t - 1] / 2 + u[t - 1] : 0;
+    nnt_data *plant = nnt_data_create(200, u, 1, y, 1, NULL, NNT_TASK_REGRESS, &err),
+             *series = nnt_data_create(60, NULL, 0, y, 1, NULL, NNT_TASK_REGRESS, &err);
+    nnt_options *options = nnt_options_create("net=state-space states=1 difference=0 hidden=0 algorithm=lm", &err);
+    nnt_model *model = nnt_fit(plant, nnt_options_for_net(options), nnt_options_for_train(options), &err);
+    nnt_model *forecaster =
+        nnt_fit(series, &(nnt_net_options){.type = NNT_NET_STRUCTURAL, .difference = 1}, NULL, &err);
+    nnt_runner *runner = nnt_runner_create(model, &err), *ahead = nnt_runner_create(forecaster, &err);
+    nnt_linearization *l = nnt_linearize(runner, plant, &err);
+    nnt_forecast_intervals(ahead, series, NULL, 2, &(nnt_intervals){.level = 0.9, .width = 1, .low = low, .high = high},
+                           &err);
+    REQUIRE_OK();
+    CHECK(nnt_options_for_net(options)->type == NNT_NET_STATE_SPACE && nnt_options_for_net(options)->states == 1 &&
+          NNT_NET_DYNAMIC);
+    CHECK(nnt_model_layer(model, 0, 1)->type == NNT_LAYER_STATE &&
+          nnt_model_layer(forecaster, 0, 1)->type == NNT_LAYER_DIFFERENCE);
+    CHECK(l->states == nnt_model_describe(model)->state_size && l->inputs == 1 && l->outputs == 1 && l->a && l->b &&
+          l->c);
+    CHECK(fabs(*l->gain - 2) < 0.01 && fabs(*l->d) < 0.01 && fabs(*l->input - u[199]) < 1e-5 && l->output);
+    CHECK(nnt_model_describe(model)->warmup > 1 && low[1] < high[1]);
+    nnt_linearization_free(l);
+    nnt_runner_free(runner);
+    nnt_runner_free(ahead);
+    nnt_model_free(model);
+    nnt_model_free(forecaster);
+    nnt_options_free(options);
+    nnt_data_free(plant);
+    nnt_data_free(series);
+}
+
 static void each_value_has_a_model(void) {
     double x[40][2], y[40], low[40], high[40];
     for (size_t r = 0; r < 40; r++) x[r][0] = (double)(r % 2), x[r][1] = (double)r, y[r] = x[r][0] * sin(x[r][1]);
@@ -208,6 +240,7 @@ int main(void) {
     RUN(a_net_has_gates);
     RUN(the_default_fit_has_its_options);
     RUN(each_value_has_a_model);
+    RUN(a_plant_has_a_state_and_a_series_has_bands);
     RUN(training_takes_what_the_user_knows);
     return compat_finish();
 }

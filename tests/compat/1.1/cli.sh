@@ -72,5 +72,18 @@ training_takes_what_the_user_knows() {
     has known.h known_deviation
 }
 
-run_tests training_takes_what_the_user_knows \
+plants_and_series_find_their_structure() {
+    LC_ALL=C awk 'BEGIN { print "u,y"; for (t = 0; t < 200; t++) { print (u = sin(t * t)) "," y + 0; y = y / 2 + u } }' >lag.csv
+    nntrain train lag.csv --net state-space --states 1 --difference 0 --algorithm lm -o lag.nnt
+    json train lag.csv --net dynamic --effort quick -o lag.nnt
+    keys '' warmup:number
+    json linearize lag.nnt lag.csv
+    keys '' A.0.0:number B.0.0:number C.0.0:number D.0.0:number gain.0.0:number inputs.0:u outputs.0:y \
+        input.0:number output.0:number time_step:number
+    nntrain train lag.csv --inputs none --net structural -o series.nnt
+    nntrain forecast series.nnt lag.csv --steps 2 --interval 0.9 --deviation
+    equal "$(line out 1)" y,y_low,y_high,y_sd
+}
+
+run_tests plants_and_series_find_their_structure training_takes_what_the_user_knows \
     the_default_fit_has_its_options values_have_their_own_models groups_are_named series_have_a_step_and_rivals columns_have_transforms nets_have_gates

@@ -37,11 +37,11 @@ static void a_path_gives_the_format_the_name_and_the_linkage(void) {
     static const struct {
         const char *file;
         nnt_export_options same;
-    } cases[] = {{"a.c", {NNT_FORMAT_C, "a", 0, 0}},
-                 {"my net.v2.H", {NNT_FORMAT_C, "my_net_v2", 0, 1}},
-                 {"2.onnx", {NNT_FORMAT_ONNX, "model_2", 0, 0}},
-                 {".json", {NNT_FORMAT_JSON, NULL, 0, 0}},
-                 {"a.nnt", {NNT_FORMAT_NNT, NULL, 0, 0}}};
+    } cases[] = {{"a.c", {NNT_FORMAT_C, "a", 0, 0, 0, 0}},
+                 {"my net.v2.H", {NNT_FORMAT_C, "my_net_v2", 0, 1, 0, 0}},
+                 {"2.onnx", {NNT_FORMAT_ONNX, "model_2", 0, 0, 0, 0}},
+                 {".json", {NNT_FORMAT_JSON, NULL, 0, 0, 0, 0}},
+                 {"a.nnt", {NNT_FORMAT_NNT, NULL, 0, 0, 0, 0}}};
     nnt_error err = {0};
     nnt_model *model = small_model("", &err);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {

@@ -87,6 +87,7 @@ static void every_transform_has_the_right_derivatives_on_every_net(void) {
     char settings[200];
     for (int transform = NNT_TRANSFORM_NONE; transform <= NNTI_LAST_TRANSFORM; transform++) {
         for (int type = NNT_NET_MLP; nnti_choice(NNTI_NET_TYPES, type).text[0]; type++) {
+            if (type == NNT_NET_STRUCTURAL) continue; /* it has no inputs */
             const nnti_word name = nnti_choice(NNTI_TRANSFORMS, transform), net = nnti_choice(NNTI_NET_TYPES, type);
             CHECK(snprintf(settings, sizeof settings,
                            "algorithm=adam epochs=10 rate=0.02 members=2 hidden=5 activation=silu validation=0 "

@@ -104,7 +104,7 @@ static void a_dynamic_model_tracks_a_drifting_plant(void) {
     double squares[2] = {0, 0}, y[3] = {0, 0, 0};
     nnt_error err = {0};
     nnt_data *data = plant_data(250, 0.01, &err);
-    nnt_model *model = fit(data, "net=narx hidden=4 members=1 epochs=40", &err);
+    nnt_model *model = fit(data, "net=narx hidden=4 members=1 epochs=40 output-delays=1:4", &err);
     nnt_online *online = nnt_online_create(model, &(nnt_online_options){.forgetting = 0.99}, NULL, 0, &err);
     nnt_runner *fixed = nnt_runner_create(model, &err);
     run_plant(&r, 1500, 0);

@@ -92,7 +92,8 @@ static void a_trend_goes_on_for_half_the_range_and_no_further(void) {
     CHECK_NEAR(predict_one(model, (double[]){1.4, 0}, 2), 4.2, 0.05);
     CHECK_NEAR(predict_one(model, (double[]){9999, 0}, 2), 4.5, 0.1);
     CHECK(slopes[0] == 0);
-    CHECK_TEXT(report_of(model)->choices, "inputs that proved inert: x2\na linear model of the prepared columns has an RMSE of 0.000");
+    CHECK_TEXT(report_of(model)->choices,
+               "inputs that proved inert: x2\na linear model of the prepared columns has an RMSE of 0.000");
     nnt_runner_free(runner);
     nnt_model_free(model);
 }

@@ -52,7 +52,7 @@ static void a_dead_time_wins_the_longer_past(void) {
         r.u[t] = uniform(), r.y[t] = t < 7 ? 0 : 0.5 * r.y[t - 1] + r.u[t - 7] + 0.01 * uniform();
     nnt_error err = {0};
     nnt_data *data = record_data(&r, 300, &err);
-    nnt_model *model = fit(data, "net=narx hidden=2 members=2 epochs=15", &err);
+    nnt_model *model = fit(data, "net=narx hidden=2 members=2 epochs=15 validation=0", &err);
     if (CHECK_OK(&err))
         CHECK(nnt_model_describe(model)->longest_delay == 11 && report_of(model)->train->all.rmse < 0.02);
     nnt_model_free(model);
@@ -73,7 +73,7 @@ static void the_default_gru_keeps_a_long_memory(void) {
 static void the_settings_of_a_races_winner_give_the_same_model(void) {
     nnt_error err = {0};
     nnt_data *data = plant_data(300, 0.05, &err);
-    nnt_model *model = fit(data, "net=narx hidden=2 members=2 epochs=15", &err),
+    nnt_model *model = fit(data, "net=narx hidden=2 members=2 epochs=15 validation=0", &err),
               *again = fit(data, model ? report_of(model)->settings : "", &err);
     if (CHECK_OK(&err)) {
         CHECK(strstr(report_of(model)->search, "up to 11") && nnt_model_describe(model)->longest_delay == 4);

@@ -1,0 +1,230 @@
+/* Plants and series with no lag to choose: their structure, their bands and their linearization. */
+#include "support/fits.h"
+
+#include <stdio.h>
+
+enum { STEPS = 1600, TRAINED = 1000, SEASON = 12 };
+static double u[STEPS], y[STEPS], out[STEPS], low[STEPS], high[STEPS];
+
+static nnt_data *rows_of(size_t first, size_t count, int inputs, nnt_error *err) {
+    return nnt_data_create(count, inputs ? u + first : NULL, (size_t)inputs, y + first, 1, NULL, NNT_TASK_REGRESS, err);
+}
+
+/* A second-order lag with a gain of 2, after a dead time. */
+static void run_lag(size_t dead_time, double noise) {
+    double a = 0, b = 0;
+    for (size_t t = 0; t < STEPS; t++) {
+        u[t] = t % 4 ? u[t - 1] : 5 + uniform();
+        a += 0.3 * ((t < dead_time ? 0 : u[t - dead_time] - 5) - a);
+        b += 0.2 * (2 * a - b);
+        y[t] = 100 + b + noise * uniform();
+    }
+}
+
+/* On the rows that training never saw. The bands are left in `low` and `high`. */
+static double later_error(const nnt_model *model, nnt_error *err) {
+    nnt_data *later = rows_of(TRAINED, STEPS - TRAINED, 1, err);
+    nnt_runner *runner = nnt_runner_create(model, err);
+    nnt_runner_set_feedback(runner, 50, 0, err);
+    nnt_score *score = nnt_evaluate(runner, later, err);
+    nnt_predict_intervals_data(runner, later, &(nnt_intervals){0.9, 1, low + TRAINED, high + TRAINED, NULL}, err);
+    const double rmse = score ? score->all.rmse : HUGE_VAL;
+    nnt_score_free(score);
+    nnt_runner_free(runner);
+    nnt_data_free(later);
+    return rmse;
+}
+
+static void a_long_dead_time_is_found(void) {
+    nnt_error err = {0};
+    run_lag(40, 0.03);
+    nnt_data *data = rows_of(0, TRAINED, 1, &err);
+    nnt_model *model = fit(data, "net=narx effort=quick", &err);
+    CHECK_NEAR(later_error(model, &err), 0.0173, 0.003);
+    REQUIRE(CHECK_OK(&err));
+    size_t inside = 0;
+    for (size_t t = TRAINED + 50; t < STEPS; t++) inside += y[t] >= low[t] && y[t] <= high[t];
+    CHECK(inside > 470 && high[STEPS - 1] - low[STEPS - 1] < 0.1);
+    CHECK(strstr(report_of(model)->choices, "dead time") && strstr(report_of(model)->choices, "best linear model"));
+    nnt_model_free(model);
+    nnt_data_free(data);
+}
+
+static void a_plant_that_integrates_is_followed_in_a_widening_band(void) {
+    nnt_error err = {0};
+    double speed = 0;
+    for (size_t t = 0; t < STEPS; t++) {
+        u[t] = t % 25 ? u[t - 1] : uniform();
+        speed += 0.1 * (tanh(2 * u[t]) + 0.02 * uniform() - speed);
+        y[t] = t ? y[t - 1] + speed : 0;
+    }
+    nnt_data *data = rows_of(0, TRAINED, 1, &err);
+    nnt_model *model = fit(data, "net=narx effort=quick", &err);
+    CHECK(later_error(model, &err) < 2);
+    REQUIRE(CHECK_OK(&err));
+    if (!CHECK(strstr(report_of(model)->settings, "difference=1"))) puts(report_of(model)->search);
+    CHECK(high[STEPS - 1] - low[STEPS - 1] > 10 * (high[TRAINED + 51] - low[TRAINED + 51]));
+    nnt_model_free(model);
+    nnt_data_free(data);
+}
+
+/* Its output flattens, so its past does not tell its state. */
+static void a_state_space_net_sees_through_a_saturating_sensor(void) {
+    nnt_error err = {0};
+    run_lag(0, 0);
+    for (size_t t = 0; t < STEPS; t++) y[t] = tanh(2 * (y[t] - 100)) + 0.01 * uniform();
+    nnt_data *data = rows_of(0, TRAINED, 1, &err);
+    nnt_model *model = fit(data, "net=state-space states=2", &err);
+    CHECK(later_error(model, &err) < 0.012);
+    REQUIRE(CHECK_OK(&err));
+    CHECK(nnt_model_layer(model, 0, 2)->type == NNT_LAYER_STATE && nnt_model_describe(model)->warmup == 20);
+    nnt_model_free(model);
+    nnt_data_free(data);
+}
+
+/* Returns the largest miss of its response to a small step, over the size of that step. */
+static double miss_of_matrices(nnt_runner *runner, const nnt_linearization *l, nnt_error *err) {
+    static double state[400], x[400], next[400];
+    double responses[2][40], largest = 0;
+    nnt_runner_get_state(runner, state, l->states, err);
+    for (int side = 0; side < 2; side++) {
+        nnt_runner_set_state(runner, state, l->states, err);
+        for (size_t t = 0; t < 40; t++)
+            nnt_step(runner, &(double){*l->input + 0.02 * side}, 1, &responses[side][t], 1, err);
+    }
+    CHECK_NEAR(responses[0][0], *l->output, 1e-4);
+    memset(x, 0, sizeof x);
+    for (size_t t = 0; t < 40; t++) {
+        double change = *l->d;
+        for (size_t i = 0; i < l->states; i++) {
+            change += l->c[i] * x[i];
+            next[i] = l->b[i];
+            for (size_t j = 0; j < l->states; j++) next[i] += l->a[i * l->states + j] * x[j];
+        }
+        memcpy(x, next, sizeof x);
+        largest = fmax(largest, fabs((responses[1][t] - responses[0][t]) / 0.02 - change));
+    }
+    return largest;
+}
+
+static void the_matrices_respond_as_the_model_does(void) {
+    static const char *const settings[] = {"net=dynamic effort=quick", "net=narx hidden=0 algorithm=lm transform=log",
+                                           "net=state-space hidden=0 difference=1 algorithm=lm"};
+    nnt_error err = {0};
+    run_lag(0, 0.001);
+    nnt_data *data = rows_of(0, 400, 1, &err);
+    for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
+        nnt_model *model = fit(data, settings[i], &err);
+        nnt_runner *runner = nnt_runner_create(model, &err);
+        nnt_linearization *l = nnt_linearize(runner, data, &err);
+        REQUIRE(CHECK_OK(&err) && l->states <= 400);
+        CHECK_NEAR(*l->input, u[399], 1e-5);
+        CHECK(i == 2 ? isnan(*l->gain) : fabs(*l->gain - 2) < 0.05);
+        CHECK_NEAR(miss_of_matrices(runner, l, &err), 0, 0.05);
+        nnt_linearization_free(l);
+        nnt_runner_free(runner);
+        nnt_model_free(model);
+    }
+    nnt_data_free(data);
+}
+
+static double sales(size_t t) {
+    return 100 * exp(0.01 * (double)t + 0.3 * sin(6.2831853 * (double)t / (double)SEASON));
+}
+
+/* The largest relative miss of two seasons after row `end`, from the history since row `first`. */
+static double forecast_miss(const nnt_model *model, size_t first, size_t end, double scale, nnt_error *err) {
+    nnt_data *history = rows_of(first, end - first, 0, err);
+    nnt_runner *runner = nnt_runner_create(model, err);
+    double largest = 0;
+    nnt_forecast(runner, history, NULL, 24, out, 1, err);
+    nnt_forecast_intervals(runner, history, NULL, 24, &(nnt_intervals){0.9, 1, low, high, NULL}, err);
+    for (size_t h = 0; h < 24; h++) largest = fmax(largest, fabs(out[h] / scale / sales(end + h) - 1));
+    nnt_runner_free(runner);
+    nnt_data_free(history);
+    return largest;
+}
+
+static void a_short_series_keeps_its_trend_and_its_growing_season(void) {
+    nnt_error err = {0};
+    for (size_t t = 0; t < 200; t++) y[t] = sales(t) * (1 + 0.03 * uniform());
+    nnt_data *data = rows_of(0, 84, 0, &err);
+    nnt_model *model = fit(data, "", &err);
+    CHECK(forecast_miss(model, 0, 84, 1, &err) < 0.06);
+    REQUIRE(CHECK_OK(&err));
+    CHECK(low[0] < out[0] && out[0] < high[0] && high[23] / low[23] > high[0] / low[0] && high[0] / low[0] < 1.15);
+    CHECK(nnt_model_describe(model)->season == SEASON && nnt_model_describe(model)->warmup == SEASON + 1);
+    CHECK(forecast_miss(model, 41, 150, 1, &err) < 0.06); /* from another phase, and further on */
+    nnt_model_free(model);
+    nnt_data_free(data);
+}
+
+static void series_of_any_scale_share_a_model(void) {
+    nnt_error err = {0};
+    nnt_data *data = NULL;
+    for (int k = 0; k < 4; k++) {
+        for (size_t t = 0; t < 72; t++) y[t] = pow(100, k) * (sales(t) - 150 + 3 * uniform());
+        nnt_data *own = rows_of(0, 72, 0, &err);
+        if (data) nnt_data_append(data, own, &err), nnt_data_free(own);
+        else data = own;
+    }
+    nnt_model *model = fit(data, "net=structural", &err);
+    double widths[2];
+    for (int k = 0; k < 2; k++) {
+        for (size_t t = 0; t < 72; t++) y[t] = pow(1000, k + 1) * (sales(t) + 3 * uniform());
+        CHECK(forecast_miss(model, 0, 72, pow(1000, k + 1), &err) < 0.25);
+        widths[k] = high[0] - low[0];
+    }
+    CHECK(CHECK_OK(&err) && widths[1] > 500 * widths[0] && widths[1] < 2000 * widths[0]);
+    nnt_model_free(model);
+    nnt_data_free(data);
+}
+
+static void a_chaotic_series_gets_a_net(void) {
+    nnt_error err = {0};
+    for (size_t t = 0; t < 400; t++) y[t] = t < 2 ? 0.1 : 1 - 1.4 * y[t - 1] * y[t - 1] + 0.3 * y[t - 2];
+    nnt_data *data = rows_of(0, 400, 0, &err);
+    nnt_model *model = fit(data, "", &err);
+    CHECK(CHECK_OK(&err) && report_of(model)->validation->all.rmse < 0.01);
+    nnt_model_free(model);
+    nnt_data_free(data);
+}
+
+static void the_search_resumes_to_the_same_bits(void) {
+    nnt_error err = {0};
+    run_lag(0, 0.03);
+    for (int inputs = 0; inputs < 2; inputs++) {
+        nnt_data *data = rows_of(0, 240, inputs, &err);
+        nnt_options *options = nnt_options_create("net=dynamic epochs=9", &err);
+        const nnt_net_options *net = nnt_options_for_net(options);
+        const nnt_train_options *train = nnt_options_for_train(options);
+        nnt_model *whole = nnt_fit(data, net, train, &err);
+        nnt_trainer *trainer = nnt_trainer_create(data, net, train, &err);
+        while (nnt_trainer_run(trainer, 2, &err) == NNT_STOP_RUNNING) {
+            static char bytes[1 << 21];
+            const size_t size = nnt_trainer_save_memory(trainer, bytes, sizeof bytes, &err);
+            nnt_model_free(nnt_trainer_model(trainer, &err));
+            nnt_trainer_free(trainer);
+            trainer = nnt_trainer_resume_memory(bytes, size, data, net, train, &err);
+        }
+        nnt_model *resumed = nnt_trainer_model(trainer, &err);
+        CHECK(CHECK_OK(&err) && same_file(whole, resumed));
+        nnt_model_free(resumed);
+        nnt_model_free(whole);
+        nnt_trainer_free(trainer);
+        nnt_options_free(options);
+        nnt_data_free(data);
+    }
+}
+
+int main(void) {
+    RUN(a_long_dead_time_is_found);
+    RUN(a_plant_that_integrates_is_followed_in_a_widening_band);
+    RUN(a_state_space_net_sees_through_a_saturating_sensor);
+    RUN(the_matrices_respond_as_the_model_does);
+    RUN(a_short_series_keeps_its_trend_and_its_growing_season);
+    RUN(series_of_any_scale_share_a_model);
+    RUN(a_chaotic_series_gets_a_net);
+    RUN(the_search_resumes_to_the_same_bits);
+    return finish();
+}
