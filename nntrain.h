@@ -37164,7 +37164,7 @@ static void nnti_structure_describe(const nnti_candidate *c, nnti_buffer *text, 
     if (net->type == NNT_NET_NARX) nnti_buffer_print(text, err, ", outputs %s", net->output_delays);
     if (net->difference > 0 && net->type != NNT_NET_STRUCTURAL) nnti_buffer_print(text, err, ", differences");
     nnti_buffer_print(text, err, net->hidden[0] > 0 ? ", %d units" : ", linear", net->hidden[0]);
-    if (net->hidden[0] > 0 && c->train.noise_decay > 0)
+    if (net->type != NNT_NET_STRUCTURAL && c->train.noise_decay > 0)
         nnti_buffer_print(text, err, ", noise decay %g", c->train.noise_decay);
     nnti_buffer_print(text, err, least < 1e8 ? ": scaled error %.3g" : ": no result", least);
     if (c->finished > trials) nnti_buffer_print(text, err, ", %zu of %zu went on", c->finished - trials, trials);
@@ -37374,7 +37374,8 @@ NNTI_FN void nnti_list_structures(nnt_trainer *t, nnt_error *err) {
     nnti_add_structure(t, NNT_NET_NARX, NNT_OFF, nnti_min(e->order, 16), 0, 0.1, err);
     nnti_add_structure(t, NNT_NET_NARX, 10, 4, 0, 10, err);
     nnti_add_structure(t, NNT_NET_NARX, 3, 2, 0, 10, err);
-    if (t->rows < 5000) nnti_add_structure(t, NNT_NET_NARX, 10, 4, 0, 2, err);
+    for (int i = 0; i < 2 && t->rows < 5000; i++)
+        nnti_add_structure(t, NNT_NET_NARX, i ? 5 : 10, 4, 0, i ? 100 : 2, err);
     if (order > 5) nnti_add_structure(t, NNT_NET_NARX, t->rows < 2000 ? 3 : 8, order, 0, 2, err);
     nnti_add_structure(t, NNT_NET_STATE_SPACE, 8, states, 0, 10, err);
     nnti_add_structure(t, NNT_NET_STATE_SPACE, 4, nnti_min(states, 2), 0, 10, err);
@@ -37431,8 +37432,9 @@ NNTI_FN double nnti_held_out_error(const nnt_trainer *t, const nnt_model *model,
     return error;
 }
 
-/* A short stretch may flatter a net, and so the linear model has the benefit of the doubt. One that the user's own
- * options rule out counts only if no other is sound. */
+/* A short stretch may flatter a net, and so the linear model has the benefit of the doubt. Where trials have failed in
+ * free runs, their siblings may have passed by luck. One that the user's own options rule out counts only if no other
+ * is sound. */
 NNTI_FN double nnti_judged_error(const nnt_trainer *t, const nnti_candidate *c, size_t index) {
     const nnti_learner *learner = &c->learners[index];
     const nnti_learner *judged = learner->fold ? nnti_trial_of(c, index) : learner;
@@ -37440,10 +37442,12 @@ NNTI_FN double nnti_judged_error(const nnt_trainer *t, const nnti_candidate *c, 
     const double doubt = t->encoding.input_units ? (c->net.hidden[0] > 0 ? 1 + 1 / sqrt(held) : 1)
                          : c != t->candidates    ? 1 + 4 / sqrt(held)
                                                  : 1;
+    double risk = learner->runs.failed ? 3 : 1;
+    for (size_t i = 0; i < nnti_trials(c); i++) risk += 2.0 * c->learners[i].runs.failed / (double)nnti_trials(c);
     const int unwanted = c->net.hidden[0] < 0 && t->net.hidden[0] > 0;
     if (learner->stop == NNT_STOP_DIVERGED) return 1e30;
-    return fmax(fmax(judged->runs.held_out, learner->runs.whole - 2 * judged->runs.whole), 1e-7) * doubt *
-           (learner->runs.failed ? 3 : 1) * (unwanted ? 100 : 1);
+    return fmax(fmax(judged->runs.held_out, learner->runs.whole - 2 * judged->runs.whole), 1e-7) * doubt * risk *
+           (unwanted ? 100 : 1);
 }
 
 /* Of the latest round that has ended, or else of the first. */

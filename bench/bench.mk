@@ -9,7 +9,7 @@ DEVICE ?= opencl
 RANKS ?= 2
 QUICK ?=
 
-BENCHMARKS := backprop fashion lm lbfgs lm-peers each ekf limits plan threads mpi products reading scale tables surrogates intervals knowledge adaptive series
+BENCHMARKS := backprop fashion lm lbfgs lm-peers each ekf limits plan threads mpi products reading scale tables surrogates intervals knowledge adaptive plants forecasts series
 BENCHMARKS += $(addprefix paper-,scalability open-mpi lm ekf opencl digits)
 BENCH_HEADERS := $(wildcard bench/*.h bench/gpu/*.h)
 WORK := $(BENCH)/work
@@ -52,7 +52,7 @@ $(WORK):
 	@mkdir -p $@
 
 $(addprefix programs-,backprop fashion lm lbfgs each ekf limits plan threads reading series): programs-%: $(BENCH)/% | $(WORK)
-$(addprefix programs-,scale tables surrogates intervals knowledge adaptive): $(CLI) | $(WORK)
+$(addprefix programs-,scale tables surrogates intervals knowledge adaptive plants forecasts): $(CLI) | $(WORK)
 
 $(BENCH)/plan: BENCH_FLAGS = -Isrc
 $(BENCH)/backprop: PEERS = -lfloatfann
@@ -110,6 +110,9 @@ records-intervals:
 
 records-adaptive records-knowledge: records-%:
 	@$(PYTHON) bench/$*.py $(CLI) $(WORK)
+
+records-plants records-forecasts: records-%:
+	@WITH='$(WITH)' $(PYTHON) bench/plants.py $(CLI) $(SUITE)/$(if $(filter plants,$*),plants,series)
 
 records-series:
 	@$(BENCH)/series $(DATA)

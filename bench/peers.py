@@ -55,7 +55,6 @@ TABLES += [
     "winequality-red.csv",
     "winequality-white.csv",
 ]
-PLANTS = ["sysid/cascaded_tanks/dataBenchmark.csv", "sysid/silverbox/SNLS80mV.csv"]
 NUMERALS = [f"digits/bangla-numerals/{part}-images.npz" for part in ("training", "testing")]
 FASHION = Path(os.environ.get("FASHION", "")) / "train-images-idx3-ubyte.gz"
 
@@ -73,6 +72,7 @@ NEEDS = {
     "torch-lm": Need("torch-levenberg-marquardt", pip="torch-levenberg-marquardt"),
     "sklearn": Need("scikit-learn", pip="scikit-learn"),
     "catboost": Need("CatBoost", pip="catboost"),
+    "jax-sysid": Need("jax-sysid", pip="jax-sysid"),
     "pandas": Need("pandas", pip="pandas"),
     "matplotlib": Need("Matplotlib", pip="matplotlib"),
     "fashion": Need("Fashion-MNIST", "dataset-fashion-mnist", files=(FASHION,)),
@@ -83,7 +83,6 @@ NEEDS = {
         source="lay them out as bench/default_fit.py says, and name their folder with `SUITE=`",
     ),
     "laser": public("the laser series", "the Santa Fe competition", "series/laser.txt"),
-    "plants": public("the plants' records", "the nonlinear system identification benchmarks", *PLANTS),
     "numerals": public("the Bangla numerals", "CMATERdb 3.1.1", *NUMERALS),
     "limits": Need(
         "bench/limits.c",

@@ -44,43 +44,6 @@ static void laser_forecast(const char *folder, size_t seeds) {
     nnt_data_free(test);
 }
 
-static void tanks(const char *folder, size_t seeds) {
-    static const char name[] = "sysid/cascaded_tanks/dataBenchmark.csv";
-    nnt_data *train = load_rows(folder, name, &(nnt_load_options){.inputs = "uEst", .targets = "yEst"}, 0, 1024);
-    double errors[SEEDS], seconds[SEEDS];
-    for (size_t seed = 0; seed < seeds; seed++) {
-        nnt_model *model = fit(NULL, train, "net=narx", seed, 2);
-        nnt_data *test =
-            load_rows(folder, name, &(nnt_load_options){.inputs = "uVal", .targets = "yVal", .model = model}, 0, 1024);
-        errors[seed] = score_of(model, test, 50).all.rmse;
-        seconds[seed] = seconds_of(model);
-        nnt_data_free(test);
-        nnt_model_free(model);
-    }
-    put_fits("Cascaded Tanks, free run: RMSE in V", "`net=narx`", errors, seconds, seeds);
-    nnt_data_free(train);
-}
-
-static void silverbox(const char *folder) {
-    static const char name[] = "sysid/silverbox/SNLS80mV.csv";
-    nnt_data *train = load_rows(folder, name, NULL, 40650, 105712),
-             *multisine = load_rows(folder, name, NULL, 105712, 127400),
-             *arrow = load_rows(folder, name, NULL, 100, 40575);
-    double errors[2][SLOW_SEEDS], seconds[SLOW_SEEDS];
-    for (size_t seed = 0; seed < SLOW_SEEDS; seed++) {
-        nnt_model *model = fit(NULL, train, "net=narx", seed, 2);
-        errors[0][seed] = 1000 * score_of(model, multisine, 50).all.rmse;
-        errors[1][seed] = 1000 * score_of(model, arrow, 50).all.rmse;
-        seconds[seed] = seconds_of(model);
-        nnt_model_free(model);
-    }
-    put_fits("Silverbox, free run on the multisine: RMSE in mV", "`net=narx`", errors[0], seconds, SLOW_SEEDS);
-    put_fits("Silverbox, on the full arrow", "The same models", errors[1], NULL, SLOW_SEEDS);
-    nnt_data_free(train);
-    nnt_data_free(multisine);
-    nnt_data_free(arrow);
-}
-
 static void grammar(void) {
     double entropy, errors[SLOW_SEEDS], seconds[SLOW_SEEDS];
     nnt_data *train = tell_story(10000, &entropy), *test = tell_story(50000, &entropy);
@@ -101,11 +64,11 @@ int main(int argc, char **argv) {
     if (argc < 2) return 2;
     const size_t seeds = (size_t)full_or_quick(SEEDS, 2);
     begin_table("errors", "Record");
-    tanks(argv[1], seeds);
+
     laser_one_step(argv[1], seeds);
     if (!full_or_quick(1, 0)) return 0;
     laser_forecast(argv[1], seeds);
-    silverbox(argv[1]);
+
     grammar();
     return 0;
 }

@@ -191,7 +191,7 @@ static void nnti_structure_describe(const nnti_candidate *c, nnti_buffer *text, 
     if (net->type == NNT_NET_NARX) nnti_buffer_print(text, err, ", outputs %s", net->output_delays);
     if (net->difference > 0 && net->type != NNT_NET_STRUCTURAL) nnti_buffer_print(text, err, ", differences");
     nnti_buffer_print(text, err, net->hidden[0] > 0 ? ", %d units" : ", linear", net->hidden[0]);
-    if (net->hidden[0] > 0 && c->train.noise_decay > 0)
+    if (net->type != NNT_NET_STRUCTURAL && c->train.noise_decay > 0)
         nnti_buffer_print(text, err, ", noise decay %g", c->train.noise_decay);
     nnti_buffer_print(text, err, least < 1e8 ? ": scaled error %.3g" : ": no result", least);
     if (c->finished > trials) nnti_buffer_print(text, err, ", %zu of %zu went on", c->finished - trials, trials);

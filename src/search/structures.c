@@ -104,7 +104,8 @@ NNTI_FN void nnti_list_structures(nnt_trainer *t, nnt_error *err) {
     nnti_add_structure(t, NNT_NET_NARX, NNT_OFF, nnti_min(e->order, 16), 0, 0.1, err);
     nnti_add_structure(t, NNT_NET_NARX, 10, 4, 0, 10, err);
     nnti_add_structure(t, NNT_NET_NARX, 3, 2, 0, 10, err);
-    if (t->rows < 5000) nnti_add_structure(t, NNT_NET_NARX, 10, 4, 0, 2, err);
+    for (int i = 0; i < 2 && t->rows < 5000; i++)
+        nnti_add_structure(t, NNT_NET_NARX, i ? 5 : 10, 4, 0, i ? 100 : 2, err);
     if (order > 5) nnti_add_structure(t, NNT_NET_NARX, t->rows < 2000 ? 3 : 8, order, 0, 2, err);
     nnti_add_structure(t, NNT_NET_STATE_SPACE, 8, states, 0, 10, err);
     nnti_add_structure(t, NNT_NET_STATE_SPACE, 4, nnti_min(states, 2), 0, 10, err);

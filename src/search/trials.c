@@ -50,8 +50,9 @@ NNTI_FN double nnti_held_out_error(const nnt_trainer *t, const nnt_model *model,
     return error;
 }
 
-/* A short stretch may flatter a net, and so the linear model has the benefit of the doubt. One that the user's own
- * options rule out counts only if no other is sound. */
+/* A short stretch may flatter a net, and so the linear model has the benefit of the doubt. Where trials have failed in
+ * free runs, their siblings may have passed by luck. One that the user's own options rule out counts only if no other
+ * is sound. */
 NNTI_FN double nnti_judged_error(const nnt_trainer *t, const nnti_candidate *c, size_t index) {
     const nnti_learner *learner = &c->learners[index];
     const nnti_learner *judged = learner->fold ? nnti_trial_of(c, index) : learner;
@@ -59,10 +60,12 @@ NNTI_FN double nnti_judged_error(const nnt_trainer *t, const nnti_candidate *c, 
     const double doubt = t->encoding.input_units ? (c->net.hidden[0] > 0 ? 1 + 1 / sqrt(held) : 1)
                          : c != t->candidates    ? 1 + 4 / sqrt(held)
                                                  : 1;
+    double risk = learner->runs.failed ? 3 : 1;
+    for (size_t i = 0; i < nnti_trials(c); i++) risk += 2.0 * c->learners[i].runs.failed / (double)nnti_trials(c);
     const int unwanted = c->net.hidden[0] < 0 && t->net.hidden[0] > 0;
     if (learner->stop == NNT_STOP_DIVERGED) return 1e30;
-    return fmax(fmax(judged->runs.held_out, learner->runs.whole - 2 * judged->runs.whole), 1e-7) * doubt *
-           (learner->runs.failed ? 3 : 1) * (unwanted ? 100 : 1);
+    return fmax(fmax(judged->runs.held_out, learner->runs.whole - 2 * judged->runs.whole), 1e-7) * doubt * risk *
+           (unwanted ? 100 : 1);
 }
 
 /* Of the latest round that has ended, or else of the first. */

@@ -37,7 +37,7 @@ a_series_is_continued_with_its_dates() {
     wave 240 >wave.csv
     nntrain train wave.csv -o wave.nnt --json
     parse_json
-    equal "$(value net) $(value inputs) $(value records)" "narx 0 1"
+    equal "$(value net) $(value inputs) $(value records)" "structural 0 1"
     nntrain forecast wave.nnt wave.csv --steps 13
     empty err
     equal "$(lines out) $(line out 1) $(field out 2 2) $(field out 14 2)" "14 level,date 2020-01 2021-01"

@@ -107,7 +107,7 @@ each_series_gets_its_forecast() {
 
 a_search_of_two_epochs_has_real_figures() {
     generate 1000 1 u,y 'u = uniform(); y = 0.7 * y + u; print u, y' >a.csv
-    nntrain train a.csv --net narx --epochs 2 --json
+    nntrain train a.csv --net narx --epochs 2 --validation 0 --json
     parse_json
     between "$(value search | sed 's/.*RMSE \([^ ]*\) .*/\1/')" 1e-4 10
     lacks flat "loss 0x"

@@ -194,9 +194,6 @@ static void publish_presets(void) {
         {"elman", "net=elman target=y,z hidden=3,2"},
         {"gru", "net=gru inputs=site,flow,small target=y,z hidden=3,2 members=2"},
         {"gru_series", "net=gru inputs=none"},
-        {"state_space", "net=state-space inputs=flow,small target=y,z states=2 hidden=3 members=2"},
-        {"differences", "net=narx inputs=flow,small difference=1 hidden=2 transform=log transform-columns=flow"},
-        {"structural", "net=structural inputs=none target=y,z hidden=0 difference=3 output-delays=1:9"},
         {"jordan", "net=jordan output-activation=tanh"},
         {"narx", "net=narx target=y,z members=2 input-delays=1:2 output-delays=1,3"},
         {"narx_classes", "net=narx target=code task=classify input-delays=0 output-delays=1:2"},
@@ -318,5 +315,8 @@ int main(int argc, char **argv) {
     publish_runaway();
     publish(train("inputs=flow,small transform-columns=flow,y transform=sqrt bins=4", NULL), "roots");
     publish_default_fits();
+    publish(train("net=state-space inputs=flow,small target=y,z states=2 hidden=3 members=2", NULL), "state_space");
+    publish(train("inputs=flow,small difference=1 hidden=2 transform=log transform-columns=flow", NULL), "differences");
+    publish(train("net=structural inputs=none target=y,z hidden=0 difference=3 output-delays=1:9", NULL), "structural");
     return 0;
 }
