@@ -10283,12 +10283,15 @@ typedef struct nnti_free_runs {
     double whole, starts; /* from the start of each record; from many starts, pooled */
     double worst;         /* of any of those runs, also with jitter on the inputs */
     int failed;
-    double held_out; /* in the search for a structure: of rolling runs on the held-out rows, scaled */
+
+    /* In the search for a structure: the scaled error of rolling runs on the held-out rows; nnti_stray_between. */
+    double held_out, stray;
 } nnti_free_runs;
 
-/* free_runs.c. Both take listed rows. The second raises the score's errors to those from many starts, for each target
+/* free_runs.c. All take listed rows. The last raises the score's errors to those from many starts, for each target
  * where that is by more than `factor`, and the margins of `calibrated`, which may be NULL, with them. */
 NNTI_FN nnti_free_runs nnti_run_free(const nnti_test *test, nnt_error *err);
+NNTI_FN double nnti_stray_between(const nnti_test *test, nnt_error *err); /* in widths of the range */
 NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double factor, nnt_model *calibrated,
                                nnt_error *err);
 
@@ -10493,6 +10496,7 @@ struct nnt_runner {
 
     /* While a free run is tested, each input has noise of up to its size here; the sign turns the noise over. */
     const double *jitter;
+    double damping; /* before that, each number comes this share of the way to its mean */
 
     double *tape; /* for derivatives and variances */
     size_t tape_size;
@@ -10880,6 +10884,10 @@ NNTI_FN void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_t
     }
     runner->day = nnti_row_day(data, row);
     if (runner->replacements) runner->raw[runner->replaced] = runner->replacements[place];
+    for (size_t i = 0; runner->damping > 0 && runner->age >= runner->warmup && i < runner->model->info.inputs; i++)
+        if (nnt_model_input(runner->model, i)->kind == NNT_KIND_NUMBER)
+            runner->raw[i] =
+                (1 - runner->damping) * runner->raw[i] + runner->damping * nnt_model_input(runner->model, i)->mean;
     for (size_t i = 0; runner->jitter && runner->age >= runner->warmup && i < runner->model->info.inputs; i++) {
         nnti_random random = nnti_random_stream(i, runner->age);
         runner->raw[i] += runner->jitter[i] * nnti_random_between(&random, -1, 1);
@@ -13421,9 +13429,39 @@ static double *nnti_choose_jitter(const nnti_test *test, nnt_error *err) {
     return sizes;
 }
 
+/* A record may hold only a few settings of the inputs, and hold each for long. No output should leave its range by much
+ * on milder inputs, nor on noise within their range. */
+NNTI_FN double nnti_stray_between(const nnti_test *test, nnt_error *err) {
+    if (err->status || !test->runner) return 0;
+    nnt_runner *runner = test->runner;
+    double farthest = 0, *sizes = NNTI_NEW(double, runner->model->info.inputs, err);
+    for (size_t i = 0; sizes && i < runner->model->info.inputs; i++) {
+        const nnt_column *input = nnt_model_input(runner->model, i);
+        if (input->kind == NNT_KIND_NUMBER) sizes[i] = fmin(input->max - input->mean, input->mean - input->min);
+    }
+    for (int turn = 0; turn < 3 && !err->status; turn++) {
+        runner->damping = fmin(0.5 + 0.35 * turn, 1);
+        runner->jitter = turn == 2 ? sizes : NULL;
+        for (size_t i = 0; i < test->count; i++) {
+            nnti_runner_take(runner, test, i, err);
+            for (size_t k = 0; runner->age > runner->warmup && k < runner->model->info.targets; k++) {
+                const nnt_column *target = nnt_model_target(runner->model, k);
+                const double half = target->max / 2 - target->min / 2,
+                             beyond = fabs(runner->results[k] / 2 - (target->min + half) / 2);
+                if (half > 0) farthest = fmax(farthest, fmin(beyond / half - 0.5, 1e6));
+            }
+        }
+    }
+    runner->damping = 0;
+    runner->jitter = NULL;
+    nnti_free(sizes);
+    nnti_group_max(test->binding->data->group, &farthest, 1, err);
+    return farthest;
+}
+
 /* Nothing steers a series without inputs, so it soon leaves the measured path. It fails only by running away. */
 NNTI_FN nnti_free_runs nnti_run_free(const nnti_test *test, nnt_error *err) {
-    nnti_free_runs runs = {0, 0, 0, 0, 0};
+    nnti_free_runs runs = {0, 0, 0, 0, 0, 0};
     nnti_run_test t;
     if (!nnti_run_test_open(&t, test, err)) return runs;
     const size_t inputs = t.model->info.inputs;
@@ -13451,7 +13489,7 @@ NNTI_FN nnti_free_runs nnti_run_free(const nnti_test *test, nnt_error *err) {
 
 NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double factor, nnt_model *calibrated,
                                nnt_error *err) {
-    nnti_free_runs unused = {0, 0, 0, 0, 0};
+    nnti_free_runs unused = {0, 0, 0, 0, 0, 0};
     nnti_run_test t;
     if (!score || !nnti_run_test_open(&t, test, err)) return;
     nnti_run_starts(&t, &unused, err);
@@ -37237,6 +37275,8 @@ NNTI_FN void nnti_test_free_runs(const nnt_trainer *t, nnti_candidate *c, size_t
         nnt_runner_set_feedback(test.runner, t->train.warmup, NNT_OFF, err);
         if (nnti_needs_free_runs(t, c) && (!t->identifies || t->refits || i >= nnti_trials(c)))
             learner->runs = nnti_run_free(&test, err);
+        if (t->refits && t->encoding.input_units && c->net.difference <= 0)
+            learner->runs.stray = nnti_stray_between(&test, err);
         if (t->identifies && !learner->fold && t->bounds[1] < t->bounds[0])
             learner->runs.held_out = nnti_held_out_error(t, model, err);
         learner->runs_epoch = learner->stop ? learner->epoch + 1 : 0;
@@ -37442,7 +37482,7 @@ NNTI_FN double nnti_judged_error(const nnt_trainer *t, const nnti_candidate *c, 
     const double doubt = t->encoding.input_units ? (c->net.hidden[0] > 0 ? 1 + 1 / sqrt(held) : 1)
                          : c != t->candidates    ? 1 + 4 / sqrt(held)
                                                  : 1;
-    double risk = learner->runs.failed ? 3 : 1;
+    double risk = (learner->runs.failed ? 3 : 1) + 10 * fmax(learner->runs.stray - 0.25, 0);
     for (size_t i = 0; i < nnti_trials(c); i++) risk += 2.0 * c->learners[i].runs.failed / (double)nnti_trials(c);
     const int unwanted = c->net.hidden[0] < 0 && t->net.hidden[0] > 0;
     if (learner->stop == NNT_STOP_DIVERGED) return 1e30;

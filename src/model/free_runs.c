@@ -128,9 +128,39 @@ static double *nnti_choose_jitter(const nnti_test *test, nnt_error *err) {
     return sizes;
 }
 
+/* A record may hold only a few settings of the inputs, and hold each for long. No output should leave its range by much
+ * on milder inputs, nor on noise within their range. */
+NNTI_FN double nnti_stray_between(const nnti_test *test, nnt_error *err) {
+    if (err->status || !test->runner) return 0;
+    nnt_runner *runner = test->runner;
+    double farthest = 0, *sizes = NNTI_NEW(double, runner->model->info.inputs, err);
+    for (size_t i = 0; sizes && i < runner->model->info.inputs; i++) {
+        const nnt_column *input = nnt_model_input(runner->model, i);
+        if (input->kind == NNT_KIND_NUMBER) sizes[i] = fmin(input->max - input->mean, input->mean - input->min);
+    }
+    for (int turn = 0; turn < 3 && !err->status; turn++) {
+        runner->damping = fmin(0.5 + 0.35 * turn, 1);
+        runner->jitter = turn == 2 ? sizes : NULL;
+        for (size_t i = 0; i < test->count; i++) {
+            nnti_runner_take(runner, test, i, err);
+            for (size_t k = 0; runner->age > runner->warmup && k < runner->model->info.targets; k++) {
+                const nnt_column *target = nnt_model_target(runner->model, k);
+                const double half = target->max / 2 - target->min / 2,
+                             beyond = fabs(runner->results[k] / 2 - (target->min + half) / 2);
+                if (half > 0) farthest = fmax(farthest, fmin(beyond / half - 0.5, 1e6));
+            }
+        }
+    }
+    runner->damping = 0;
+    runner->jitter = NULL;
+    nnti_free(sizes);
+    nnti_group_max(test->binding->data->group, &farthest, 1, err);
+    return farthest;
+}
+
 /* Nothing steers a series without inputs, so it soon leaves the measured path. It fails only by running away. */
 NNTI_FN nnti_free_runs nnti_run_free(const nnti_test *test, nnt_error *err) {
-    nnti_free_runs runs = {0, 0, 0, 0, 0};
+    nnti_free_runs runs = {0, 0, 0, 0, 0, 0};
     nnti_run_test t;
     if (!nnti_run_test_open(&t, test, err)) return runs;
     const size_t inputs = t.model->info.inputs;
@@ -158,7 +188,7 @@ NNTI_FN nnti_free_runs nnti_run_free(const nnti_test *test, nnt_error *err) {
 
 NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double factor, nnt_model *calibrated,
                                nnt_error *err) {
-    nnti_free_runs unused = {0, 0, 0, 0, 0};
+    nnti_free_runs unused = {0, 0, 0, 0, 0, 0};
     nnti_run_test t;
     if (!score || !nnti_run_test_open(&t, test, err)) return;
     nnti_run_starts(&t, &unused, err);

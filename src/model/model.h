@@ -160,12 +160,15 @@ typedef struct nnti_free_runs {
     double whole, starts; /* from the start of each record; from many starts, pooled */
     double worst;         /* of any of those runs, also with jitter on the inputs */
     int failed;
-    double held_out; /* in the search for a structure: of rolling runs on the held-out rows, scaled */
+
+    /* In the search for a structure: the scaled error of rolling runs on the held-out rows; nnti_stray_between. */
+    double held_out, stray;
 } nnti_free_runs;
 
-/* free_runs.c. Both take listed rows. The second raises the score's errors to those from many starts, for each target
+/* free_runs.c. All take listed rows. The last raises the score's errors to those from many starts, for each target
  * where that is by more than `factor`, and the margins of `calibrated`, which may be NULL, with them. */
 NNTI_FN nnti_free_runs nnti_run_free(const nnti_test *test, nnt_error *err);
+NNTI_FN double nnti_stray_between(const nnti_test *test, nnt_error *err); /* in widths of the range */
 NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double factor, nnt_model *calibrated,
                                nnt_error *err);
 

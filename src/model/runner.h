@@ -55,6 +55,7 @@ struct nnt_runner {
 
     /* While a free run is tested, each input has noise of up to its size here; the sign turns the noise over. */
     const double *jitter;
+    double damping; /* before that, each number comes this share of the way to its mean */
 
     double *tape; /* for derivatives and variances */
     size_t tape_size;

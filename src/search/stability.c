@@ -19,6 +19,8 @@ NNTI_FN void nnti_test_free_runs(const nnt_trainer *t, nnti_candidate *c, size_t
         nnt_runner_set_feedback(test.runner, t->train.warmup, NNT_OFF, err);
         if (nnti_needs_free_runs(t, c) && (!t->identifies || t->refits || i >= nnti_trials(c)))
             learner->runs = nnti_run_free(&test, err);
+        if (t->refits && t->encoding.input_units && c->net.difference <= 0)
+            learner->runs.stray = nnti_stray_between(&test, err);
         if (t->identifies && !learner->fold && t->bounds[1] < t->bounds[0])
             learner->runs.held_out = nnti_held_out_error(t, model, err);
         learner->runs_epoch = learner->stop ? learner->epoch + 1 : 0;

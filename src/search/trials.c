@@ -60,7 +60,7 @@ NNTI_FN double nnti_judged_error(const nnt_trainer *t, const nnti_candidate *c, 
     const double doubt = t->encoding.input_units ? (c->net.hidden[0] > 0 ? 1 + 1 / sqrt(held) : 1)
                          : c != t->candidates    ? 1 + 4 / sqrt(held)
                                                  : 1;
-    double risk = learner->runs.failed ? 3 : 1;
+    double risk = (learner->runs.failed ? 3 : 1) + 10 * fmax(learner->runs.stray - 0.25, 0);
     for (size_t i = 0; i < nnti_trials(c); i++) risk += 2.0 * c->learners[i].runs.failed / (double)nnti_trials(c);
     const int unwanted = c->net.hidden[0] < 0 && t->net.hidden[0] > 0;
     if (learner->stop == NNT_STOP_DIVERGED) return 1e30;
