@@ -179,6 +179,20 @@ typedef struct nnt_data_info {
 NNT_API nnt_data *nnt_data_load(const char *path, const nnt_load_options *options, nnt_error *err);
 #endif
 NNT_API nnt_data *nnt_data_load_memory(const void *bytes, size_t size, const nnt_load_options *options, nnt_error *err);
+
+/* One column of the caller's table. NaN is a missing value, and so is a category with an empty name. */
+typedef struct nnt_array {
+    const char *name; /* for all columns, or for none */
+    nnt_kind kind;    /* a number; an index into `categories`; or a date, in seconds from the start of 1970 */
+    const double *values;
+    size_t stride; /* from one row's value to the next: 1 by default, or the width of a table that lies by rows */
+    const char *const *categories;
+    size_t category_count;
+} nnt_array;
+
+/* Copies the columns, and takes them as nnt_data_load would a file of them, with the same options. */
+NNT_API nnt_data *nnt_data_from_columns(size_t rows, const nnt_array *columns, size_t count,
+                                        const nnt_load_options *options, nnt_error *err);
 #endif
 
 /* Copies the caller's arrays. `weights` has one value per row and may be NULL; so may `targets`, for
@@ -560,6 +574,10 @@ typedef struct nnt_option {
 
 NNT_API const nnt_option *nnt_option_at(size_t index); /* NULL past the last */
 
+/* All of them, as a JSON list of objects with those members. It returns the size, and with a NULL buffer only measures.
+ */
+NNT_API size_t nnt_options_json(void *buffer, size_t capacity, nnt_error *err);
+
 /* Parses "algorithm=adam hidden=20,10 target='flow rate'". NULL or "" gives the defaults. Where a setting can
  * be turned off, 0 does what NNT_OFF does. "auto" restores a default, but as the decay it is NNT_DECAY_BAYESIAN. */
 NNT_API nnt_options *nnt_options_create(const char *text, nnt_error *err);
@@ -787,6 +805,10 @@ NNT_API nnt_status nnt_predict_data(nnt_runner *runner, const nnt_data *data, do
 NNT_API nnt_score *nnt_evaluate(nnt_runner *runner, const nnt_data *data, nnt_error *err);
 NNT_API void nnt_score_free(nnt_score *score);
 
+/* Where a score is no better than a baseline, writes a sentence on that and returns 1; there may be one for each
+ * target. */
+NNT_API int nnt_score_warning(const nnt_model *model, const nnt_score *score, size_t index, char text[400]);
+
 /* What the runner has met so far: unseen categories, inputs far outside the training range, missing
  * inputs. NULL past the last. The text lasts until the next call on the runner. */
 NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index);
@@ -981,6 +1003,12 @@ NNT_API nnt_status nnt_model_export(const nnt_model *model, const char *path, co
 /* Returns the file's size, or 0 on failure. With a NULL buffer it only measures. No NUL follows text. */
 NNT_API size_t nnt_model_export_memory(const nnt_model *model, void *buffer, size_t capacity,
                                        const nnt_export_options *options, nnt_error *err);
+
+/* Likewise, as JSON: a model's summary with its report, and one of its scores. They have the keys of `nntrain --json`.
+ */
+NNT_API size_t nnt_summary_json(const nnt_model *model, void *buffer, size_t capacity, nnt_error *err);
+NNT_API size_t nnt_score_json(const nnt_model *model, const nnt_score *score, void *buffer, size_t capacity,
+                              nnt_error *err);
 #endif
 
 #ifdef __cplusplus
@@ -17732,6 +17760,36 @@ NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
                 runner->empty_rows, nnti_rows_word(runner->empty_rows));
     return runner->warning;
 }
+
+/* A gain below one percent is none: early stopping alone finds that much in pure noise. Many targets are judged
+ * together. */
+NNT_API int nnt_score_warning(const nnt_model *model, const nnt_score *s, size_t index, char text[400]) {
+    static const char *const names[] = {"predicting the mean", "repeating the last value", "repeating the last season"};
+    if (!model || !s || !text) return 0;
+    const int pooled = s->target_count > 12;
+    if (s->class_count && !index && s->accuracy <= s->baseline_accuracy && s->accuracy < 1 &&
+        !strstr(model->report.settings, "class-weight=balanced")) {
+        const int own = (int)(1000 * s->accuracy + 0.5), theirs = (int)(1000 * s->baseline_accuracy + 0.5);
+        nnti_format(text, 400, "the model is no better than naming the commonest class: %d.%d%% against %d.%d%%",
+                    own / 10, own % 10, theirs / 10, theirs % 10);
+        return 1;
+    }
+    for (size_t k = 0; k < (pooled ? 1 : nnti_min(s->target_count, model->info.targets)); k++) {
+        const nnt_target_score *e = pooled ? &s->all : &s->targets[k];
+        const double baselines[] = {e->baseline_rmse, e->last_value_rmse, e->last_season_rmse};
+        size_t best = 0;
+        for (size_t b = 1; b < 3; b++)
+            if (!nnti_is_nan(baselines[b]) && baselines[b] < baselines[best]) best = b;
+        if (nnti_is_nan(baselines[best]) ||
+            !(baselines[best] > 0 ? e->rmse >= 0.99 * baselines[best] : best && e->rmse > 1e-3 * e->baseline_rmse) ||
+            index--)
+            continue;
+        nnti_format(text, 400, "the model is no better than %s of %s: RMSE %.4g against %.4g", names[best],
+                    pooled ? "each target" : nnt_model_target(model, k)->name, e->rmse, baselines[best]);
+        return 1;
+    }
+    return 0;
+}
 /* Reading and writing a layer's weights, with the scaling folded in. */
 
 static const nnti_layer *nnti_weights_layer(const nnt_model *model, size_t member, size_t l, const double *weights,
@@ -18699,6 +18757,9 @@ typedef struct nnti_reading {
     const nnti_names *markers; /* the user's and the model's */
     const nnt_data *labels;    /* whose columns follow the file's own; or NULL */
 
+    const nnt_array *arrays; /* the caller's columns, in place of a file; or NULL */
+    size_t array_count, array_rows;
+
     int as_labels; /* this is itself a labels file */
 
     nnt_data *data;
@@ -18732,6 +18793,16 @@ NNTI_FN int nnti_read_idx(nnti_reading *reading, nnt_error *err);
 NNTI_FN int nnti_read_npy(nnti_reading *reading, nnt_error *err);
 NNTI_FN int nnti_read_fann_data(nnti_reading *reading, nnt_error *err);
 NNTI_FN void nnti_read_table(nnti_reading *reading, nnt_error *err);
+
+NNTI_FN void nnti_read_columns(nnti_reading *reading, nnt_error *err);
+
+/* With more distinct words, a column is used only where the options name it. */
+enum { NNTI_MOST_CATEGORIES = 1000 };
+
+/* Whether so many different words, among those present in a column, are names or keys. */
+NNTI_INLINE int nnti_are_keys(size_t words, size_t present) {
+    return words > NNTI_MOST_CATEGORIES || (words >= 10 && 2 * words > present);
+}
 
 /* Takes an ARFF file's header from the source, if it has one. Adds each name with a NUL, and returns their number. */
 NNTI_FN size_t nnti_take_arff_names(nnti_source *source, nnti_buffer *names, nnt_error *err);
@@ -19137,6 +19208,108 @@ NNTI_FN int nnti_may_be_one_number(nnti_slice line) {
     double value;
     return nnti_read_numeral(line, ',', 0, &value) ||
            (nnti_split_amount(line, &amount) && amount.type > NNTI_CELL_WHOLE);
+}
+/* Reads the caller's columns, as if they were a file. */
+
+static double nnti_caller_value(const nnt_array *array, size_t row) {
+    return array->values[row * nnti_max(array->stride, 1)];
+}
+
+/* Only the categories that occur are kept. */
+static void nnti_read_categories(const nnti_reading *reading, size_t c, int listed, nnt_error *err) {
+    const nnt_array *array = &reading->arrays[c];
+    nnt_data *data = reading->data;
+    nnti_names names = {NULL, 0, 0, NULL};
+    size_t present = 0;
+    for (size_t r = 0; r < data->info.rows && !err->status; r++) {
+        double *cell = &nnti_row(data, r)[c];
+        if (nnti_is_nan(*cell)) continue;
+        const char *name =
+            *cell >= 0 && *cell < (double)array->category_count && *cell == floor(*cell) && array->categories
+                ? array->categories[(size_t)*cell]
+                : NULL;
+        if (!name)
+            nnti_fail(err, NNT_ERROR_DATA, "row %zu, %s has %g, which is no index of a category", r + 1,
+                      nnti_column_label(data, c).text, *cell);
+        else if (!*name || nnti_names_find(reading->markers, name, strlen(name)) != NNTI_NONE) *cell = nnti_nan();
+        else *cell = (double)nnti_names_add(&names, name, strlen(name), err), present++;
+    }
+    if (!err->status) nnti_adopt_categories(data, c, &names, err);
+    if (!listed && !reading->wanted[c] && nnti_are_keys(names.count, present))
+        data->columns[c].view.kind = NNT_KIND_IDENTIFIER;
+    if (!present && reading->wanted[c]) data->columns[c].view.kind = reading->wanted[c]->view.kind;
+    nnti_names_free(&names);
+}
+
+/* A column has the finest part that any of its moments needs. */
+static void nnti_read_moments(nnti_reading *reading, size_t c, nnt_error *err) {
+    nnt_data *data = reading->data;
+    unsigned parts = NNTI_HAS_YEAR | NNTI_HAS_MONTH | NNTI_HAS_DAY;
+    data->columns[c].view.kind = NNT_KIND_DATE;
+    if (reading->date_count == NNTI_MOST_DATE_COLUMNS) return;
+    const nnti_date_column dates = {c, NNTI_NEW(nnti_moment, 2 * data->info.rows, err), 2 * data->info.rows};
+    reading->dates[reading->date_count++] = dates;
+    for (size_t r = 0; dates.moments && r < data->info.rows; r++) {
+        const double seconds = nnti_row(data, r)[c];
+        if (nnti_is_nan(seconds)) continue;
+        if (seconds < -62135596800.0 || seconds >= 253402300800.0) {
+            nnti_fail(err, NNT_ERROR_DATA, "row %zu, %s is no date from the year 1 to 9999", r + 1,
+                      nnti_column_label(data, c).text);
+            break;
+        }
+        const int64_t time = dates.moments[2 * r].time = dates.moments[2 * r + 1].time =
+            nnti_days_of(INT64_C(12) * 1970, 1) * NNTI_DAY + (int64_t)floor(seconds) * NNTI_SECOND +
+            (int64_t)((seconds - floor(seconds)) * 1e6 + 0.5);
+        if (time % NNTI_DAY) parts |= NNTI_HAS_TIME;
+        if (time % (60 * NNTI_SECOND)) parts |= NNTI_HAS_SECONDS;
+        if (time % NNTI_SECOND) parts |= NNTI_HAS_MILLIS;
+        if (time % 1000) parts |= NNTI_HAS_MICROS;
+    }
+    for (size_t i = 0; dates.moments && i < dates.capacity; i++)
+        dates.moments[i].parts = dates.moments[i].time ? parts : 0;
+}
+
+static void nnti_name_arrays(const nnti_reading *reading, nnt_error *err) {
+    nnt_data *data = reading->data;
+    data->named = reading->arrays->name != NULL;
+    if (!data->named) nnti_data_number_names(data, 0, reading->array_count, "column", err);
+    for (size_t c = 0; c < reading->array_count; c++) {
+        const nnt_array *array = &reading->arrays[c];
+        if (!array->values || !array->name != !data->named || (unsigned)array->kind > NNT_KIND_DATE)
+            nnti_fail(err, NNT_ERROR_ARGUMENT,
+                      "columns[%zu] needs values, a kind up to NNT_KIND_DATE, and a name if any column has one", c);
+        else if (data->named) data->columns[c].view.name = nnti_copy_string(array->name, err);
+    }
+}
+
+NNTI_FN void nnti_read_columns(nnti_reading *reading, nnt_error *err) {
+    const size_t rows = reading->array_rows, count = reading->array_count;
+    if (!rows || !count) nnti_fail_rowless(reading, rows ? "has no columns" : "has no rows", err);
+    nnt_data *data = nnti_reading_start(reading, count, err);
+    if (!data) return;
+    nnti_set_format(data, err, "columns");
+    nnti_name_arrays(reading, err);
+    if (nnti_reading_bind(reading, err) || nnti_data_reserve(data, rows, err)) return;
+    for (size_t r = 0; r < rows && !err->status; r++, data->info.rows++) {
+        double *row = nnti_row(data, r);
+        for (size_t c = 0; c < count; c++) {
+            row[c] = nnti_caller_value(&reading->arrays[c], r);
+            if (nnti_is_nan(row[c])) row[c] = nnti_nan();
+            else if (!nnti_is_finite(row[c]))
+                nnti_fail(err, NNT_ERROR_DATA, "row %zu, %s is infinite; a missing value is NaN", r + 1,
+                          nnti_column_label(data, c).text);
+        }
+    }
+    const nnti_column_list codes =
+        nnti_parse_columns(data, reading->schema ? NULL : reading->options.categorical, "categorical", err);
+    for (size_t c = 0; c < count && !err->status; c++) {
+        int listed = 0;
+        for (size_t i = 0; i < codes.count; i++) listed |= codes.items[i] == c;
+        if (reading->arrays[c].kind == NNT_KIND_DATE) nnti_read_moments(reading, c, err);
+        else if (reading->arrays[c].kind == NNT_KIND_CATEGORY) nnti_read_categories(reading, c, listed, err);
+        else if (listed) nnti_numbers_to_categories(data, c, err);
+    }
+    nnti_free(codes.items);
 }
 /* Reads dates and times of day, as people and programs write them. */
 
@@ -19749,9 +19922,6 @@ NNTI_FN void nnti_source_free(nnti_source *source) {
 #define NNTI_TABLE_ROWS_H
 
 
-/* With more distinct words, a column is used only where the options name it. */
-enum { NNTI_MOST_CATEGORIES = 1000 };
-
 typedef struct nnti_table_column {
     nnt_kind expected; /* numbers, categories or dates: what to try first. A category keeps a number's spelling */
     char mark;         /* the decimal mark, or 0 while no cell has shown it */
@@ -20064,7 +20234,7 @@ static void nnti_settle_as_categories(const nnti_inference *s, nnt_error *err) {
     const char *word = s->words ? s->state->words.items[s->first_word] : "";
     const nnti_label label = nnti_column_label(s->data, s->column);
     if (!s->table->reading->wanted[s->column] && !s->state->labels) {
-        const int keys = names.count > NNTI_MOST_CATEGORIES || (names.count >= 10 && 2 * names.count > present);
+        const int keys = nnti_are_keys(names.count, present);
         if (keys) view->kind = NNT_KIND_IDENTIFIER;
         if (!keys && s->numbers >= s->words)
             nnti_note(s->data, err,
@@ -22553,7 +22723,6 @@ static void nnti_read_any(nnti_reading *reading, nnt_error *err) {
     }
     if (!err->status && reading->options.categorical && !reading->schema && !table)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--categorical is for delimited text, which %s is not", source->name);
-    if (!err->status) nnti_blank_markers(reading);
 }
 
 /* Frees all but the data set, which it returns unless there was an error. */
@@ -22585,6 +22754,7 @@ static nnt_data *nnti_load_labels(const nnti_reading *main_file, nnt_error *err)
     reading.as_labels = 1;
     nnti_open_source(&reading.source, main_file->options.labels, err);
     nnti_read_any(&reading, err);
+    if (!err->status) nnti_blank_markers(&reading);
     nnti_file_close((FILE *)reading.source.file);
     nnt_data *labels = reading.data;
     for (size_t c = 0; !err->status && c < labels->info.columns; c++) {
@@ -22713,11 +22883,15 @@ static void nnti_read_marks(nnti_reading *reading, nnt_error *err) {
     if (decimal) reading->decimal = *decimal;
 }
 
-static nnt_data *nnti_load_data(const nnti_source *source, const nnt_load_options *options, nnt_error *err) {
+static nnt_data *nnti_load_data(const nnti_source *source, const nnt_array *arrays, size_t count, size_t rows,
+                                const nnt_load_options *options, nnt_error *err) {
     nnti_reading reading;
     nnti_names markers = {NULL, 0, 0, NULL};
     memset(&reading, 0, sizeof reading);
     reading.source = *source;
+    reading.arrays = arrays;
+    reading.array_count = count;
+    reading.array_rows = rows;
     reading.markers = &markers;
     if (options) reading.options = *options;
     if (reading.options.model) reading.schema = &reading.options.model->encoding.schema;
@@ -22725,7 +22899,8 @@ static nnt_data *nnti_load_data(const nnti_source *source, const nnt_load_option
     nnti_gather_markers(&markers, reading.options.missing, reading.schema, err);
     nnt_data *labels = reading.options.labels ? nnti_load_labels(&reading, err) : NULL;
     reading.labels = labels;
-    nnti_read_any(&reading, err);
+    (arrays ? nnti_read_columns : nnti_read_any)(&reading, err);
+    if (!err->status) nnti_blank_markers(&reading);
     if (!err->status) nnti_settle_data(&reading, err);
     nnt_data_free(labels);
     nnti_names_free(&markers);
@@ -22742,7 +22917,7 @@ NNT_API nnt_data *nnt_data_load(const char *path, const nnt_load_options *option
     nnti_source source;
     memset(&source, 0, sizeof source);
     nnti_open_source(&source, path, err);
-    nnt_data *data = source.file ? nnti_load_data(&source, options, err) : NULL;
+    nnt_data *data = source.file ? nnti_load_data(&source, NULL, 0, 0, options, err) : NULL;
     nnti_file_close((FILE *)source.file);
     return data;
 }
@@ -22758,7 +22933,18 @@ NNT_API nnt_data *nnt_data_load_memory(const void *bytes, size_t size, const nnt
     source.name = "the data";
     source.memory = (const char *)bytes;
     source.memory_left = size;
-    return nnti_load_data(&source, options, err);
+    return nnti_load_data(&source, NULL, 0, 0, options, err);
+}
+
+NNT_API nnt_data *nnt_data_from_columns(size_t rows, const nnt_array *columns, size_t count,
+                                        const nnt_load_options *options, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(columns, "columns", err)) return NULL;
+    nnti_source source;
+    memset(&source, 0, sizeof source);
+    source.name = "the table";
+    return nnti_load_data(&source, columns, count, rows, options, err);
 }
 /* Finds a model's columns in a file that is read for it. */
 
@@ -26402,6 +26588,188 @@ NNT_API nnt_status nnt_page_save(const nnt_runner *runner, const nnt_data *data,
     return err->status;
 }
 #endif
+/* A model's summary and its scores, as JSON with a line for each member of an object. */
+
+typedef struct nnti_summary {
+    nnti_export e;
+    int depth, empty; /* the innermost open bracket has no value yet */
+} nnti_summary;
+
+/* Without a key, a plain value stays on its line. */
+static void nnti_summary_key(nnti_summary *s, const char *key, int on_a_line) {
+    nnti_write(&s->e, "%s", s->empty ? "" : key || on_a_line ? "," : ", ");
+    for (int i = 0; (key || on_a_line) && i <= s->depth && s->depth; i++) nnti_write(&s->e, i ? "  " : "\n");
+    if (key) nnti_write(&s->e, "\"%s\": ", key);
+    s->empty = 0;
+}
+
+static void nnti_summary_open(nnti_summary *s, const char *key, char bracket) {
+    nnti_summary_key(s, key, 1);
+    nnti_write(&s->e, "%c", bracket);
+    s->depth++;
+    s->empty = 1;
+}
+
+static void nnti_summary_close(nnti_summary *s, char bracket, int on_a_line) {
+    for (int i = 0; on_a_line && i < s->depth; i++) nnti_write(&s->e, i ? "  " : "\n");
+    nnti_write(&s->e, "%c", bracket);
+    s->depth--;
+    s->empty = 0;
+}
+
+static void nnti_summary_text(nnti_summary *s, const char *key, const char *text) {
+    nnti_summary_key(s, key, 0);
+    if (text) nnti_write_quoted(&s->e, text, NNTI_IN_JSON);
+    else nnti_write(&s->e, "null");
+}
+
+/* The keys have spaces between. Without any, the values are those of a list. */
+static void nnti_summary_numbers(nnti_summary *s, const char *keys, const double *values, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        char key[32] = "", number[NNTI_NUMBER_SIZE] = "null";
+        const size_t length = keys ? strcspn(keys, " ") : 0;
+        if (keys) memcpy(key, keys, length), keys += length + 1;
+        if (nnti_is_finite(values[i])) nnti_format_number(number, values[i], 0);
+        nnti_summary_key(s, length ? key : NULL, 0);
+        nnti_write(&s->e, "%s", number);
+    }
+}
+
+#define NNTI_NUMBERS(s, keys, ...)                                                                                     \
+    do {                                                                                                               \
+        const double values[] = {__VA_ARGS__};                                                                         \
+        nnti_summary_numbers(s, keys, values, NNTI_COUNT(values));                                                     \
+    } while (0)
+
+static void nnti_summary_errors(nnti_summary *s, const nnt_target_score *e) {
+    NNTI_NUMBERS(s, "rmse rmse_one_step mae r2 baseline_rmse baseline_mae last_value_rmse last_season_rmse", e->rmse,
+                 e->rmse_one_step, e->mae, e->r2, e->baseline_rmse, e->baseline_mae, e->last_value_rmse,
+                 e->last_season_rmse);
+}
+
+static void nnti_summary_accuracy(nnti_summary *s, const nnt_score *score) {
+    const size_t n = score->class_count;
+    NNTI_NUMBERS(s, "accuracy auc baseline_accuracy cross_entropy unknown", score->accuracy, score->auc,
+                 score->baseline_accuracy, score->cross_entropy, (double)score->unknown);
+    nnti_summary_open(s, "recall", '[');
+    for (size_t i = 0; i < n; i++) {
+        double rows = 0;
+        for (size_t k = 0; k < n; k++) rows += (double)score->confusion[i * n + k];
+        NNTI_NUMBERS(s, NULL, rows > 0 ? (double)score->confusion[i * (n + 1)] / rows : nnti_nan());
+    }
+    nnti_summary_close(s, ']', 0);
+    nnti_summary_open(s, "confusion", '[');
+    for (size_t i = 0; i < n; i++) {
+        nnti_summary_open(s, NULL, '[');
+        for (size_t k = 0; k < n; k++) NNTI_NUMBERS(s, NULL, (double)score->confusion[i * n + k]);
+        nnti_summary_close(s, ']', 0);
+    }
+    nnti_summary_close(s, ']', 1);
+}
+
+static void nnti_summary_score(nnti_summary *s, const char *key, const nnt_score *score) {
+    nnti_summary_open(s, key, '{');
+    NNTI_NUMBERS(s, "rows skipped", (double)score->rows, (double)score->skipped);
+    if (score->class_count) nnti_summary_accuracy(s, score);
+    else nnti_summary_errors(s, &score->all);
+    for (size_t k = 0; k < score->target_count; k++) {
+        if (!k) nnti_summary_open(s, "targets", '[');
+        nnti_summary_open(s, NULL, '{');
+        nnti_summary_text(s, "name", nnt_model_target(s->e.model, k)->name);
+        NNTI_NUMBERS(s, "count", (double)score->targets[k].count);
+        nnti_summary_errors(s, &score->targets[k]);
+        nnti_summary_close(s, '}', 1);
+    }
+    if (score->target_count) nnti_summary_close(s, ']', 1);
+    nnti_summary_close(s, '}', 1);
+}
+
+/* A model from a file has no record of it. */
+static void nnti_summary_machine(nnti_summary *s, const nnt_report *r) {
+    const nnt_device_report *d = r->device_report;
+    if (!*r->device) return;
+    nnti_summary_text(s, "device", r->device);
+    if (d) {
+        nnti_summary_text(s, "device_name", d->name);
+        nnti_summary_text(s, "device_note", d->note);
+        nnti_summary_open(s, "device_seconds", '{');
+        NNTI_NUMBERS(s, "forward backward update fused transfer", d->forward, d->backward, d->update, d->fused,
+                     d->transfer);
+        nnti_summary_close(s, '}', 1);
+    }
+    nnti_summary_text(s, "isa", r->isa);
+    NNTI_NUMBERS(s, "threads ranks seconds", (double)r->threads, (double)r->ranks, r->seconds);
+    if (r->ranks == 1) return;
+    nnti_summary_text(s, "spread", r->spread == NNT_SPREAD_NETS ? "nets" : "rows");
+    NNTI_NUMBERS(s, "seconds_computing seconds_communicating restores", r->seconds - r->seconds_communicating,
+                 r->seconds_communicating, (double)r->restores);
+}
+
+static void nnti_summary_model(nnti_summary *s) {
+    const nnt_model_info *info = &s->e.model->info;
+    const nnt_report *r = info->report;
+    char net[16] = "";
+    if (strncmp(r->settings, "net=", 4) == 0)
+        memcpy(net, r->settings + 4, nnti_min(strcspn(r->settings + 4, " "), sizeof net - 1));
+    nnti_summary_open(s, NULL, '{');
+    nnti_summary_text(s, "task", info->classes ? "classify" : "regress");
+    if (info->classes) nnti_summary_open(s, "classes", '[');
+    for (size_t k = 0; k < info->classes; k++)
+        nnti_summary_text(s, NULL, nnt_model_target(s->e.model, 0)->categories[k]);
+    if (info->classes) nnti_summary_close(s, ']', 0);
+    nnti_summary_text(s, "net", *net ? net : NULL);
+    NNTI_NUMBERS(s, "longest_delay warmup time_step", (double)info->longest_delay, (double)info->warmup,
+                 info->time_step > 0 ? info->time_step : nnti_nan());
+    nnti_summary_text(s, "time_column", info->time_column);
+    NNTI_NUMBERS(s, "season inputs outputs weights members", (double)info->season, (double)info->encoded_inputs,
+                 (double)info->outputs, (double)info->weights, (double)info->members);
+    nnti_summary_key(s, "bank", 0);
+    nnti_write(&s->e, info->bank ? "true" : "false");
+    nnti_summary_text(s, "each", info->each);
+    NNTI_NUMBERS(s, "calibration_rows", (double)info->calibration_rows);
+    nnti_summary_text(s, "algorithm", r->algorithm);
+    nnti_summary_text(s, "settings", r->settings);
+    nnti_summary_text(s, "search", *r->search ? r->search : NULL);
+    nnti_summary_text(s, "choices", *r->choices ? r->choices : NULL);
+    NNTI_NUMBERS(s, "effective_weights rows skipped epochs best_epoch resets", r->effective_weights, (double)r->rows,
+                 (double)r->skipped, (double)r->epochs, (double)r->best_epoch, (double)r->resets);
+    nnti_summary_text(s, "stop", r->stop_name);
+    nnti_summary_text(s, "stop_reason", r->stop_reason);
+    nnti_summary_machine(s, r);
+    if (r->train) nnti_summary_score(s, "train", r->train);
+    if (r->validation) nnti_summary_score(s, "validation", r->validation);
+    nnti_summary_close(s, '}', 1);
+}
+
+#undef NNTI_NUMBERS
+
+static size_t nnti_summary_of(const nnt_model *model, const nnt_score *score, void *buffer, size_t capacity,
+                              nnt_error *err) {
+    nnti_summary s;
+    memset(&s, 0, sizeof s);
+    s.e.model = model;
+    s.e.name = "";
+    s.e.err = err;
+    s.empty = 1;
+    if (!nnti_given(model, "model", err)) return 0;
+    if (!score) nnti_summary_model(&s);
+    else if (score->target_count == (model->info.classes ? 0 : model->info.targets))
+        nnti_summary_score(&s, NULL, score);
+    else nnti_fail(err, NNT_ERROR_ARGUMENT, "the score is of another model");
+    return nnti_buffer_hand_over(&s.e.out, buffer, capacity, "summary", err);
+}
+
+NNT_API size_t nnt_summary_json(const nnt_model *model, void *buffer, size_t capacity, nnt_error *err) {
+    nnt_error spare;
+    return nnti_summary_of(model, NULL, buffer, capacity, nnti_enter(err, &spare));
+}
+
+NNT_API size_t nnt_score_json(const nnt_model *model, const nnt_score *score, void *buffer, size_t capacity,
+                              nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    return nnti_given(score, "score", err) ? nnti_summary_of(model, score, buffer, capacity, err) : 0;
+}
 /* Writes an export's text: templates and the facts about a model that they depend on, lists, and the user's names. */
 
 NNTI_FN double nnti_shares_of_output(const nnt_model *model, size_t output) {
@@ -34766,6 +35134,30 @@ NNTI_FN nnt_status nnti_option_refuse(const nnti_option *option, const char *val
     }
     return nnti_fail(err, NNT_ERROR_ARGUMENT, "the option '%s' takes %s%s, not '%s'", option->view.name, takes,
                      may_be_none ? ", or 0 for none" : "", value);
+}
+
+/* No text of the table needs an escape. */
+NNT_API size_t nnt_options_json(void *buffer, size_t capacity, nnt_error *err) {
+    nnt_error spare;
+    nnti_buffer text = {NULL, 0, 0};
+    err = nnti_enter(err, &spare);
+    for (const nnti_option *row = nnti_option_table; row < nnti_option_table + NNTI_COUNT(nnti_option_table); row++) {
+        const char *const parts[] = {text.size ? ",\n" : "[\n",
+                                     "  {\"name\": \"",
+                                     row->view.name,
+                                     "\", \"value\": ",
+                                     row->view.value ? "\"" : "null",
+                                     row->view.value ? row->view.value : "",
+                                     row->view.value ? "\"" : "",
+                                     ", \"section\": \"",
+                                     row->view.section,
+                                     "\", \"help\": \"",
+                                     row->view.help,
+                                     "\"}"};
+        for (size_t i = 0; i < NNTI_COUNT(parts); i++) nnti_buffer_add(&text, parts[i], strlen(parts[i]), err);
+    }
+    nnti_buffer_print(&text, err, "\n]\n");
+    return nnti_buffer_hand_over(&text, buffer, capacity, "list of options", err);
 }
 /* The signs that make a net monotone. Every path from such an input to an output must rise or fall as it does, so the
  * weights that leave the input have its sign, and none after them is negative. The activations must rise too. */

@@ -231,18 +231,6 @@ static void print_device(const nnt_device_report *d) {
     free(text);
 }
 
-static void json_device(json *j, const nnt_device_report *d) {
-    json_text(j, "device_name", d->name);
-    json_text(j, "device_note", d->note);
-    json_open(j, "device_seconds", '{');
-    json_number(j, "forward", d->forward);
-    json_number(j, "backward", d->backward);
-    json_number(j, "update", d->update);
-    json_number(j, "fused", d->fused);
-    json_number(j, "transfer", d->transfer);
-    json_close(j, '}');
-}
-
 static void print_training(const nnt_model_info *info, int stopped_by_user) {
     const nnt_report *r = info->report;
     char *text = new_text("%s, %ld epoch%s", r->algorithm, r->epochs, plural((size_t)r->epochs));
@@ -292,57 +280,24 @@ void json_classes(json *j, const nnt_model *model) {
     json_close(j, ']');
 }
 
-static void json_training(json *j, const nnt_report *r, int stopped_by_user) {
-    json_text(j, "algorithm", r->algorithm);
-    json_text(j, "settings", r->settings);
-    json_text(j, "search", *r->search ? r->search : NULL);
-    json_text(j, "choices", *r->choices ? r->choices : NULL);
-    json_number(j, "effective_weights", r->effective_weights);
-    json_count(j, "rows", r->rows);
-    json_count(j, "skipped", r->skipped);
-    json_count(j, "epochs", (size_t)r->epochs);
-    json_count(j, "best_epoch", (size_t)r->best_epoch);
-    json_count(j, "resets", (size_t)r->resets);
-    json_text(j, "stop", stopped_by_user ? "interrupted" : r->stop_name);
-    json_text(j, "stop_reason", stopped_by_user ? interruption : r->stop_reason);
-    if (!knows_machine(r)) return;
-    json_text(j, "device", r->device);
-    if (r->device_report) json_device(j, r->device_report);
-    json_text(j, "isa", r->isa);
-    json_count(j, "threads", (size_t)r->threads);
-    json_count(j, "ranks", (size_t)r->ranks);
-    json_number(j, "seconds", r->seconds);
-    if (r->ranks == 1) return;
-    json_text(j, "spread", spread_name(r));
-    json_number(j, "seconds_computing", r->seconds - r->seconds_communicating);
-    json_number(j, "seconds_communicating", r->seconds_communicating);
-    json_count(j, "restores", (size_t)r->restores);
+void json_score(json *j, const nnt_model *model, const nnt_score *score) {
+    const size_t size = nnt_score_json(model, score, NULL, 0, NULL);
+    char *text = resize(NULL, size + 1, 1);
+    text[nnt_score_json(model, score, text, size, NULL)] = 0;
+    json_members(j, text, NULL);
+    free(text);
 }
 
 void json_model(json *j, const nnt_model *model, const nnt_score *test, int stopped_by_user) {
-    const nnt_model_info *info = nnt_model_describe(model);
-    json_text(j, "task", task_name(info->task));
-    json_classes(j, model);
-    char *kind = new_net_kind(model);
-    json_text(j, "net", kind);
-    free(kind);
-    json_count(j, "longest_delay", info->longest_delay);
-    json_count(j, "warmup", info->warmup);
-    json_number(j, "time_step", info->time_step > 0 ? info->time_step : (double)NAN);
-    json_text(j, "time_column", info->time_column);
-    json_count(j, "season", info->season);
-    json_count(j, "inputs", info->encoded_inputs);
-    json_count(j, "outputs", info->outputs);
-    json_count(j, "weights", info->weights);
-    json_count(j, "members", info->members);
-    json_flag(j, "bank", info->bank);
-    json_text(j, "each", info->each);
-    json_count(j, "calibration_rows", info->calibration_rows);
-    json_training(j, info->report, stopped_by_user);
-    named_score scores[3];
-    for (size_t i = 0, count = list_scores(scores, model, test); i < count; i++) {
-        json_open(j, scores[i].name, '{');
-        json_score(j, model, scores[i].score);
-        json_close(j, '}');
-    }
+    const size_t size = nnt_summary_json(model, NULL, 0, NULL);
+    char *text = resize(NULL, size + 1, 1);
+    text[nnt_summary_json(model, text, size, NULL)] = 0;
+    json_members(j, text, stopped_by_user ? "stop" : NULL);
+    free(text);
+    if (stopped_by_user) json_text(j, "stop", "interrupted");
+    if (stopped_by_user) json_text(j, "stop_reason", interruption);
+    if (!test) return;
+    json_open(j, "test", '{');
+    json_score(j, model, test);
+    json_close(j, '}');
 }

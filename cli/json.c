@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void begin_value(json *j, const char *key, int is_bracket) {
     if (j->has_values) put(j->out, ",");
@@ -61,4 +62,14 @@ void json_count(json *j, const char *key, size_t count) {
 void json_flag(json *j, const char *key, int flag) {
     begin_value(j, key, 0);
     put(j->out, "%s", flag ? "true" : "false");
+}
+
+void json_members(json *j, const char *object, const char *except) {
+    for (const char *line = strchr(object, '\n'); line && line[1] == ' '; line = strchr(line + 1, '\n')) {
+        const int length = (int)strcspn(line + 1, "\n");
+        const int own = line[3] == '"', ends = !strncmp(line + 1 + length, "\n  \"", 4);
+        if (own && except && !strncmp(line + 4, except, strlen(except))) continue;
+        put(j->out, "%s\n%*s%.*s", own && j->has_values ? "," : "", 2 * j->depth - 2, "", length - ends, line + 1);
+        j->has_values = j->has_lines = 1;
+    }
 }

@@ -163,58 +163,6 @@ void print_scores(const nnt_model *model, const named_score *scores, size_t coun
             plural(last.score->unknown));
 }
 
-static void json_errors(json *j, const nnt_target_score *e) {
-    json_number(j, "rmse", e->rmse);
-    json_number(j, "rmse_one_step", e->rmse_one_step);
-    json_number(j, "mae", e->mae);
-    json_number(j, "r2", e->r2);
-    json_number(j, "baseline_rmse", e->baseline_rmse);
-    json_number(j, "baseline_mae", e->baseline_mae);
-    json_number(j, "last_value_rmse", e->last_value_rmse);
-    json_number(j, "last_season_rmse", e->last_season_rmse);
-}
-
-static void json_accuracy(json *j, const nnt_score *score) {
-    size_t classes = score->class_count;
-    json_number(j, "accuracy", score->accuracy);
-    json_number(j, "auc", score->auc);
-    json_number(j, "baseline_accuracy", score->baseline_accuracy);
-    json_number(j, "cross_entropy", score->cross_entropy);
-    json_count(j, "unknown", score->unknown);
-    json_open(j, "recall", '[');
-    for (size_t i = 0; i < classes; i++) json_number(j, NULL, result_of(score, i).recall);
-    json_close(j, ']');
-    json_open(j, "confusion", '[');
-    for (size_t i = 0; i < classes; i++) {
-        json_open(j, NULL, '[');
-        for (size_t k = 0; k < classes; k++) json_count(j, NULL, score->confusion[i * classes + k]);
-        json_close(j, ']');
-    }
-    json_close(j, ']');
-}
-
-void json_score(json *j, const nnt_model *model, const nnt_score *score) {
-    json_count(j, "rows", score->rows);
-    json_count(j, "skipped", score->skipped);
-    if (nnt_model_describe(model)->classes) {
-        json_accuracy(j, score);
-        return;
-    }
-    json_errors(j, &score->all);
-    json_open(j, "targets", '[');
-    for (size_t k = 0; k < score->target_count; k++) {
-        json_open(j, NULL, '{');
-        json_text(j, "name", nnt_model_target(model, k)->name);
-        json_count(j, "count", score->targets[k].count);
-        json_errors(j, &score->targets[k]);
-        json_close(j, '}');
-    }
-    json_close(j, ']');
-}
-
-/* A gain below one percent is none: early stopping alone finds that much in pure noise. */
-static int is_no_gain(double rmse, double baseline) { return baseline > 0 && rmse >= 0.99 * baseline; }
-
 void warn_of_report(cli_call *call, const nnt_model *model) {
     for (const char *lines = nnt_model_describe(model)->report->warnings; *lines;) {
         const size_t length = strcspn(lines, "\n");
@@ -224,26 +172,7 @@ void warn_of_report(cli_call *call, const nnt_model *model) {
 }
 
 void warn_if_useless(cli_call *call, const nnt_model *model, named_score scored) {
-    const nnt_score *s = scored.score;
-    if (nnt_model_describe(model)->classes) {
-        if (s->accuracy <= s->baseline_accuracy && s->accuracy < 1 &&
-            !strstr(nnt_model_describe(model)->report->settings, "class-weight=balanced"))
-            warn_user(call,
-                      "on the %s rows the model is no better than naming the commonest class: %.1f%% against %.1f%%",
-                      scored.name, 100 * s->accuracy, 100 * s->baseline_accuracy);
-        return;
-    }
-    int pooled = s->target_count > MOST_TARGETS;
-    for (size_t k = 0; k < (pooled ? 1 : s->target_count); k++) {
-        const nnt_target_score *e = pooled ? &s->all : &s->targets[k];
-        const double baselines[] = {e->baseline_rmse, e->last_value_rmse, e->last_season_rmse};
-        static const char *const names[] = {"predicting the mean", "repeating the last value",
-                                            "repeating the last season"};
-        size_t best = 0;
-        for (size_t b = 1; b < 3; b++)
-            if (baselines[b] < baselines[best]) best = b;
-        if (is_no_gain(e->rmse, baselines[best]) || (best && e->rmse > 1e-3 * e->baseline_rmse && baselines[best] == 0))
-            warn_user(call, "on the %s rows the model is no better than %s of %s: RMSE %.4g against %.4g", scored.name,
-                      names[best], pooled ? "each target" : nnt_model_target(model, k)->name, e->rmse, baselines[best]);
-    }
+    char text[400];
+    for (size_t i = 0; nnt_score_warning(model, scored.score, i, text); i++)
+        warn_user(call, "on the %s rows %s", scored.name, text);
 }

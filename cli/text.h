@@ -67,4 +67,8 @@ void json_number(json *j, const char *key, double x);       /* null where it is 
 void json_count(json *j, const char *key, size_t count);
 void json_flag(json *j, const char *key, int flag);
 
+/* Takes in the members of an object that the library wrote, less those whose keys start with `except`, which may be
+ * NULL. */
+void json_members(json *j, const char *object, const char *except);
+
 #endif

@@ -82,6 +82,20 @@ typedef struct nnt_data_info {
 NNT_API nnt_data *nnt_data_load(const char *path, const nnt_load_options *options, nnt_error *err);
 #endif
 NNT_API nnt_data *nnt_data_load_memory(const void *bytes, size_t size, const nnt_load_options *options, nnt_error *err);
+
+/* One column of the caller's table. NaN is a missing value, and so is a category with an empty name. */
+typedef struct nnt_array {
+    const char *name; /* for all columns, or for none */
+    nnt_kind kind;    /* a number; an index into `categories`; or a date, in seconds from the start of 1970 */
+    const double *values;
+    size_t stride; /* from one row's value to the next: 1 by default, or the width of a table that lies by rows */
+    const char *const *categories;
+    size_t category_count;
+} nnt_array;
+
+/* Copies the columns, and takes them as nnt_data_load would a file of them, with the same options. */
+NNT_API nnt_data *nnt_data_from_columns(size_t rows, const nnt_array *columns, size_t count,
+                                        const nnt_load_options *options, nnt_error *err);
 #endif
 
 /* Copies the caller's arrays. `weights` has one value per row and may be NULL; so may `targets`, for

@@ -28,4 +28,10 @@ NNT_API nnt_status nnt_model_export(const nnt_model *model, const char *path, co
 /* Returns the file's size, or 0 on failure. With a NULL buffer it only measures. No NUL follows text. */
 NNT_API size_t nnt_model_export_memory(const nnt_model *model, void *buffer, size_t capacity,
                                        const nnt_export_options *options, nnt_error *err);
+
+/* Likewise, as JSON: a model's summary with its report, and one of its scores. They have the keys of `nntrain --json`.
+ */
+NNT_API size_t nnt_summary_json(const nnt_model *model, void *buffer, size_t capacity, nnt_error *err);
+NNT_API size_t nnt_score_json(const nnt_model *model, const nnt_score *score, void *buffer, size_t capacity,
+                              nnt_error *err);
 #endif

@@ -211,6 +211,10 @@ NNT_API nnt_status nnt_predict_data(nnt_runner *runner, const nnt_data *data, do
 NNT_API nnt_score *nnt_evaluate(nnt_runner *runner, const nnt_data *data, nnt_error *err);
 NNT_API void nnt_score_free(nnt_score *score);
 
+/* Where a score is no better than a baseline, writes a sentence on that and returns 1; there may be one for each
+ * target. */
+NNT_API int nnt_score_warning(const nnt_model *model, const nnt_score *score, size_t index, char text[400]);
+
 /* What the runner has met so far: unseen categories, inputs far outside the training range, missing
  * inputs. NULL past the last. The text lasts until the next call on the runner. */
 NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index);

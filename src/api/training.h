@@ -331,6 +331,10 @@ typedef struct nnt_option {
 
 NNT_API const nnt_option *nnt_option_at(size_t index); /* NULL past the last */
 
+/* All of them, as a JSON list of objects with those members. It returns the size, and with a NULL buffer only measures.
+ */
+NNT_API size_t nnt_options_json(void *buffer, size_t capacity, nnt_error *err);
+
 /* Parses "algorithm=adam hidden=20,10 target='flow rate'". NULL or "" gives the defaults. Where a setting can
  * be turned off, 0 does what NNT_OFF does. "auto" restores a default, but as the decay it is NNT_DECAY_BAYESIAN. */
 NNT_API nnt_options *nnt_options_create(const char *text, nnt_error *err);

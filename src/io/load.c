@@ -100,7 +100,6 @@ static void nnti_read_any(nnti_reading *reading, nnt_error *err) {
     }
     if (!err->status && reading->options.categorical && !reading->schema && !table)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--categorical is for delimited text, which %s is not", source->name);
-    if (!err->status) nnti_blank_markers(reading);
 }
 
 /* Frees all but the data set, which it returns unless there was an error. */
@@ -132,6 +131,7 @@ static nnt_data *nnti_load_labels(const nnti_reading *main_file, nnt_error *err)
     reading.as_labels = 1;
     nnti_open_source(&reading.source, main_file->options.labels, err);
     nnti_read_any(&reading, err);
+    if (!err->status) nnti_blank_markers(&reading);
     nnti_file_close((FILE *)reading.source.file);
     nnt_data *labels = reading.data;
     for (size_t c = 0; !err->status && c < labels->info.columns; c++) {
@@ -260,11 +260,15 @@ static void nnti_read_marks(nnti_reading *reading, nnt_error *err) {
     if (decimal) reading->decimal = *decimal;
 }
 
-static nnt_data *nnti_load_data(const nnti_source *source, const nnt_load_options *options, nnt_error *err) {
+static nnt_data *nnti_load_data(const nnti_source *source, const nnt_array *arrays, size_t count, size_t rows,
+                                const nnt_load_options *options, nnt_error *err) {
     nnti_reading reading;
     nnti_names markers = {NULL, 0, 0, NULL};
     memset(&reading, 0, sizeof reading);
     reading.source = *source;
+    reading.arrays = arrays;
+    reading.array_count = count;
+    reading.array_rows = rows;
     reading.markers = &markers;
     if (options) reading.options = *options;
     if (reading.options.model) reading.schema = &reading.options.model->encoding.schema;
@@ -272,7 +276,8 @@ static nnt_data *nnti_load_data(const nnti_source *source, const nnt_load_option
     nnti_gather_markers(&markers, reading.options.missing, reading.schema, err);
     nnt_data *labels = reading.options.labels ? nnti_load_labels(&reading, err) : NULL;
     reading.labels = labels;
-    nnti_read_any(&reading, err);
+    (arrays ? nnti_read_columns : nnti_read_any)(&reading, err);
+    if (!err->status) nnti_blank_markers(&reading);
     if (!err->status) nnti_settle_data(&reading, err);
     nnt_data_free(labels);
     nnti_names_free(&markers);
@@ -289,7 +294,7 @@ NNT_API nnt_data *nnt_data_load(const char *path, const nnt_load_options *option
     nnti_source source;
     memset(&source, 0, sizeof source);
     nnti_open_source(&source, path, err);
-    nnt_data *data = source.file ? nnti_load_data(&source, options, err) : NULL;
+    nnt_data *data = source.file ? nnti_load_data(&source, NULL, 0, 0, options, err) : NULL;
     nnti_file_close((FILE *)source.file);
     return data;
 }
@@ -305,5 +310,16 @@ NNT_API nnt_data *nnt_data_load_memory(const void *bytes, size_t size, const nnt
     source.name = "the data";
     source.memory = (const char *)bytes;
     source.memory_left = size;
-    return nnti_load_data(&source, options, err);
+    return nnti_load_data(&source, NULL, 0, 0, options, err);
+}
+
+NNT_API nnt_data *nnt_data_from_columns(size_t rows, const nnt_array *columns, size_t count,
+                                        const nnt_load_options *options, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(columns, "columns", err)) return NULL;
+    nnti_source source;
+    memset(&source, 0, sizeof source);
+    source.name = "the table";
+    return nnti_load_data(&source, columns, count, rows, options, err);
 }

@@ -24,6 +24,9 @@ typedef struct nnti_reading {
     const nnti_names *markers; /* the user's and the model's */
     const nnt_data *labels;    /* whose columns follow the file's own; or NULL */
 
+    const nnt_array *arrays; /* the caller's columns, in place of a file; or NULL */
+    size_t array_count, array_rows;
+
     int as_labels; /* this is itself a labels file */
 
     nnt_data *data;
@@ -57,6 +60,16 @@ NNTI_FN int nnti_read_idx(nnti_reading *reading, nnt_error *err);
 NNTI_FN int nnti_read_npy(nnti_reading *reading, nnt_error *err);
 NNTI_FN int nnti_read_fann_data(nnti_reading *reading, nnt_error *err);
 NNTI_FN void nnti_read_table(nnti_reading *reading, nnt_error *err);
+
+NNTI_FN void nnti_read_columns(nnti_reading *reading, nnt_error *err);
+
+/* With more distinct words, a column is used only where the options name it. */
+enum { NNTI_MOST_CATEGORIES = 1000 };
+
+/* Whether so many different words, among those present in a column, are names or keys. */
+NNTI_INLINE int nnti_are_keys(size_t words, size_t present) {
+    return words > NNTI_MOST_CATEGORIES || (words >= 10 && 2 * words > present);
+}
 
 /* Takes an ARFF file's header from the source, if it has one. Adds each name with a NUL, and returns their number. */
 NNTI_FN size_t nnti_take_arff_names(nnti_source *source, nnti_buffer *names, nnt_error *err);

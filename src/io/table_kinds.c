@@ -262,7 +262,7 @@ static void nnti_settle_as_categories(const nnti_inference *s, nnt_error *err) {
     const char *word = s->words ? s->state->words.items[s->first_word] : "";
     const nnti_label label = nnti_column_label(s->data, s->column);
     if (!s->table->reading->wanted[s->column] && !s->state->labels) {
-        const int keys = names.count > NNTI_MOST_CATEGORIES || (names.count >= 10 && 2 * names.count > present);
+        const int keys = nnti_are_keys(names.count, present);
         if (keys) view->kind = NNT_KIND_IDENTIFIER;
         if (!keys && s->numbers >= s->words)
             nnti_note(s->data, err,

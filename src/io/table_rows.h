@@ -5,9 +5,6 @@
 
 #include "io/reading.h"
 
-/* With more distinct words, a column is used only where the options name it. */
-enum { NNTI_MOST_CATEGORIES = 1000 };
-
 typedef struct nnti_table_column {
     nnt_kind expected; /* numbers, categories or dates: what to try first. A category keeps a number's spelling */
     char mark;         /* the decimal mark, or 0 while no cell has shown it */

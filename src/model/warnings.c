@@ -98,3 +98,33 @@ NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
                 runner->empty_rows, nnti_rows_word(runner->empty_rows));
     return runner->warning;
 }
+
+/* A gain below one percent is none: early stopping alone finds that much in pure noise. Many targets are judged
+ * together. */
+NNT_API int nnt_score_warning(const nnt_model *model, const nnt_score *s, size_t index, char text[400]) {
+    static const char *const names[] = {"predicting the mean", "repeating the last value", "repeating the last season"};
+    if (!model || !s || !text) return 0;
+    const int pooled = s->target_count > 12;
+    if (s->class_count && !index && s->accuracy <= s->baseline_accuracy && s->accuracy < 1 &&
+        !strstr(model->report.settings, "class-weight=balanced")) {
+        const int own = (int)(1000 * s->accuracy + 0.5), theirs = (int)(1000 * s->baseline_accuracy + 0.5);
+        nnti_format(text, 400, "the model is no better than naming the commonest class: %d.%d%% against %d.%d%%",
+                    own / 10, own % 10, theirs / 10, theirs % 10);
+        return 1;
+    }
+    for (size_t k = 0; k < (pooled ? 1 : nnti_min(s->target_count, model->info.targets)); k++) {
+        const nnt_target_score *e = pooled ? &s->all : &s->targets[k];
+        const double baselines[] = {e->baseline_rmse, e->last_value_rmse, e->last_season_rmse};
+        size_t best = 0;
+        for (size_t b = 1; b < 3; b++)
+            if (!nnti_is_nan(baselines[b]) && baselines[b] < baselines[best]) best = b;
+        if (nnti_is_nan(baselines[best]) ||
+            !(baselines[best] > 0 ? e->rmse >= 0.99 * baselines[best] : best && e->rmse > 1e-3 * e->baseline_rmse) ||
+            index--)
+            continue;
+        nnti_format(text, 400, "the model is no better than %s of %s: RMSE %.4g against %.4g", names[best],
+                    pooled ? "each target" : nnt_model_target(model, k)->name, e->rmse, baselines[best]);
+        return 1;
+    }
+    return 0;
+}

@@ -280,3 +280,27 @@ NNTI_FN nnt_status nnti_option_refuse(const nnti_option *option, const char *val
     return nnti_fail(err, NNT_ERROR_ARGUMENT, "the option '%s' takes %s%s, not '%s'", option->view.name, takes,
                      may_be_none ? ", or 0 for none" : "", value);
 }
+
+/* No text of the table needs an escape. */
+NNT_API size_t nnt_options_json(void *buffer, size_t capacity, nnt_error *err) {
+    nnt_error spare;
+    nnti_buffer text = {NULL, 0, 0};
+    err = nnti_enter(err, &spare);
+    for (const nnti_option *row = nnti_option_table; row < nnti_option_table + NNTI_COUNT(nnti_option_table); row++) {
+        const char *const parts[] = {text.size ? ",\n" : "[\n",
+                                     "  {\"name\": \"",
+                                     row->view.name,
+                                     "\", \"value\": ",
+                                     row->view.value ? "\"" : "null",
+                                     row->view.value ? row->view.value : "",
+                                     row->view.value ? "\"" : "",
+                                     ", \"section\": \"",
+                                     row->view.section,
+                                     "\", \"help\": \"",
+                                     row->view.help,
+                                     "\"}"};
+        for (size_t i = 0; i < NNTI_COUNT(parts); i++) nnti_buffer_add(&text, parts[i], strlen(parts[i]), err);
+    }
+    nnti_buffer_print(&text, err, "\n]\n");
+    return nnti_buffer_hand_over(&text, buffer, capacity, "list of options", err);
+}

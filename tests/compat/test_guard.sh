@@ -64,6 +64,7 @@ every_command_flag_and_option_is_used() {
 every_json_key_is_checked() {
     cat "$project"/cli/*.c | grep -oE 'json_[a-z_]+\(&?j, "[a-z_0-9]+"' | cut -d '"' -f 2 >found
     grep -oE '\\"[a-z_0-9]+\\":' "$project/src/export/json.c" | tr -d '\\":' >>found
+    grep -oE '(summary_[a-z]+|NUMBERS)\(s, "[a-z_0-9 ]+"' "$project/src/export/summary.c" | cut -d '"' -f 2 | tr ' ' '\n' >>found
     sort -u found >names
     all_used key 90 '*.sh' "[ .']" '[.:]'
 }

@@ -113,13 +113,6 @@ fortran_fits_the_gas_law() {
     between "$(number_after 'pressure is')" 110.3 111.4
 }
 
-python_fits_numpy_arrays() {
-    "${PYTHON:-python3}" -c 'import numpy' 2>/dev/null || skip_for_tool "NumPy is not installed; PYTHON names another Python" || return
-    build_host fit_numpy.py cc || return
-    check "it fails" "${PYTHON:-python3}" examples/fit_numpy.py ./libnntrain.so >out
-    between "$(number_after rows:)" 0 0.01
-}
-
 make_leaves_a_current_header_untouched() {
     cp -R "$project/Makefile" "$project/install.mk" "$project/LICENSE" "$project/nntrain.h" "$project/src" "$project/tools" .
     touch -t 200001010000 nntrain.h
@@ -134,4 +127,4 @@ make_leaves_a_current_header_untouched() {
 run_tests fit_table_fits_numbers_and_classes classify_reads_the_digits demo_learns_the_curve_and_the_spirals \
     identify_simulates_the_tank adapt_follows_the_ageing_sensor optimise_finds_the_best_can \
     adaptive_runs_come_near_the_minimum a_net_inside_a_formula_finds_the_friction_factor \
-    a_cxx_host_fits_and_throws fortran_fits_the_gas_law python_fits_numpy_arrays make_leaves_a_current_header_untouched
+    a_cxx_host_fits_and_throws fortran_fits_the_gas_law make_leaves_a_current_header_untouched

@@ -126,7 +126,21 @@ static uint64_t loading(const void *context, nnt_error *err) {
     return sum;
 }
 
+static uint64_t copying(const void *context, nnt_error *err) {
+    static const double table[] = {0, 1, 2, 86400, 0, 3, 172800, 1, 5};
+    static const char *const kinds[] = {"a", "b"};
+    const nnt_array columns[] = {{"day", NNT_KIND_DATE, table, 3, NULL, 0},
+                                 {"kind", NNT_KIND_CATEGORY, table + 1, 3, kinds, 2},
+                                 {"y", NNT_KIND_NUMBER, table + 2, 3, NULL, 0}};
+    const nnt_load_options options = {.categorical = context};
+    nnt_data *data = nnt_data_from_columns(3, columns, 3, &options, err);
+    const uint64_t sum = digest_text(0, summary(data));
+    nnt_data_free(data);
+    return sum;
+}
+
 static void loading_data_survives_any_allocation(void) {
+    CHECK_SURVIVES(NO_MEMORY, copying, "y");
     static const file_case files[] = {
         {BYTES("A title\nday;x;kind;y\n2020-01-01;1,5;a;1\n2020-01-02;-9;\"b;\";2,5\n2020-01-03;3;a;4\n"),
          "target=y missing=-9 missing=none"},
@@ -138,7 +152,10 @@ static void loading_data_survives_any_allocation(void) {
 }
 
 static uint64_t importing(const void *context, nnt_error *err) {
-    return digest_model(nnt_model_load_memory(context, strlen(context), err), err);
+    nnt_model *model = nnt_model_load_memory(context, strlen(context), err);
+    const size_t size = nnt_summary_json(model, bytes, sizeof bytes, err), more = nnt_options_json(NULL, 0, err);
+    const uint64_t sum = digest(more, bytes, size);
+    return sum + digest_model(model, err);
 }
 
 static void importing_a_fann_net_survives_any_allocation(void) {

@@ -231,7 +231,37 @@ static void the_default_fit_has_its_options(void) {
     nnt_data_free(data);
 }
 
+static void a_binding_gives_columns_and_takes_json(void) {
+    static const char *const kinds[] = {"a", "b"};
+    static char text[1 << 16];
+    double table[20][2];
+    for (int r = 0; r < 20; r++) table[r][0] = r % 2, table[r][1] = r / 2 % 2;
+    const nnt_array columns[] = {{.name = "kind",
+                                  .kind = NNT_KIND_CATEGORY,
+                                  .values = table[0],
+                                  .stride = 2,
+                                  .categories = kinds,
+                                  .category_count = 2},
+                                 {.name = "y", .values = table[0] + 1, .stride = 2}};
+    const nnt_load_options load = {.task = NNT_TASK_REGRESS};
+    const nnt_train_options train = {.algorithm = NNT_ALGORITHM_LM, .epochs = 2, .validation = NNT_OFF};
+    nnt_data *data = nnt_data_from_columns(20, columns, 2, &load, &err);
+    nnt_model *model = nnt_fit(data, NULL, &train, &err);
+    REQUIRE_OK();
+    const nnt_score *score = nnt_model_describe(model)->report->train;
+    text[nnt_summary_json(model, text, sizeof text - 1, &err)] = 0;
+    CHECK(strstr(text, "\"algorithm\"") != NULL);
+    text[nnt_score_json(model, score, text, sizeof text - 1, &err)] = 0;
+    CHECK(strstr(text, "\"rmse\"") != NULL);
+    text[nnt_options_json(text, sizeof text - 1, &err)] = 0;
+    CHECK(strstr(text, "\"effort\"") != NULL);
+    CHECK(nnt_score_warning(model, score, 0, text) && !nnt_score_warning(model, score, 1, text));
+    nnt_model_free(model);
+    nnt_data_free(data);
+}
+
 int main(void) {
+    RUN(a_binding_gives_columns_and_takes_json);
     RUN(groups_are_held_out_whole);
     RUN(files_are_read_as_asked);
     RUN(rows_are_sorted_by_their_dates);
