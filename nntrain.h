@@ -9501,6 +9501,8 @@ NNTI_FN void nnti_samples_encode(const nnti_samples *samples, size_t index, doub
         day = nnti_nan(); /* so that the nets learn to do without */
     nnti_encode_inputs(encoding, scratch, day, samples->ages != NULL, out, stride);
     nnti_binding_targets(binding, samples->rows[index], scratch);
+    for (size_t k = 0; samples->ages && k < encoding->schema.target_count; k++)
+        if (nnti_row_weight(binding->data, samples->rows[index]) <= 0) scratch[k] = nnti_nan();
     nnti_encode_targets(encoding, scratch, out + encoding->input_units * stride, stride);
     if (samples->weighted)
         out[(nnti_samples_width(samples) - 1) * stride] = (nnti_real)nnti_sample_weight(samples, index, scratch);
@@ -10513,6 +10515,7 @@ struct nnt_runner {
     size_t horizon, next_horizon;  /* the steps since a measurement, at the latest step and at the coming one */
     nnti_volatility *volatilities; /* of each target */
     int one_step;
+    int backcasts;      /* it may look ahead, to give a series a past */
     size_t divergences; /* steps in which a member missed the training range by twenty times its width */
     size_t unfit;       /* measured targets that their transform could not take */
     int short_history;  /* a forecast had less of it than the warm-up */
@@ -10564,10 +10567,7 @@ NNTI_FN void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_t
 NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_t first, nnt_error *err);
 
 /* Brings a dynamic model to rest if place `first` of the test starts a record. */
-NNTI_INLINE void nnti_runner_begin(const nnti_test *test, size_t first) {
-    if (!test->continues && (!first || nnti_starts_record(test->binding->data, nnti_test_row(test, first))))
-        nnt_runner_reset(test->runner);
-}
+NNTI_FN void nnti_runner_begin(const nnti_test *test, size_t first);
 
 /* Fills the results of the first `rows` places. */
 NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows);
@@ -11022,7 +11022,8 @@ NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_
     } else if (!err->status) {
         nnti_runner_run(runner, n);
     }
-    if (!runner->streams || !test->binding->with_targets || (!runner->one_step && runner->age > runner->warmup))
+    if (!runner->streams || !test->binding->with_targets || nnti_row_weight(test->binding->data, row) <= 0 ||
+        (!runner->one_step && runner->age > runner->warmup))
         return n;
     runner->measured += nnti_binding_targets(test->binding, row, runner->raw) != 0;
     nnti_runner_feed(runner);
@@ -12209,6 +12210,9 @@ NNTI_FN double nnti_even_step(const nnt_data *data, size_t column, nnt_error *er
 NNTI_FN nnt_data *nnti_data_in_order(const nnt_data *data, nnt_error *err);
 NNTI_FN nnt_data *nnti_time_steps(const nnt_data *data, const nnti_schema *schema, nnt_error *err);
 
+/* Likewise, so that the last of many series, which are held out, are a fair sample of them. */
+NNTI_FN nnt_data *nnti_shuffle_series(const nnt_data *data, nnt_error *err);
+
 #endif
 
 /* With no more settings of the inputs, holding one out would leave too little to learn from. */
@@ -12868,10 +12872,14 @@ static size_t nnti_horizon_bin(size_t horizon) {
     return nnti_min((size_t)ilogb((double)nnti_max(horizon, 1)), NNTI_HORIZONS - 1);
 }
 
-/* Each series has its own scale, which is that of its latest errors. */
+/* Each series has its own scale, which is that of its latest errors. With few of those, all series lend theirs, and
+ * more to one that is far larger. */
 static double nnti_own_scale(const nnt_runner *runner, size_t k, double otherwise) {
     const nnti_volatility *v = &runner->volatilities[k];
-    return runner->model->info.inputs ? 1 : v->count < (double)NNTI_FEWEST_MISSES ? otherwise : sqrt(v->mean_square);
+    if (runner->model->info.inputs) return 1;
+    if (v->count >= (double)NNTI_FEWEST_MISSES) return sqrt(v->mean_square);
+    const double level = fabs(nnti_scaled(&runner->model->encoding.units[k], runner->results[k]));
+    return otherwise > 0 ? fmax(otherwise * fmax(level / 3, v->count > 0 ? 1 : 2), 1.5 * sqrt(v->mean_square)) : 0;
 }
 
 /* Adds the errors of the step that `runner` has just made, at a row, to the pair of sums at `slot`. They count in the
@@ -12913,8 +12921,10 @@ NNTI_FN double *nnti_roll(const nnti_test *test, size_t first, nnt_error *err) {
     fed.runner = nnti_runner_like(test->runner, err);
     free_run.runner = nnti_runner_like(test->runner, err);
     free_run.continues = 1;
+    if (fed.runner) fed.runner->backcasts = 1;
     nnt_runner_set_feedback(free_run.runner, NNT_OFF, NNT_OFF, err);
     for (size_t i = 0, end = 0; sums && i < test->count && !err->status; i++) {
+
         while (end <= i || (end < test->count && !nnti_starts_record(data, nnti_test_row(test, end)))) end++;
         if (end <= first) continue;
         fed.runner->one_step = 1;
@@ -12941,7 +12951,7 @@ NNTI_FN double *nnti_roll(const nnti_test *test, size_t first, nnt_error *err) {
 /* So many rows hold about rows / h independent runs of h steps. Where those are few, the variance leans on its growth
  * so far, and a series' on no less than that of a random walk with some noise. Few rows also show less than what is to
  * come, and the model may have been chosen on them. */
-static void nnti_smooth_band(const double *sums, int plant, double *band) {
+static void nnti_smooth_band(const double *sums, int plant, int integrates, double *band) {
     const double rows = sums[(size_t)2 * NNTI_HORIZONS];
     double variance = 0, growth = 2;
     band[NNTI_HORIZONS] = sqrt(sums[(size_t)2 * NNTI_HORIZONS + 1] / fmax(rows, 1));
@@ -12949,7 +12959,7 @@ static void nnti_smooth_band(const double *sums, int plant, double *band) {
         const double runs = fmin(ldexp(rows, -(int)b), sums[0]), trust = variance > 0 ? runs / (runs + 2) : 1;
         const double seen = sums[0] > 0 ? sums[1] / sums[0] : plant ? 0 : 1;
         const double next = fmax(trust * seen + (1 - trust) * variance * growth, plant && trust > 0.8 ? 0 : variance);
-        if (variance > 0) growth = nnti_clamp(next / variance, plant ? 1 : 1.3, 4);
+        if (variance > 0) growth = nnti_clamp(next / variance, !plant ? 1.3 : integrates && trust < 0.8 ? 2 : 1, 4);
         variance = next;
         band[b] = sqrt(variance) * (1 + (plant ? 4 : 1) / sqrt(fmax(rows, 1)));
     }
@@ -12960,7 +12970,9 @@ NNTI_FN void nnti_learn_bands(nnt_model *model, const nnti_test *test, size_t fi
     double *sums = nnti_roll(test, first, err);
     model->bands = NNTI_NEW(double, model->info.targets *NNTI_BAND_SIZE, err);
     for (size_t k = 0; sums && model->bands && k < model->info.targets; k++)
-        nnti_smooth_band(sums + 2 * k * NNTI_BAND_SIZE, model->info.inputs != 0, model->bands + k * NNTI_BAND_SIZE);
+        nnti_smooth_band(sums + 2 * k * NNTI_BAND_SIZE, model->info.inputs != 0,
+                         nnti_layer_of_type(&model->members->net, NNT_LAYER_DIFFERENCE) != 0,
+                         model->bands + k * NNTI_BAND_SIZE);
     nnti_free(sums);
 }
 
@@ -14437,6 +14449,61 @@ NNTI_FN size_t nnti_runner_bind(nnt_runner *runner, nnti_binding *binding, const
     nnti_binding_free(binding);
     runner->unmeasured = runner->warmup != 0;
     return nnti_model_bind(model, binding, data, 0, err);
+}
+/* The start of a record. A series may be given a past: its first season again and again, less the record's drift. */
+
+static double nnti_series_value(const nnti_test *test, size_t place, size_t k) {
+    const nnti_binding *binding = test->binding;
+    const size_t row = nnti_test_row(test, place);
+    const double y = nnti_row(binding->data, row)[binding->columns[k]];
+    const nnti_unit *unit = &binding->encoding->units[k];
+    return nnti_is_nan(y) || !nnti_transform_takes(unit, y) || nnti_row_weight(binding->data, row) <= 0
+               ? nnti_nan()
+               : nnti_scaled(unit, y);
+}
+
+/* The mean change over a season, shrunk where it could be chance. */
+static double nnti_drift_of(const nnti_test *test, size_t first, size_t count, size_t season, size_t k) {
+    double n = 0, sum = 0, squares = 0;
+    for (size_t i = first + season; i < first + count; i++) {
+        const double change = nnti_series_value(test, i, k) - nnti_series_value(test, i - season, k);
+        if (!nnti_is_nan(change)) n++, sum += change, squares += change * change;
+    }
+    if (n < 2) return 0;
+    const double noise = 40 * (double)season * (squares - sum * sum / n) / (n - 1) / n, drift = sum / n;
+    return drift * drift > 0 ? drift / (1 + fmax(noise, 0) / (drift * drift)) : 0;
+}
+
+NNTI_FN void nnti_runner_begin(const nnti_test *test, size_t first) {
+    nnt_runner *runner = test->runner;
+    const nnt_model *model = runner->model;
+    if (test->continues || (first && !nnti_starts_record(test->binding->data, nnti_test_row(test, first)))) return;
+    nnt_runner_reset(runner);
+    if (!runner->backcasts || model->info.inputs || model->info.classes || !test->binding->with_targets) return;
+    const nnti_net *net = &model->members->net;
+    const size_t divergences = runner->divergences;
+    const int differs = nnti_layer_of_type(net, NNT_LAYER_DIFFERENCE) != 0;
+    const size_t season = differs ? net->warmup - 1 : 1, seasons = model->info.longest_delay / season + 2;
+    size_t count = 1;
+    while (count < seasons * season && first + count < test->count &&
+           !nnti_starts_record(test->binding->data, nnti_test_row(test, first + count)))
+        count++;
+    double *drifts = runner->raw;
+    for (size_t k = 0; k < model->info.targets; k++)
+        drifts[k] = differs ? nnti_drift_of(test, first, count, season, k) : 0;
+    for (size_t i = 0; (differs || count < model->info.warmup) && i < seasons * season; i++) {
+        const size_t place = first + nnti_min(i % season, count - 1), back = seasons - i / season;
+        nnti_runner_advance(runner);
+        for (size_t k = 0; k < model->info.targets; k++) {
+
+            const double y = nnti_series_value(test, place, k) - drifts[k] * (double)back;
+            runner->values[k] = nnti_is_nan(y) ? NNTI_ABSENT : (nnti_real)nnti_clamp(y, -1e9, 1e9);
+        }
+        for (size_t m = 0; m < model->info.nets; m++)
+            nnti_stream_feed(&runner->streams[m], &model->members[m].interpreter, runner->values);
+    }
+    runner->age = 0;
+    runner->divergences = divergences;
 }
 /* The variance of a static model's prediction for one row. */
 
@@ -16747,6 +16814,35 @@ static nnt_data *nnti_sort_rows(const nnt_data *data, const nnti_clock *clock, i
     return sorted;
 }
 
+/* Short and constant series go first, and the others in an order that their values alone decide. */
+NNTI_FN nnt_data *nnti_shuffle_series(const nnt_data *data, nnt_error *err) {
+    const size_t rows = data->info.rows;
+    size_t *order = NNTI_NEW(size_t, rows, err);
+    int64_t *keys = NNTI_NEW(int64_t, rows, err);
+    unsigned char *breaks = NNTI_NEW(unsigned char, rows, err);
+    double usual = 0;
+    for (size_t first = 0, end; first < rows; first = end)
+        end = nnti_record_end(data, first), usual += pow((double)(end - first), 2) / (double)rows;
+    for (size_t first = 0, end; !err->status && first < rows; first = end) {
+        uint64_t key = 0;
+        double low = DBL_MAX, high = -DBL_MAX;
+        end = nnti_record_end(data, first);
+        for (size_t r = first; r < end; r++) {
+            const double y = nnti_row(data, r)[*data->targets];
+            if (!nnti_is_nan(y)) key = nnti_hash(key, nnti_bits(y)), low = fmin(low, y), high = fmax(high, y);
+        }
+        key = key >> 2 | (uint64_t)(low < high && 2 * (double)(end - first) >= usual) << 62;
+        for (size_t r = first; r < end; r++) order[r] = r, keys[r] = (int64_t)key;
+    }
+    const int moved = !err->status && nnti_sort_indices(order, rows, keys, err);
+    for (size_t i = 0; moved && i < rows; i++) breaks[i] = (unsigned char)nnti_starts_record(data, order[i]);
+    nnt_data *shuffled = moved ? nnti_copy_steps(data, order, breaks, rows, err) : NULL;
+    if (!moved) nnti_free(order);
+    nnti_free(keys);
+    nnti_free(breaks);
+    return shuffled;
+}
+
 NNTI_FN nnt_data *nnti_data_in_order(const nnt_data *data, nnt_error *err) {
     return data->moments || data->group_ids ? nnti_sort_rows(data, NULL, 0, err) : NULL;
 }
@@ -17249,11 +17345,12 @@ NNTI_FN void nnti_follow_history(nnt_runner *runner, const nnt_data *history, nn
     const nnt_model_info *info = &runner->model->info;
     const int one_step = runner->one_step;
     nnti_binding binding;
-    runner->one_step = 1;
+    runner->one_step = runner->backcasts = 1;
     const nnti_test past = {runner, &binding, NULL, nnti_runner_bind(runner, &binding, history, err), 0};
     for (size_t r = 0; r < past.count && !err->status; r++) nnti_runner_take(runner, &past, r, err);
     nnti_binding_free(&binding);
     runner->one_step = one_step;
+    runner->backcasts = 0;
     runner->short_history |= (info->feedback ? runner->measured : runner->age) < info->warmup;
 }
 
@@ -17752,7 +17849,7 @@ NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
     if (runner && runner->unfit && !index--)
         return "a measured target was too low for its transform, so its least training value was fed back instead";
     if (runner && runner->short_history && !index--)
-        return "the history has fewer measured rows than the longest delay, so the forecast starts from a guess";
+        return "the history has fewer measured rows than the warm-up, so the forecast starts from a guess";
     if (runner && runner->unmeasured && !index--)
         return "there are no measured targets to start from, so the run starts from their training mean";
     if (!runner || !runner->empty_rows || index) return NULL;
@@ -25203,7 +25300,9 @@ static void nnti_check_variances(const nnti_export *e, nnt_format format) {
     if (e->level != 0) nnti_check_level(e->level, e->err);
     if (nnti_is_calibrated(model, e->err) && (!model->uncertainty || model->info.classes))
         nnti_fail(e->err, NNT_ERROR_UNSUPPORTED, "%s, so it has no --interval or --deviation to export",
-                  model->info.classes ? "the model is a classifier" : "the model has one margin for all rows");
+                  model->info.classes         ? "the model is a classifier"
+                  : model->info.longest_delay ? "the model is dynamic"
+                                              : "the model has one margin for all rows");
 }
 
 /* `stem` is the name to fall back on. */
@@ -32321,6 +32420,7 @@ struct nnt_trainer {
     int dynamic;             /* the rows are time steps */
     int identifies;          /* it searches for a dynamic net's structure */
     int refits;              /* and its last nets also train on the held-out rows */
+    size_t season;           /* of a structural model, or 0 until it is chosen */
     nnti_linear_estimate estimates[2]; /* of the targets, and of their differences; each once it is needed */
     nnti_encoding encoding;
     nnti_samples samples;
@@ -35060,7 +35160,7 @@ static const nnti_option nnti_option_table[] = {
 
     NNTI_OPTION("run", "warmup", "N", train.warmup, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,
                 "Rows at the start of each record whose measured targets set a dynamic net's state, and are not "
-                "scored. Default: the longest delay"),
+                "scored. Default: what the net needs"),
     NNTI_OPTION(
         "run", "one-step", NULL, train.one_step, YES_NO, 0, 0, 0,
         "Feeds a dynamic net the measured targets throughout, in place of a free run. The default without inputs"),
@@ -35462,11 +35562,13 @@ static nnti_span nnti_all_but_fold(const size_t *bounds, size_t fold) {
 static void nnti_learner_assign(nnt_trainer *t, nnti_learner *learner, size_t fold, size_t trial_rows) {
     nnti_span *const spans[2][2] = {{&learner->train, &learner->validation},
                                     {&learner->own_train, &learner->own_validation}};
+    const int structural = learner->options == &t->candidates->train && t->candidates->net.type == NNT_NET_STRUCTURAL;
     learner->fold = fold;
     for (size_t own = 0; own < 2; own++) {
         const size_t *bounds = own ? t->own_bounds : t->bounds;
         *spans[own][0] = fold == t->folds ? nnti_span_of(0, bounds[0]) : nnti_all_but_fold(bounds, fold);
-        *spans[own][1] = t->refits || trial_rows ? nnti_span_of(0, 0) : nnti_span_of(bounds[fold + 1], bounds[fold]);
+        *spans[own][1] =
+            t->refits || trial_rows || structural ? nnti_span_of(0, 0) : nnti_span_of(bounds[fold + 1], bounds[fold]);
         if (trial_rows && trial_rows < bounds[1]) *spans[own][0] = nnti_span_of(0, trial_rows);
     }
     learner->owner = (int)(t->round_nets++ % (size_t)nnti_group_size(t->group));
@@ -35696,6 +35798,9 @@ NNTI_FN const nnt_data *nnti_trainer_time_steps(nnt_trainer *t, const nnt_data *
         schema.file_columns = outline ? outline->file_columns : 0;
     }
     if (data && !err->status) data = nnti_trainer_keep(t, data, nnti_time_steps(data, &schema, err));
+    if (data && !err->status && !data->info.inputs && data->info.targets && data->sequence != NNTI_NONE &&
+        !t->train.algorithm && !t->train.from && !strstr(t->fingerprint.bytes, " split="))
+        data = nnti_trainer_keep(t, data, nnti_shuffle_series(data, err));
     if (*more && !err->status) *more = nnti_trainer_keep(t, *more, nnti_time_steps(*more, &schema, err));
     if (!t->group) return data;
     t->shards[0].given = data;
@@ -36016,17 +36121,6 @@ NNTI_FN const nnti_linear_estimate *nnti_linear_estimate_of(nnt_trainer *t, int 
     return e;
 }
 
-/* The dates tell it for usual steps, but a week may have five days. It must fit the longest record twice. */
-static size_t nnti_season_of(const nnt_trainer *t, size_t longest) {
-    const nnti_clock *clock = &t->encoding.schema.clock;
-    const double days = clock->column ? 0 : clock->step / 86400;
-    size_t season = clock->season == 168 || clock->season == 336 ? clock->season / 7 : clock->season;
-    if (days > 6 && days < 190) season = (size_t)(365.25 / days + 0.3);
-    else if (days > 0.9 && days < 2 && season != 5) season = 7;
-    else if (days > 1.0 / 200 && days < 0.6) season = (size_t)(1 / days + 0.5);
-    return season && 2 * season <= longest ? season : 1;
-}
-
 static size_t nnti_longest_record(const nnt_trainer *t, nnt_error *err) {
     double longest = 0;
     for (size_t i = 0; i < nnti_trainer_train_count(t); i++) longest = fmax(longest, (double)t->samples.ages[i] + 1);
@@ -36034,10 +36128,39 @@ static size_t nnti_longest_record(const nnt_trainer *t, nnt_error *err) {
     return (size_t)longest;
 }
 
+/* The dates tell it for usual steps. A week of five days, the autocorrelation's season or none at all replaces that
+ * where it is far likelier. It must fit the longest record twice. */
+static size_t nnti_season_of(nnt_trainer *t, size_t longest, nnt_error *err) {
+    const nnti_clock *clock = &t->encoding.schema.clock;
+    const double days = clock->column ? 0 : clock->step / 86400;
+    const size_t found = clock->season == 168 || clock->season == 336 ? clock->season / 7 : clock->season,
+                 daily = days > 0.9 && days < 2;
+    const size_t usual = days > 6 && days < 190           ? (size_t)(365.25 / days + 0.3)
+                         : daily                          ? 7
+                         : days > 1.0 / 200 && days < 0.6 ? (size_t)(1 / days + 0.5)
+                                                          : nnti_max(found, 1);
+    const size_t seasons[] = {2 * usual <= longest ? usual : 1, daily ? 5 : 0, found % usual ? found : 0,
+                              !found || found % usual};
+    const size_t order = nnti_min(longest, 3 * nnti_max(usual, seasons[2]) + 24);
+    if (t->season) return t->season;
+    double *unused = NNTI_NEW(double, order, err), best = -DBL_MAX;
+    t->season = *seasons;
+    for (size_t i = 0; unused && seasons[1] + seasons[2] + seasons[3] && i < NNTI_COUNT(seasons); i++) {
+        if (i && (!seasons[i] || seasons[i] == *seasons || 2 * seasons[i] > longest)) continue;
+        const double likelihood =
+            nnti_fit_structural(t, nnti_trainer_train_count(t), 0, t->encoding.units, seasons[i], order, unused, err);
+        const double credit = likelihood + (!i || i == 3 ? 8 : 0);
+        if (credit > best) best = credit, t->season = seasons[i];
+    }
+    nnti_group_reconcile(t->group, &t->season, sizeof t->season, err);
+    nnti_free(unused);
+    return t->season;
+}
+
 /* Each positive target takes the likeliest of none, the root and the logarithm. */
 NNTI_FN void nnti_choose_series_transforms(nnt_trainer *t, nnt_error *err) {
     const nnti_binding *binding = t->samples.bindings, *more = &binding[1];
-    const size_t longest = nnti_longest_record(t, err), season = nnti_season_of(t, longest),
+    const size_t longest = nnti_longest_record(t, err), season = nnti_season_of(t, longest, err),
                  order = nnti_min(longest, 4 * season + 24);
     nnt_transform *transforms = NNTI_NEW(nnt_transform, binding->data->info.columns, err);
     double *unused = NNTI_NEW(double, order, err);
@@ -36094,7 +36217,7 @@ NNTI_FN void nnti_choose_structure(nnt_trainer *t, nnti_candidate *c, nnt_error 
     }
     if (net->type == NNT_NET_STRUCTURAL && !err->status) {
         const size_t longest = nnti_longest_record(t, err);
-        if (!net->difference) net->difference = (int)nnti_season_of(t, longest);
+        if (!net->difference) net->difference = (int)nnti_season_of(t, longest, err);
         const size_t season = (size_t)net->difference,
                      window = nnti_max(nnti_min(longest, NNTI_LONGEST_WINDOW), season + 1);
         nnti_format(c->delays[1], sizeof c->delays[1], "1:%zu", window - season);
@@ -36645,7 +36768,9 @@ NNTI_FN nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *
     /* A series goes on from its training rows, as a forecast would, and a short record warms up on the last of them. */
     const size_t first = t->dynamic && !separate ? t->own_bounds[1] : 0;
     unsigned char *past =
-        t->identifies && !t->encoding.input_units && first ? NNTI_NEW(unsigned char, samples->own, err) : NULL;
+        (t->identifies || s->leader->net.type == NNT_NET_STRUCTURAL) && !t->encoding.input_units && first
+            ? NNTI_NEW(unsigned char, samples->own, err)
+            : NULL;
     if (past) binding.unscored = (unsigned char *)memset(past, 1, first);
     nnti_test *tests = NNTI_NEW(nnti_test, t->folds, err);
     nnt_model **parts = NNTI_NEW(nnt_model *, t->folds, err);
@@ -36698,6 +36823,7 @@ static nnt_score *nnti_score_fit(const nnt_trainer *t, const nnti_selection *s, 
     nnti_binding binding = t->samples.bindings[0];
     binding.unscored = NULL;
     const nnti_test test = {nnti_trainer_runner(t, model, count, err), &binding, t->samples.rows, count, 0};
+    if (test.runner) test.runner->backcasts = s->leader->net.type == NNT_NET_STRUCTURAL;
     nnt_score *score = nnti_score_tests(&test, 1, err);
     nnti_allow_for_starts(t, &test, score, NULL, err);
     if (score && s->leader->net.type == NNT_NET_STRUCTURAL && t->bounds[1] == t->bounds[0]) {
@@ -36708,6 +36834,20 @@ static nnt_score *nnti_score_fit(const nnt_trainer *t, const nnti_selection *s, 
     return score;
 }
 
+/* A record may end at rest, or in an easy stretch. A plant's bands then go by its training rows. */
+static void nnti_allow_for_calm(nnt_model *model, nnti_buffer *text, nnt_error *err) {
+    for (size_t k = 0; k < model->info.targets; k++) {
+        const double held = model->report.validation->targets[k].rmse,
+                     ratio = model->report.train->targets[k].rmse / held;
+        for (size_t b = 0; held > 0 && ratio > 1 && b < NNTI_HORIZONS; b++)
+            model->bands[k * NNTI_BAND_SIZE + b] *= ratio;
+        if (ratio > 3)
+            NNTI_WARN(text, err,
+                      "the held-out rows of '%s' are far easier than the others, so expect the training error",
+                      nnt_model_target(model, k)->name);
+    }
+}
+
 NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err) {
     nnt_report *report = &model->report;
     const size_t trained = nnti_candidate_ready(s->leader);
@@ -36715,6 +36855,8 @@ NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, n
     report->train = nnti_score_fit(t, s, model, err);
     report->validation = nnti_score_folds(t, s, model, err);
     nnti_buffer_add(&text, t->warnings.bytes, t->warnings.size, err);
+    if (t->dynamic && model->info.inputs && model->bands && report->validation && report->train)
+        nnti_allow_for_calm(model, &text, err);
     if (!report->validation && t->bounds[1] < t->bounds[0])
         NNTI_WARN(&text, err,
                   "there is no validation score and no interval, since %s; give new rows with --validation FILE",
@@ -36995,13 +37137,14 @@ static void nnti_choose_type(nnt_net_options *net, const nnt_train_options *trai
     if (net->difference > 0 && net->type != NNT_NET_NARX && net->type < NNT_NET_STATE_SPACE)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--difference is for --net narx, state-space or structural");
     if (net->type == NNT_NET_STRUCTURAL &&
-        (data->info.inputs || net->hidden[0] > 0 || net->difference < 0 || net->bias[0] ||
-         (train->algorithm && train->algorithm != NNT_ALGORITHM_LM) || train->loss > NNT_LOSS_SQUARED ||
+        (data->info.inputs || net->hidden[0] > 0 || net->difference < 0 || net->bias[0] || net->activation ||
+         train->epochs > 0 || train->decay != 0 || (train->algorithm && train->algorithm != NNT_ALGORITHM_LM) ||
+         train->loss > NNT_LOSS_SQUARED ||
          (net->output_delays && (strncmp(net->output_delays, "1:", 2) != 0 || strchr(net->output_delays, ',')))))
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "--net structural is a linear model of a series alone, and is fitted by its likelihood; give "
                   "--inputs none, "
-                  "and leave out the hidden layers, delays, algorithm and loss");
+                  "and leave out the hidden layers, delays and options of training");
     if (nnti_is_dynamic(net->type) && train->bank > 0)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the outputs of a dynamic net share their past, so it cannot be a --bank");
 }
@@ -37141,7 +37284,8 @@ NNTI_FN void nnti_check_transforms(const nnti_binding *binding, const size_t *ro
 
 /* In a dense layer. Those of other types are there to keep a state for longer than the filter's window. */
 static int nnti_has_hidden_state(const nnti_net *net) {
-    for (size_t l = 1 + net->embeddings; l + 1 < net->layer_count; l++)
+    const size_t end = net->layer_count - (nnti_layer_of_type(net, NNT_LAYER_DIFFERENCE) != 0);
+    for (size_t l = 1 + net->embeddings; l + 1 < end; l++)
         if (net->layers[l].max_delay && !net->layers[l].view.type) return 1;
     return 0;
 }
@@ -37726,7 +37870,11 @@ NNTI_FN void nnti_plan_identification(nnt_trainer *t, const nnt_data *data) {
                 : train->one_step <= 0 && t->rows >= NNTI_FEWEST_PLANT_ROWS);
     t->refits =
         t->identifies && !given && (series ? t->rows >= NNTI_FEWEST_RACED_STEPS : t->rows <= NNTI_MOST_REFITTED_ROWS);
+    size_t measured = data->info.rows;
+    while (!t->group && measured > 1 && !nnti_has_target(data, measured - 1)) measured--;
     if (t->refits) train->validation = t->rows < NNTI_FEWEST_STEPS_TO_SPLIT ? 0.25 : 0.2;
+    if (t->refits && measured < data->info.rows)
+        train->validation += (1 - train->validation) * (1 - (double)measured / (double)t->rows);
 }
 
 /* A net that is not the first choice needs three scored targets a weight, and some in any validation rows. */
@@ -37771,7 +37919,8 @@ static void nnti_add_structure(nnt_trainer *t, nnt_net_type type, int hidden, si
     nnti_net net;
     memset(&net, 0, sizeof net);
     int wanted = !err->status && !nnti_trainer_net(t, &c->net, &net, err);
-    if (wanted && t->candidate_count && !given->hidden[0])
+    if (wanted && !t->candidate_count && latent && given->type != type) wanted = nnti_data_carry(t, &net, err);
+    else if (wanted && t->candidate_count && !given->hidden[0])
         wanted = nnti_data_carry(t, &net, err) && c->epoch_cost / (double)t->bounds[1] * (double)nnti_trial_rows(t, c) <
                                                       nnti_budget(t) / (c->net.difference > 0 ? 30 : 150);
     for (const nnti_candidate *other = t->candidates; wanted && other < c; other++)
@@ -37902,6 +38051,11 @@ static double nnti_share_for(const nnt_trainer *t, double error, double least) {
     return pow(least / error, nnti_clamp(sqrt((double)(t->bounds[0] - t->bounds[1])) / 6, 3, 10));
 }
 
+/* A plant that integrates would drift away from any member that does not. */
+static int nnti_may_join(const nnt_trainer *t, const nnti_candidate *c, const nnti_candidate *leader) {
+    return !t->encoding.input_units || leader->net.difference <= 0 || c->net.difference > 0;
+}
+
 /* The trials that count in the place of the nets that go on from them, where those hold nothing out, are for `scoring`.
  */
 NNTI_FN nnti_selection nnti_select_members(const nnt_trainer *t, const nnti_candidate *leader, int scoring,
@@ -37915,7 +38069,7 @@ NNTI_FN nnti_selection nnti_select_members(const nnt_trainer *t, const nnti_cand
             const double share = nnti_share_for(t, nnti_judged_error(t, c, i), least);
             const int wanted =
                 t->train.members && t->round > 1 ? c->learners[i].stop != NNT_STOP_DIVERGED : share > 0.1;
-            if (!nnti_counts_now(t, c, i) || !(wanted || share >= 1)) continue;
+            if (!nnti_counts_now(t, c, i) || !(wanted || share >= 1) || !nnti_may_join(t, c, leader)) continue;
             s.learners[s.count] = scoring && c->learners[i].fold ? nnti_trial_of(c, i) : &c->learners[i];
             s.learners[s.count++]->share = fmax(share, 1e-4);
         }
@@ -37936,7 +38090,7 @@ NNTI_FN int nnti_next_structure_round(nnt_trainer *t, const nnti_candidate *lead
         double error = DBL_MAX;
         for (nnti_candidate *c = t->candidates; c < end; c++) {
             const size_t next = wanted[c - t->candidates];
-            const double own = next < 2 * nnti_trials(c)
+            const double own = next < 2 * nnti_trials(c) && nnti_may_join(t, c, leader)
                                    ? nnti_judged_error(t, c, (size_t)(nnti_trial_of(c, next) - c->learners))
                                    : DBL_MAX;
             if (own < error) best = c, error = own;
@@ -38641,7 +38795,7 @@ static void nnti_tell_linear_score(const nnt_trainer *t, const nnti_candidate *c
 static void nnti_tell_structure(const nnt_trainer *t, const nnt_model *model, nnti_buffer *text, nnt_error *err) {
     const nnti_candidate *best = t->candidates;
     if (!model->info.inputs && best->net.difference > 1 && nnti_leader(t) == best)
-        NNTI_WARN(text, err, "the season is %d steps", best->net.difference);
+        NNTI_WARN(text, err, "the model has a season of %d steps", best->net.difference);
     if (model->info.inputs && *best->net.input_delays != '0')
         NNTI_WARN(text, err, "after their dead times, the inputs act from %s steps back", best->net.input_delays);
     for (const nnti_candidate *c = best; c < t->candidates + t->candidate_count; c++)

@@ -13,7 +13,7 @@ static const cli_command commands[] = {
      "  nntrain train concrete.csv -o concrete.nnt\n"
      "  nntrain train cars.csv --target mpg --test-rows 301: -o cars.nnt\n"
      "  nntrain train air.csv --target CO --missing -200 --hidden 20,10 --log epochs.csv\n"
-     "  nntrain train plant.csv --net narx --inputs pump --target level -o plant.nnt\n"
+     "  nntrain train plant.csv --net dynamic --inputs pump --target level -o plant.nnt\n"
      "  nntrain train sales.csv -o sales.nnt\n"
      "  nntrain train images.idx --labels labels.idx --algorithm adam --epochs 10 -o images.nnt\n"},
     {"predict", "MODEL DATA [-o FILE]", PREDICT, 2, 2, run_predict, "Write a model's predictions as CSV",
@@ -126,7 +126,7 @@ int option_applies(const nnt_option *option, const cli_command *command) {
         strcmp(option->name, "categorical") == 0 || strcmp(option->name, "gradients") == 0)
         return command->id & (TRAIN | INFO);
     if (strcmp(option->name, "group") == 0) return command->id & (TRAIN | EVAL | INFO);
-    if (strcmp(option->name, "weight") == 0) return command->id & (TRAIN | EVAL | INFO);
+    if (strcmp(option->name, "weight") == 0) return command->id & (TRAIN | EVAL | INFO | FORECAST);
     if (strcmp(option->name, "labels") == 0) return command->id != PREDICT;
     return 1;
 }

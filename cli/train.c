@@ -12,6 +12,7 @@ typedef struct training {
     char *rescue;
     size_t records, gaps; /* on all ranks */
     int stopped_by_user;
+    nnt_data *led; /* a series' test rows, after the rows that lead up to them */
 } training;
 
 static void load_rows(cli_call *call, training *t, nnt_error *err) {
@@ -25,6 +26,9 @@ static void load_rows(cli_call *call, training *t, nnt_error *err) {
         check_rows(all, call->test_rows, FLAG_TEST_ROWS, err);
         t->test = copy_rows(all, call->test_rows, (row_range){0, 0}, err);
         t->data = copy_rows(all, call->rows, call->test_rows, err);
+        const nnt_data_info *info = nnt_data_describe(all);
+        if (!info->inputs && info->records == 1 && !count_gaps(all) && !nnt_options_for_train(call->options)->warmup)
+            t->led = copy_rows(all, (row_range){1, call->test_rows.last}, (row_range){0, 0}, err);
         nnt_data_free(all);
     } else if (all) {
         t->data = keep_rows(all, call->rows, FLAG_ROWS, err);
@@ -68,9 +72,13 @@ static void score_test(cli_call *call, training *t, nnt_error *err) {
     nnt_error cause = {0};
     if (call->flags[FLAG_TEST]) load_test_file(call, t, &cause);
     warn_of_gaps(call, t->model, count_gaps(t->test), "test");
-    if (t->test) t->test_score = score_data(call, t->model, t->test, &cause);
+    nnt_train_options *train = nnt_options_for_train(call->options);
+    const int led = t->led && call->test_rows.first > nnt_model_describe(t->model)->warmup;
+    if (led) train->warmup = (long)call->test_rows.first - 1;
+    if (t->test) t->test_score = score_data(call, t->model, led ? t->led : t->test, &cause);
+    if (led) train->warmup = 0;
     /* Some stretches of a series recur, as a plant's rest does. */
-    if (t->test_score && t->test_score->seen > (is_dynamic(t->model) ? t->test_score->rows / 2 : 0))
+    if (t->test_score && !led && t->test_score->seen > (is_dynamic(t->model) ? t->test_score->rows / 2 : 0))
         warn_user(call,
                   "at least %zu of the test rows are trained on too, or repeat the inputs or the group of a training "
                   "row, which flatters the model%s",
@@ -142,8 +150,8 @@ static void cross_validate(cli_call *call, training *t, nnt_trainer *trainer, co
 
 static void study(cli_call *call, training *t, nnt_error *err) {
     nnt_error cause = {0};
-    const nnt_data *data = t->test_score ? t->test : t->validation ? t->validation : t->data;
-    const char *rows = t->test_score                              ? "test rows"
+    const nnt_data *data = t->test_score ? (t->led ? t->led : t->test) : t->validation ? t->validation : t->data;
+    const char *rows = t->test_score                              ? (t->led ? "training and test rows" : "test rows")
                        : t->validation                            ? "validation rows"
                        : rank_count() > 1 && call->file_count > 1 ? "first rank's training and validation rows"
                                                                   : "training and validation rows";
@@ -213,6 +221,7 @@ void run_train(cli_call *call, nnt_error *err) {
     free(t.rescue);
     nnt_score_free(t.test_score);
     nnt_data_free(t.test);
+    nnt_data_free(t.led);
     nnt_data_free(t.validation);
     nnt_data_free(t.data);
     nnt_model_free(t.model);

@@ -145,6 +145,35 @@ static nnt_data *nnti_sort_rows(const nnt_data *data, const nnti_clock *clock, i
     return sorted;
 }
 
+/* Short and constant series go first, and the others in an order that their values alone decide. */
+NNTI_FN nnt_data *nnti_shuffle_series(const nnt_data *data, nnt_error *err) {
+    const size_t rows = data->info.rows;
+    size_t *order = NNTI_NEW(size_t, rows, err);
+    int64_t *keys = NNTI_NEW(int64_t, rows, err);
+    unsigned char *breaks = NNTI_NEW(unsigned char, rows, err);
+    double usual = 0;
+    for (size_t first = 0, end; first < rows; first = end)
+        end = nnti_record_end(data, first), usual += pow((double)(end - first), 2) / (double)rows;
+    for (size_t first = 0, end; !err->status && first < rows; first = end) {
+        uint64_t key = 0;
+        double low = DBL_MAX, high = -DBL_MAX;
+        end = nnti_record_end(data, first);
+        for (size_t r = first; r < end; r++) {
+            const double y = nnti_row(data, r)[*data->targets];
+            if (!nnti_is_nan(y)) key = nnti_hash(key, nnti_bits(y)), low = fmin(low, y), high = fmax(high, y);
+        }
+        key = key >> 2 | (uint64_t)(low < high && 2 * (double)(end - first) >= usual) << 62;
+        for (size_t r = first; r < end; r++) order[r] = r, keys[r] = (int64_t)key;
+    }
+    const int moved = !err->status && nnti_sort_indices(order, rows, keys, err);
+    for (size_t i = 0; moved && i < rows; i++) breaks[i] = (unsigned char)nnti_starts_record(data, order[i]);
+    nnt_data *shuffled = moved ? nnti_copy_steps(data, order, breaks, rows, err) : NULL;
+    if (!moved) nnti_free(order);
+    nnti_free(keys);
+    nnti_free(breaks);
+    return shuffled;
+}
+
 NNTI_FN nnt_data *nnti_data_in_order(const nnt_data *data, nnt_error *err) {
     return data->moments || data->group_ids ? nnti_sort_rows(data, NULL, 0, err) : NULL;
 }

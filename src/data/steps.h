@@ -15,4 +15,7 @@ NNTI_FN double nnti_even_step(const nnt_data *data, size_t column, nnt_error *er
 NNTI_FN nnt_data *nnti_data_in_order(const nnt_data *data, nnt_error *err);
 NNTI_FN nnt_data *nnti_time_steps(const nnt_data *data, const nnti_schema *schema, nnt_error *err);
 
+/* Likewise, so that the last of many series, which are held out, are a fair sample of them. */
+NNTI_FN nnt_data *nnti_shuffle_series(const nnt_data *data, nnt_error *err);
+
 #endif

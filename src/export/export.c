@@ -87,7 +87,9 @@ static void nnti_check_variances(const nnti_export *e, nnt_format format) {
     if (e->level != 0) nnti_check_level(e->level, e->err);
     if (nnti_is_calibrated(model, e->err) && (!model->uncertainty || model->info.classes))
         nnti_fail(e->err, NNT_ERROR_UNSUPPORTED, "%s, so it has no --interval or --deviation to export",
-                  model->info.classes ? "the model is a classifier" : "the model has one margin for all rows");
+                  model->info.classes         ? "the model is a classifier"
+                  : model->info.longest_delay ? "the model is dynamic"
+                                              : "the model has one margin for all rows");
 }
 
 /* `stem` is the name to fall back on. */

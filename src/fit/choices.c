@@ -72,7 +72,7 @@ static void nnti_tell_linear_score(const nnt_trainer *t, const nnti_candidate *c
 static void nnti_tell_structure(const nnt_trainer *t, const nnt_model *model, nnti_buffer *text, nnt_error *err) {
     const nnti_candidate *best = t->candidates;
     if (!model->info.inputs && best->net.difference > 1 && nnti_leader(t) == best)
-        NNTI_WARN(text, err, "the season is %d steps", best->net.difference);
+        NNTI_WARN(text, err, "the model has a season of %d steps", best->net.difference);
     if (model->info.inputs && *best->net.input_delays != '0')
         NNTI_WARN(text, err, "after their dead times, the inputs act from %s steps back", best->net.input_delays);
     for (const nnti_candidate *c = best; c < t->candidates + t->candidate_count; c++)

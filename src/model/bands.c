@@ -8,10 +8,14 @@ static size_t nnti_horizon_bin(size_t horizon) {
     return nnti_min((size_t)ilogb((double)nnti_max(horizon, 1)), NNTI_HORIZONS - 1);
 }
 
-/* Each series has its own scale, which is that of its latest errors. */
+/* Each series has its own scale, which is that of its latest errors. With few of those, all series lend theirs, and
+ * more to one that is far larger. */
 static double nnti_own_scale(const nnt_runner *runner, size_t k, double otherwise) {
     const nnti_volatility *v = &runner->volatilities[k];
-    return runner->model->info.inputs ? 1 : v->count < (double)NNTI_FEWEST_MISSES ? otherwise : sqrt(v->mean_square);
+    if (runner->model->info.inputs) return 1;
+    if (v->count >= (double)NNTI_FEWEST_MISSES) return sqrt(v->mean_square);
+    const double level = fabs(nnti_scaled(&runner->model->encoding.units[k], runner->results[k]));
+    return otherwise > 0 ? fmax(otherwise * fmax(level / 3, v->count > 0 ? 1 : 2), 1.5 * sqrt(v->mean_square)) : 0;
 }
 
 /* Adds the errors of the step that `runner` has just made, at a row, to the pair of sums at `slot`. They count in the
@@ -53,8 +57,10 @@ NNTI_FN double *nnti_roll(const nnti_test *test, size_t first, nnt_error *err) {
     fed.runner = nnti_runner_like(test->runner, err);
     free_run.runner = nnti_runner_like(test->runner, err);
     free_run.continues = 1;
+    if (fed.runner) fed.runner->backcasts = 1;
     nnt_runner_set_feedback(free_run.runner, NNT_OFF, NNT_OFF, err);
     for (size_t i = 0, end = 0; sums && i < test->count && !err->status; i++) {
+
         while (end <= i || (end < test->count && !nnti_starts_record(data, nnti_test_row(test, end)))) end++;
         if (end <= first) continue;
         fed.runner->one_step = 1;
@@ -81,7 +87,7 @@ NNTI_FN double *nnti_roll(const nnti_test *test, size_t first, nnt_error *err) {
 /* So many rows hold about rows / h independent runs of h steps. Where those are few, the variance leans on its growth
  * so far, and a series' on no less than that of a random walk with some noise. Few rows also show less than what is to
  * come, and the model may have been chosen on them. */
-static void nnti_smooth_band(const double *sums, int plant, double *band) {
+static void nnti_smooth_band(const double *sums, int plant, int integrates, double *band) {
     const double rows = sums[(size_t)2 * NNTI_HORIZONS];
     double variance = 0, growth = 2;
     band[NNTI_HORIZONS] = sqrt(sums[(size_t)2 * NNTI_HORIZONS + 1] / fmax(rows, 1));
@@ -89,7 +95,7 @@ static void nnti_smooth_band(const double *sums, int plant, double *band) {
         const double runs = fmin(ldexp(rows, -(int)b), sums[0]), trust = variance > 0 ? runs / (runs + 2) : 1;
         const double seen = sums[0] > 0 ? sums[1] / sums[0] : plant ? 0 : 1;
         const double next = fmax(trust * seen + (1 - trust) * variance * growth, plant && trust > 0.8 ? 0 : variance);
-        if (variance > 0) growth = nnti_clamp(next / variance, plant ? 1 : 1.3, 4);
+        if (variance > 0) growth = nnti_clamp(next / variance, !plant ? 1.3 : integrates && trust < 0.8 ? 2 : 1, 4);
         variance = next;
         band[b] = sqrt(variance) * (1 + (plant ? 4 : 1) / sqrt(fmax(rows, 1)));
     }
@@ -100,7 +106,9 @@ NNTI_FN void nnti_learn_bands(nnt_model *model, const nnti_test *test, size_t fi
     double *sums = nnti_roll(test, first, err);
     model->bands = NNTI_NEW(double, model->info.targets *NNTI_BAND_SIZE, err);
     for (size_t k = 0; sums && model->bands && k < model->info.targets; k++)
-        nnti_smooth_band(sums + 2 * k * NNTI_BAND_SIZE, model->info.inputs != 0, model->bands + k * NNTI_BAND_SIZE);
+        nnti_smooth_band(sums + 2 * k * NNTI_BAND_SIZE, model->info.inputs != 0,
+                         nnti_layer_of_type(&model->members->net, NNT_LAYER_DIFFERENCE) != 0,
+                         model->bands + k * NNTI_BAND_SIZE);
     nnti_free(sums);
 }
 

@@ -18,11 +18,12 @@ NNTI_FN void nnti_follow_history(nnt_runner *runner, const nnt_data *history, nn
     const nnt_model_info *info = &runner->model->info;
     const int one_step = runner->one_step;
     nnti_binding binding;
-    runner->one_step = 1;
+    runner->one_step = runner->backcasts = 1;
     const nnti_test past = {runner, &binding, NULL, nnti_runner_bind(runner, &binding, history, err), 0};
     for (size_t r = 0; r < past.count && !err->status; r++) nnti_runner_take(runner, &past, r, err);
     nnti_binding_free(&binding);
     runner->one_step = one_step;
+    runner->backcasts = 0;
     runner->short_history |= (info->feedback ? runner->measured : runner->age) < info->warmup;
 }
 

@@ -44,6 +44,7 @@ struct nnt_runner {
     size_t horizon, next_horizon;  /* the steps since a measurement, at the latest step and at the coming one */
     nnti_volatility *volatilities; /* of each target */
     int one_step;
+    int backcasts;      /* it may look ahead, to give a series a past */
     size_t divergences; /* steps in which a member missed the training range by twenty times its width */
     size_t unfit;       /* measured targets that their transform could not take */
     int short_history;  /* a forecast had less of it than the warm-up */
@@ -95,10 +96,7 @@ NNTI_FN void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_t
 NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_t first, nnt_error *err);
 
 /* Brings a dynamic model to rest if place `first` of the test starts a record. */
-NNTI_INLINE void nnti_runner_begin(const nnti_test *test, size_t first) {
-    if (!test->continues && (!first || nnti_starts_record(test->binding->data, nnti_test_row(test, first))))
-        nnt_runner_reset(test->runner);
-}
+NNTI_FN void nnti_runner_begin(const nnti_test *test, size_t first);
 
 /* Fills the results of the first `rows` places. */
 NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows);

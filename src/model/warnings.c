@@ -90,7 +90,7 @@ NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
     if (runner && runner->unfit && !index--)
         return "a measured target was too low for its transform, so its least training value was fed back instead";
     if (runner && runner->short_history && !index--)
-        return "the history has fewer measured rows than the longest delay, so the forecast starts from a guess";
+        return "the history has fewer measured rows than the warm-up, so the forecast starts from a guess";
     if (runner && runner->unmeasured && !index--)
         return "there are no measured targets to start from, so the run starts from their training mean";
     if (!runner || !runner->empty_rows || index) return NULL;

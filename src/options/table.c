@@ -205,7 +205,7 @@ static const nnti_option nnti_option_table[] = {
 
     NNTI_OPTION("run", "warmup", "N", train.warmup, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,
                 "Rows at the start of each record whose measured targets set a dynamic net's state, and are not "
-                "scored. Default: the longest delay"),
+                "scored. Default: what the net needs"),
     NNTI_OPTION(
         "run", "one-step", NULL, train.one_step, YES_NO, 0, 0, 0,
         "Feeds a dynamic net the measured targets throughout, in place of a free run. The default without inputs"),

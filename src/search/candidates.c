@@ -7,7 +7,8 @@
 
 /* In a dense layer. Those of other types are there to keep a state for longer than the filter's window. */
 static int nnti_has_hidden_state(const nnti_net *net) {
-    for (size_t l = 1 + net->embeddings; l + 1 < net->layer_count; l++)
+    const size_t end = net->layer_count - (nnti_layer_of_type(net, NNT_LAYER_DIFFERENCE) != 0);
+    for (size_t l = 1 + net->embeddings; l + 1 < end; l++)
         if (net->layers[l].max_delay && !net->layers[l].view.type) return 1;
     return 0;
 }

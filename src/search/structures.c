@@ -24,7 +24,11 @@ NNTI_FN void nnti_plan_identification(nnt_trainer *t, const nnt_data *data) {
                 : train->one_step <= 0 && t->rows >= NNTI_FEWEST_PLANT_ROWS);
     t->refits =
         t->identifies && !given && (series ? t->rows >= NNTI_FEWEST_RACED_STEPS : t->rows <= NNTI_MOST_REFITTED_ROWS);
+    size_t measured = data->info.rows;
+    while (!t->group && measured > 1 && !nnti_has_target(data, measured - 1)) measured--;
     if (t->refits) train->validation = t->rows < NNTI_FEWEST_STEPS_TO_SPLIT ? 0.25 : 0.2;
+    if (t->refits && measured < data->info.rows)
+        train->validation += (1 - train->validation) * (1 - (double)measured / (double)t->rows);
 }
 
 /* A net that is not the first choice needs three scored targets a weight, and some in any validation rows. */
@@ -69,7 +73,8 @@ static void nnti_add_structure(nnt_trainer *t, nnt_net_type type, int hidden, si
     nnti_net net;
     memset(&net, 0, sizeof net);
     int wanted = !err->status && !nnti_trainer_net(t, &c->net, &net, err);
-    if (wanted && t->candidate_count && !given->hidden[0])
+    if (wanted && !t->candidate_count && latent && given->type != type) wanted = nnti_data_carry(t, &net, err);
+    else if (wanted && t->candidate_count && !given->hidden[0])
         wanted = nnti_data_carry(t, &net, err) && c->epoch_cost / (double)t->bounds[1] * (double)nnti_trial_rows(t, c) <
                                                       nnti_budget(t) / (c->net.difference > 0 ? 30 : 150);
     for (const nnti_candidate *other = t->candidates; wanted && other < c; other++)

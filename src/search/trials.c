@@ -88,6 +88,11 @@ static double nnti_share_for(const nnt_trainer *t, double error, double least) {
     return pow(least / error, nnti_clamp(sqrt((double)(t->bounds[0] - t->bounds[1])) / 6, 3, 10));
 }
 
+/* A plant that integrates would drift away from any member that does not. */
+static int nnti_may_join(const nnt_trainer *t, const nnti_candidate *c, const nnti_candidate *leader) {
+    return !t->encoding.input_units || leader->net.difference <= 0 || c->net.difference > 0;
+}
+
 /* The trials that count in the place of the nets that go on from them, where those hold nothing out, are for `scoring`.
  */
 NNTI_FN nnti_selection nnti_select_members(const nnt_trainer *t, const nnti_candidate *leader, int scoring,
@@ -101,7 +106,7 @@ NNTI_FN nnti_selection nnti_select_members(const nnt_trainer *t, const nnti_cand
             const double share = nnti_share_for(t, nnti_judged_error(t, c, i), least);
             const int wanted =
                 t->train.members && t->round > 1 ? c->learners[i].stop != NNT_STOP_DIVERGED : share > 0.1;
-            if (!nnti_counts_now(t, c, i) || !(wanted || share >= 1)) continue;
+            if (!nnti_counts_now(t, c, i) || !(wanted || share >= 1) || !nnti_may_join(t, c, leader)) continue;
             s.learners[s.count] = scoring && c->learners[i].fold ? nnti_trial_of(c, i) : &c->learners[i];
             s.learners[s.count++]->share = fmax(share, 1e-4);
         }
@@ -122,7 +127,7 @@ NNTI_FN int nnti_next_structure_round(nnt_trainer *t, const nnti_candidate *lead
         double error = DBL_MAX;
         for (nnti_candidate *c = t->candidates; c < end; c++) {
             const size_t next = wanted[c - t->candidates];
-            const double own = next < 2 * nnti_trials(c)
+            const double own = next < 2 * nnti_trials(c) && nnti_may_join(t, c, leader)
                                    ? nnti_judged_error(t, c, (size_t)(nnti_trial_of(c, next) - c->learners))
                                    : DBL_MAX;
             if (own < error) best = c, error = own;

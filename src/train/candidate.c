@@ -140,11 +140,13 @@ static nnti_span nnti_all_but_fold(const size_t *bounds, size_t fold) {
 static void nnti_learner_assign(nnt_trainer *t, nnti_learner *learner, size_t fold, size_t trial_rows) {
     nnti_span *const spans[2][2] = {{&learner->train, &learner->validation},
                                     {&learner->own_train, &learner->own_validation}};
+    const int structural = learner->options == &t->candidates->train && t->candidates->net.type == NNT_NET_STRUCTURAL;
     learner->fold = fold;
     for (size_t own = 0; own < 2; own++) {
         const size_t *bounds = own ? t->own_bounds : t->bounds;
         *spans[own][0] = fold == t->folds ? nnti_span_of(0, bounds[0]) : nnti_all_but_fold(bounds, fold);
-        *spans[own][1] = t->refits || trial_rows ? nnti_span_of(0, 0) : nnti_span_of(bounds[fold + 1], bounds[fold]);
+        *spans[own][1] =
+            t->refits || trial_rows || structural ? nnti_span_of(0, 0) : nnti_span_of(bounds[fold + 1], bounds[fold]);
         if (trial_rows && trial_rows < bounds[1]) *spans[own][0] = nnti_span_of(0, trial_rows);
     }
     learner->owner = (int)(t->round_nets++ % (size_t)nnti_group_size(t->group));

@@ -160,6 +160,9 @@ NNTI_FN const nnt_data *nnti_trainer_time_steps(nnt_trainer *t, const nnt_data *
         schema.file_columns = outline ? outline->file_columns : 0;
     }
     if (data && !err->status) data = nnti_trainer_keep(t, data, nnti_time_steps(data, &schema, err));
+    if (data && !err->status && !data->info.inputs && data->info.targets && data->sequence != NNTI_NONE &&
+        !t->train.algorithm && !t->train.from && !strstr(t->fingerprint.bytes, " split="))
+        data = nnti_trainer_keep(t, data, nnti_shuffle_series(data, err));
     if (*more && !err->status) *more = nnti_trainer_keep(t, *more, nnti_time_steps(*more, &schema, err));
     if (!t->group) return data;
     t->shards[0].given = data;

@@ -18,17 +18,6 @@ NNTI_FN const nnti_linear_estimate *nnti_linear_estimate_of(nnt_trainer *t, int 
     return e;
 }
 
-/* The dates tell it for usual steps, but a week may have five days. It must fit the longest record twice. */
-static size_t nnti_season_of(const nnt_trainer *t, size_t longest) {
-    const nnti_clock *clock = &t->encoding.schema.clock;
-    const double days = clock->column ? 0 : clock->step / 86400;
-    size_t season = clock->season == 168 || clock->season == 336 ? clock->season / 7 : clock->season;
-    if (days > 6 && days < 190) season = (size_t)(365.25 / days + 0.3);
-    else if (days > 0.9 && days < 2 && season != 5) season = 7;
-    else if (days > 1.0 / 200 && days < 0.6) season = (size_t)(1 / days + 0.5);
-    return season && 2 * season <= longest ? season : 1;
-}
-
 static size_t nnti_longest_record(const nnt_trainer *t, nnt_error *err) {
     double longest = 0;
     for (size_t i = 0; i < nnti_trainer_train_count(t); i++) longest = fmax(longest, (double)t->samples.ages[i] + 1);
@@ -36,10 +25,39 @@ static size_t nnti_longest_record(const nnt_trainer *t, nnt_error *err) {
     return (size_t)longest;
 }
 
+/* The dates tell it for usual steps. A week of five days, the autocorrelation's season or none at all replaces that
+ * where it is far likelier. It must fit the longest record twice. */
+static size_t nnti_season_of(nnt_trainer *t, size_t longest, nnt_error *err) {
+    const nnti_clock *clock = &t->encoding.schema.clock;
+    const double days = clock->column ? 0 : clock->step / 86400;
+    const size_t found = clock->season == 168 || clock->season == 336 ? clock->season / 7 : clock->season,
+                 daily = days > 0.9 && days < 2;
+    const size_t usual = days > 6 && days < 190           ? (size_t)(365.25 / days + 0.3)
+                         : daily                          ? 7
+                         : days > 1.0 / 200 && days < 0.6 ? (size_t)(1 / days + 0.5)
+                                                          : nnti_max(found, 1);
+    const size_t seasons[] = {2 * usual <= longest ? usual : 1, daily ? 5 : 0, found % usual ? found : 0,
+                              !found || found % usual};
+    const size_t order = nnti_min(longest, 3 * nnti_max(usual, seasons[2]) + 24);
+    if (t->season) return t->season;
+    double *unused = NNTI_NEW(double, order, err), best = -DBL_MAX;
+    t->season = *seasons;
+    for (size_t i = 0; unused && seasons[1] + seasons[2] + seasons[3] && i < NNTI_COUNT(seasons); i++) {
+        if (i && (!seasons[i] || seasons[i] == *seasons || 2 * seasons[i] > longest)) continue;
+        const double likelihood =
+            nnti_fit_structural(t, nnti_trainer_train_count(t), 0, t->encoding.units, seasons[i], order, unused, err);
+        const double credit = likelihood + (!i || i == 3 ? 8 : 0);
+        if (credit > best) best = credit, t->season = seasons[i];
+    }
+    nnti_group_reconcile(t->group, &t->season, sizeof t->season, err);
+    nnti_free(unused);
+    return t->season;
+}
+
 /* Each positive target takes the likeliest of none, the root and the logarithm. */
 NNTI_FN void nnti_choose_series_transforms(nnt_trainer *t, nnt_error *err) {
     const nnti_binding *binding = t->samples.bindings, *more = &binding[1];
-    const size_t longest = nnti_longest_record(t, err), season = nnti_season_of(t, longest),
+    const size_t longest = nnti_longest_record(t, err), season = nnti_season_of(t, longest, err),
                  order = nnti_min(longest, 4 * season + 24);
     nnt_transform *transforms = NNTI_NEW(nnt_transform, binding->data->info.columns, err);
     double *unused = NNTI_NEW(double, order, err);
@@ -96,7 +114,7 @@ NNTI_FN void nnti_choose_structure(nnt_trainer *t, nnti_candidate *c, nnt_error 
     }
     if (net->type == NNT_NET_STRUCTURAL && !err->status) {
         const size_t longest = nnti_longest_record(t, err);
-        if (!net->difference) net->difference = (int)nnti_season_of(t, longest);
+        if (!net->difference) net->difference = (int)nnti_season_of(t, longest, err);
         const size_t season = (size_t)net->difference,
                      window = nnti_max(nnti_min(longest, NNTI_LONGEST_WINDOW), season + 1);
         nnti_format(c->delays[1], sizeof c->delays[1], "1:%zu", window - season);

@@ -28,7 +28,9 @@ NNTI_FN nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *
     /* A series goes on from its training rows, as a forecast would, and a short record warms up on the last of them. */
     const size_t first = t->dynamic && !separate ? t->own_bounds[1] : 0;
     unsigned char *past =
-        t->identifies && !t->encoding.input_units && first ? NNTI_NEW(unsigned char, samples->own, err) : NULL;
+        (t->identifies || s->leader->net.type == NNT_NET_STRUCTURAL) && !t->encoding.input_units && first
+            ? NNTI_NEW(unsigned char, samples->own, err)
+            : NULL;
     if (past) binding.unscored = (unsigned char *)memset(past, 1, first);
     nnti_test *tests = NNTI_NEW(nnti_test, t->folds, err);
     nnt_model **parts = NNTI_NEW(nnt_model *, t->folds, err);
@@ -81,6 +83,7 @@ static nnt_score *nnti_score_fit(const nnt_trainer *t, const nnti_selection *s, 
     nnti_binding binding = t->samples.bindings[0];
     binding.unscored = NULL;
     const nnti_test test = {nnti_trainer_runner(t, model, count, err), &binding, t->samples.rows, count, 0};
+    if (test.runner) test.runner->backcasts = s->leader->net.type == NNT_NET_STRUCTURAL;
     nnt_score *score = nnti_score_tests(&test, 1, err);
     nnti_allow_for_starts(t, &test, score, NULL, err);
     if (score && s->leader->net.type == NNT_NET_STRUCTURAL && t->bounds[1] == t->bounds[0]) {
@@ -91,6 +94,20 @@ static nnt_score *nnti_score_fit(const nnt_trainer *t, const nnti_selection *s, 
     return score;
 }
 
+/* A record may end at rest, or in an easy stretch. A plant's bands then go by its training rows. */
+static void nnti_allow_for_calm(nnt_model *model, nnti_buffer *text, nnt_error *err) {
+    for (size_t k = 0; k < model->info.targets; k++) {
+        const double held = model->report.validation->targets[k].rmse,
+                     ratio = model->report.train->targets[k].rmse / held;
+        for (size_t b = 0; held > 0 && ratio > 1 && b < NNTI_HORIZONS; b++)
+            model->bands[k * NNTI_BAND_SIZE + b] *= ratio;
+        if (ratio > 3)
+            NNTI_WARN(text, err,
+                      "the held-out rows of '%s' are far easier than the others, so expect the training error",
+                      nnt_model_target(model, k)->name);
+    }
+}
+
 NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err) {
     nnt_report *report = &model->report;
     const size_t trained = nnti_candidate_ready(s->leader);
@@ -98,6 +115,8 @@ NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, n
     report->train = nnti_score_fit(t, s, model, err);
     report->validation = nnti_score_folds(t, s, model, err);
     nnti_buffer_add(&text, t->warnings.bytes, t->warnings.size, err);
+    if (t->dynamic && model->info.inputs && model->bands && report->validation && report->train)
+        nnti_allow_for_calm(model, &text, err);
     if (!report->validation && t->bounds[1] < t->bounds[0])
         NNTI_WARN(&text, err,
                   "there is no validation score and no interval, since %s; give new rows with --validation FILE",

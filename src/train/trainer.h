@@ -86,6 +86,7 @@ struct nnt_trainer {
     int dynamic;             /* the rows are time steps */
     int identifies;          /* it searches for a dynamic net's structure */
     int refits;              /* and its last nets also train on the held-out rows */
+    size_t season;           /* of a structural model, or 0 until it is chosen */
     nnti_linear_estimate estimates[2]; /* of the targets, and of their differences; each once it is needed */
     nnti_encoding encoding;
     nnti_samples samples;

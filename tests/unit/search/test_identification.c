@@ -217,7 +217,99 @@ static void the_search_resumes_to_the_same_bits(void) {
     }
 }
 
+static void a_straight_line_has_no_season_and_keeps_its_slope_from_a_short_history(void) {
+    nnt_error err = {0};
+    for (size_t t = 0; t < 48; t++) y[t] = 1000 + 20 * (double)t + 3 * uniform();
+    nnt_data *data = rows_of(0, 48, 0, &err), *start = rows_of(0, 14, 0, &err);
+    nnt_model *model = fit(data, "", &err);
+    nnt_runner *runner = nnt_runner_create(model, &err);
+    nnt_forecast(runner, start, NULL, SEASON, out, 1, &err);
+    REQUIRE(CHECK_OK(&err));
+    CHECK(report_of(model)->train->all.rmse < 4);
+    CHECK_NEAR(out[SEASON - 1], y[13 + SEASON], 40);
+    nnt_runner_free(runner);
+    nnt_model_free(model);
+    nnt_data_free(start);
+    nnt_data_free(data);
+}
+
+/* The model of six series, of which one is constant, starting with the given one. */
+static double forecast_from_order(int first, nnt_error *err) {
+    static char text[1 << 14];
+    size_t size = (size_t)snprintf(text, sizeof text, "id,y\n");
+    for (int i = 0; i < 6 * 48; i++) {
+        const int id = (first + i / 48) % 6, t = i % 48;
+        size += (size_t)snprintf(text + size, sizeof text - size, "s%d,%d\n", id,
+                                 id * (100 + t + 9 * (t % 4) + (t * t * t + id * 37) * 7919 % 101 % 9));
+    }
+    nnt_data *data = nnt_data_load_memory(text, size, &(nnt_load_options){.sequence = "id"}, err);
+    nnt_model *model = fit(data, "effort=quick", err);
+    const double rmse = model ? report_of(model)->validation->all.rmse : 0;
+    nnt_model_free(model);
+    nnt_data_free(data);
+    return rmse;
+}
+
+static void the_order_of_series_decides_nothing(void) {
+    nnt_error err = {0};
+    const double rmse = forecast_from_order(0, &err);
+    CHECK(rmse > 1);
+    CHECK_NEAR(forecast_from_order(1, &err), rmse, 1e-6);
+    CHECK_OK(&err);
+}
+
+static void a_working_week_has_five_days(void) {
+    static char text[1 << 12] = "day,y\n";
+    nnt_error err = {0};
+    for (int day = 0; day < 88; day++)
+        if (day % 7 < 5)
+            (void)snprintf(text + strlen(text), 40, "2018-%02d-%02d,%d\n", 1 + (day > 30) + (day > 58),
+                           1 + day - 31 * (day > 30) - 28 * (day > 58),
+                           (int)(500 + 100 * (day % 7 == 4) + 10 * uniform()));
+    nnt_data *data = nnt_data_load_memory(text, strlen(text), NULL, &err);
+    nnt_model *model = fit(data, "", &err);
+    REQUIRE(CHECK_OK(&err));
+    CHECK(strstr(report_of(model)->choices, "season of 5 steps") && report_of(model)->train->all.rmse < 10);
+    nnt_model_free(model);
+    nnt_data_free(data);
+}
+
+static void a_record_may_end_at_rest_or_unmeasured(void) {
+    for (int unmeasured = 0; unmeasured < 2; unmeasured++) {
+        nnt_error err = {0};
+        run_lag(1, 0.1);
+        for (size_t t = 280; t < 400; t++) u[t] = 5, y[t] = unmeasured ? (double)NAN : t < 300 ? y[t] : 100;
+        nnt_data *data = rows_of(0, 400, 1, &err);
+        nnt_model *model = fit(data, "net=dynamic effort=quick", &err);
+        later_error(model, &err);
+        REQUIRE(CHECK_OK(&err));
+        size_t inside = 0;
+        for (size_t t = TRAINED + 50; t < STEPS; t++) inside += y[t] >= low[t] && y[t] <= high[t];
+        CHECK(inside > 440);
+        nnt_model_free(model);
+        nnt_data_free(data);
+    }
+}
+
+static void a_row_of_weight_zero_is_not_fed_back(void) {
+    static double weights[400];
+    nnt_error err = {0};
+    run_lag(1, 0.03);
+    for (size_t t = 0; t < 400; t++) weights[t] = t % 50 != 2, y[t] += t % 50 == 2 ? 500 : 0;
+    nnt_data *data = nnt_data_create(400, u, 1, y, 1, weights, NNT_TASK_REGRESS, &err);
+    nnt_model *model = fit(data, "net=narx difference=1 output-delays=1:3 members=1", &err);
+    REQUIRE(CHECK_OK(&err));
+    CHECK(strcmp(report_of(model)->algorithm, "lm") == 0 && report_of(model)->train->all.r2 > 0.9);
+    nnt_model_free(model);
+    nnt_data_free(data);
+}
+
 int main(void) {
+    RUN(a_straight_line_has_no_season_and_keeps_its_slope_from_a_short_history);
+    RUN(the_order_of_series_decides_nothing);
+    RUN(a_working_week_has_five_days);
+    RUN(a_record_may_end_at_rest_or_unmeasured);
+    RUN(a_row_of_weight_zero_is_not_fed_back);
     RUN(a_long_dead_time_is_found);
     RUN(a_plant_that_integrates_is_followed_in_a_widening_band);
     RUN(a_state_space_net_sees_through_a_saturating_sensor);
