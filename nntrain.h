@@ -1224,7 +1224,7 @@ static void nnti_rotate(double *x, double *y, size_t n, size_t stride, double c,
 
 NNTI_FN void nnti_diagonalise(double *a, double *vectors, size_t n) {
     for (size_t i = 0; i < n * n; i++) vectors[i] = i % (n + 1) == 0;
-    for (size_t turn = 0; turn < 10 * n * n; turn++) {
+    for (size_t turn = 0; n && turn < 10 * n * n; turn++) {
         const size_t p = turn / n % n, q = turn % n;
         if (p >= q || fabs(a[p * n + q]) <= 1e-14 * sqrt(fabs(a[p * n + p] * a[q * n + q]))) continue;
         const double angle = atan(2 * a[p * n + q] / (a[q * n + q] - a[p * n + p] + DBL_MIN)) / 2;
@@ -2339,6 +2339,7 @@ typedef struct nnti_kernels {
 
 /* f(x) in double, with f'(x) in `slope` unless that is NULL. Softmax leaves the sum as it is, with a slope of 1. */
 NNTI_FN double nnti_activation_at(nnt_activation f, double x, double *slope);
+NNTI_FN double nnti_unfused_at(nnt_activation f, double x, double *slope); /* links less, for those that do not fuse */
 
 /* Whether an activation's slope follows from its value, so that it can overwrite the sum that it comes from. */
 NNTI_INLINE int nnti_activation_fuses(nnt_activation f) { return f <= NNT_ACTIVATION_SOFTMAX; }
@@ -2403,6 +2404,53 @@ static double nnti_stepwise(double x, double *slope) {
     return copysign(within ? low[1] + *slope * (size - low[0]) : 1, x);
 }
 
+/* By its series, since libm's sin and cos would take a tenth of a small firmware's flash. */
+static double nnti_sine(double x, double *cosine) {
+    const double turns = x / 6.283185307179586, angle = (turns - floor(turns + 0.5)) * 6.283185307179586;
+    double sine = *cosine = 1;
+    for (int n = 30; n; n -= 2) {
+        sine = 1 - sine * angle * angle / (n * (n + 1));
+        *cosine = 1 - *cosine * angle * angle / (n * (n - 1));
+    }
+    return sine * angle;
+}
+
+NNTI_FN double nnti_unfused_at(nnt_activation f, double x, double *slope) {
+    double y = x, spare;
+    if (!slope) slope = &spare;
+    *slope = 1;
+    switch (f) {
+    case NNT_ACTIVATION_THRESHOLD:
+        y = x >= 0;
+        *slope = 0;
+        break;
+    case NNT_ACTIVATION_STEPWISE: y = nnti_stepwise(x, slope); break;
+    case NNT_ACTIVATION_GAUSSIAN:
+        x = nnti_clamp(x, -30, 30);
+        y = exp(-x * x);
+        *slope = -2 * x * y;
+        break;
+    case NNT_ACTIVATION_ELLIOT:
+        x = nnti_clamp(x, -1e30, 1e30);
+        y = x / (1 + fabs(x));
+        *slope = 1 / ((1 + fabs(x)) * (1 + fabs(x)));
+        break;
+    case NNT_ACTIVATION_CLIPPED:
+        y = nnti_clamp(x, -1, 1);
+        *slope = fabs(x) < 1;
+        break;
+    case NNT_ACTIVATION_SINE: y = nnti_sine(x, slope); break;
+    case NNT_ACTIVATION_SILU:
+        x = fmax(x, -700);
+        *slope = 1 / (1 + exp(-x));
+        y = x * *slope;
+        *slope += y * (1 - *slope);
+        break;
+    default: break;
+    }
+    return y;
+}
+
 NNTI_FN double nnti_activation_at(nnt_activation f, double x, double *slope) {
     double y = x, spare;
     if (!slope) slope = &spare;
@@ -2432,36 +2480,7 @@ NNTI_FN double nnti_activation_at(nnt_activation f, double x, double *slope) {
         y = fmax(x, 0) + log1p(exp(-fabs(x)));
         *slope = -expm1(-y);
         break;
-    case NNT_ACTIVATION_THRESHOLD:
-        y = x >= 0;
-        *slope = 0;
-        break;
-    case NNT_ACTIVATION_STEPWISE: y = nnti_stepwise(x, slope); break;
-    case NNT_ACTIVATION_GAUSSIAN:
-        x = nnti_clamp(x, -30, 30);
-        y = exp(-x * x);
-        *slope = -2 * x * y;
-        break;
-    case NNT_ACTIVATION_ELLIOT:
-        x = nnti_clamp(x, -1e30, 1e30);
-        y = x / (1 + fabs(x));
-        *slope = 1 / ((1 + fabs(x)) * (1 + fabs(x)));
-        break;
-    case NNT_ACTIVATION_CLIPPED:
-        y = nnti_clamp(x, -1, 1);
-        *slope = fabs(x) < 1;
-        break;
-    case NNT_ACTIVATION_SINE:
-        y = sin(x);
-        *slope = cos(x);
-        break;
-    case NNT_ACTIVATION_SILU:
-        x = fmax(x, -700);
-        *slope = 1 / (1 + exp(-x));
-        y = x * *slope;
-        *slope += y * (1 - *slope);
-        break;
-    default: break;
+    default: y = nnti_unfused_at(f, x, slope);
     }
     return y;
 }
@@ -3320,7 +3339,7 @@ NNTI_PIECE void NNTI_K(symmetric_rows)(const size_t count, const size_t rows, co
         }
         NNTI_UNROLL
         for (size_t e = 0; e < 8; e++)
-            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, NNTI_LANES <= 4 ? NNTI_LANES : 8));
+            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, nnti_min(NNTI_LANES, 8)));
         NNTI_UNROLL
         for (size_t e = 0; e < 8; e++) x_down[e / rows * ld + i + e % rows] += folded[e * spacing];
     }
@@ -4541,7 +4560,7 @@ NNTI_PIECE void NNTI_K(symmetric_rows)(const size_t count, const size_t rows, co
         }
         NNTI_UNROLL
         for (size_t e = 0; e < 8; e++)
-            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, NNTI_LANES <= 4 ? NNTI_LANES : 8));
+            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, nnti_min(NNTI_LANES, 8)));
         NNTI_UNROLL
         for (size_t e = 0; e < 8; e++) x_down[e / rows * ld + i + e % rows] += folded[e * spacing];
     }
@@ -5794,7 +5813,7 @@ NNTI_PIECE void NNTI_K(symmetric_rows)(const size_t count, const size_t rows, co
         }
         NNTI_UNROLL
         for (size_t e = 0; e < 8; e++)
-            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, NNTI_LANES <= 4 ? NNTI_LANES : 8));
+            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, nnti_min(NNTI_LANES, 8)));
         NNTI_UNROLL
         for (size_t e = 0; e < 8; e++) x_down[e / rows * ld + i + e % rows] += folded[e * spacing];
     }
@@ -6980,7 +6999,7 @@ NNTI_PIECE void NNTI_K(symmetric_rows)(const size_t count, const size_t rows, co
         }
         NNTI_UNROLL
         for (size_t e = 0; e < 8; e++)
-            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, NNTI_LANES <= 4 ? NNTI_LANES : 8));
+            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, nnti_min(NNTI_LANES, 8)));
         NNTI_UNROLL
         for (size_t e = 0; e < 8; e++) x_down[e / rows * ld + i + e % rows] += folded[e * spacing];
     }
@@ -7411,20 +7430,20 @@ NNTI_FN void nnti_elementwise_run(const nnti_op *op, nnti_vectors v, size_t rows
 static double nnti_activate_at(nnt_activation function, double a, double b, double slopes[2]) {
     (void)b;
     slopes[1] = 0;
-    return nnti_activation_at(function, a, slopes);
+    return nnti_unfused_at(function, a, slopes);
 }
 
 static void nnti_activate_forward(const nnti_vectors *v) {
     if (v->function == NNT_ACTIVATION_SILU) v->kernels->silu(v->n, v->a, NULL, v->y);
     else
-        for (size_t i = 0; i < v->n; i++) v->y[i] = (nnti_real)nnti_activation_at(v->function, (double)v->a[i], NULL);
+        for (size_t i = 0; i < v->n; i++) v->y[i] = (nnti_real)nnti_unfused_at(v->function, (double)v->a[i], NULL);
 }
 
 static void nnti_activate_backward(const nnti_vectors *v) {
     if (v->function == NNT_ACTIVATION_SILU) v->kernels->silu(v->n, v->a, v->y, v->da);
     for (size_t i = 0; v->function != NNT_ACTIVATION_SILU && i < v->n; i++) {
         double slope;
-        nnti_activation_at(v->function, (double)v->a[i], &slope);
+        nnti_unfused_at(v->function, (double)v->a[i], &slope);
         v->da[i] += (nnti_real)slope * v->y[i];
     }
 }
@@ -9776,7 +9795,8 @@ static double *nnti_scan_classes(nnti_encoding *encoding, const nnti_scan *s, nn
     if (!keys) return NULL;
     if (count < 2)
         nnti_fail(err, NNT_ERROR_DATA,
-                  "the training rows all have the same '%s', so there is nothing to tell apart; name another column "
+                  "the training rows all have the same '%s', and with one class there is nothing to tell apart; name "
+                  "another column "
                   "with --target",
                   name);
     if (width > NNTI_MAX_CLASSES) nnti_fail(err, NNT_ERROR_DATA, "there are more than %d classes", NNTI_MAX_CLASSES);
@@ -21469,9 +21489,17 @@ static double nnti_fann_largest_sum(const nnti_fann_plan *plan, const nnti_fann_
     return sum * neuron->steepness;
 }
 
+static int nnti_fann_unbounded(nnt_activation f) {
+    return f == NNT_ACTIVATION_LINEAR || f == NNT_ACTIVATION_RELU || f == NNT_ACTIVATION_LEAKY_RELU;
+}
+
+/* To within 1e-15. */
 static int nnti_fann_saturates(const nnti_fann_form *form, double limit) {
-    const double there = nnti_activation_at(form->f, form->pace * limit + form->phase, NULL);
-    return form->f != NNT_ACTIVATION_SINE && fabs(there - nnti_activation_at(form->f, 1e300, NULL)) < 1e-15;
+    const double x = form->pace * limit + form->phase;
+    if (nnti_activation_fuses(form->f))
+        return !nnti_fann_unbounded(form->f) && x > (form->f == NNT_ACTIVATION_TANH ? 18 : 36);
+    return form->f != NNT_ACTIVATION_SINE &&
+           fabs(nnti_unfused_at(form->f, x, NULL) - nnti_unfused_at(form->f, 1e300, NULL)) < 1e-15;
 }
 
 static void nnti_fann_place_neuron(nnti_fann_plan *plan, size_t l, size_t n, size_t first_band) {
@@ -21482,7 +21510,7 @@ static void nnti_fann_place_neuron(nnti_fann_plan *plan, size_t l, size_t n, siz
     while (b < plan->band_count && plan->bands[b].f != form->f) b++;
     plan->band_count += b == plan->band_count;
     nnti_fann_band *band = &plan->bands[b];
-    const int unbounded = nnti_activation_at(form->f, 2, NULL) > 1;
+    const int unbounded = nnti_fann_unbounded(form->f);
     const nnti_fann_place place = {b, band->units++, form->gain, form->shift, unbounded ? fmin(largest, limit) : 1};
     plan->places[n] = place;
     band->f = form->f;
@@ -36419,7 +36447,7 @@ static void nnti_adopt_custom_loss(nnt_trainer *t, nnt_error *err) {
                       "a custom loss reads whole rows, so the validation data need the training data's %zu columns, in "
                       "their order",
                       own->info.columns);
-    if (other || err->status) return;
+    if (other || err->status || !own) return;
     samples->bindings[0].custom = samples->bindings[1].custom = &t->train.custom_loss;
     for (size_t k = 0; k < outputs; k++) {
         if (t->train.custom_loss.latent > 0 && !t->train.from) units[k].offset = 0, units[k].scale = 1;
@@ -39358,7 +39386,7 @@ static nnt_score *nnti_join_validation(const nnti_each *e, const nnt_model *mode
         nnti_blend_score(score, worse ? served : own, weight / total);
         nnti_add_counts(score, model, k < e->count ? submodel : model, k < e->count ? own : served);
     }
-    if (total > 0) nnti_set_beside_baselines(score, whole);
+    if (score && total > 0) nnti_set_beside_baselines(score, whole);
     if (total > 0) return score;
     nnti_free(score);
     return NULL;
@@ -39654,7 +39682,7 @@ NNTI_FN void nnti_each_list_rows(nnt_trainer *t, nnt_error *err) {
     nnti_each *e = t->each;
     const nnt_data *data = t->samples.bindings->data;
     const size_t input = nnti_each_input(data);
-    for (size_t set = 0; set < 2 && t->samples.bindings[set].data; set++) {
+    for (size_t set = 0; set < (t->samples.bindings[1].data ? 2U : 1U); set++) {
         const nnti_binding *binding = &t->samples.bindings[set];
         size_t *rows = NNTI_NEW(size_t, binding->data->info.rows, err);
         const size_t count = rows ? nnti_usable_bound_rows(binding, rows, err) : 0;

@@ -9,7 +9,7 @@ DEVICE ?= opencl
 RANKS ?= 2
 QUICK ?=
 
-BENCHMARKS := backprop fashion lm lbfgs lm-peers each ekf limits plan threads mpi products reading scale tables surrogates intervals knowledge adaptive plants forecasts series
+BENCHMARKS := backprop fashion lm lbfgs lm-peers each ekf limits plan threads mpi products reading python scale tables surrogates intervals knowledge adaptive plants forecasts series
 BENCHMARKS += $(addprefix paper-,scalability open-mpi lm ekf opencl digits)
 BENCH_HEADERS := $(wildcard bench/*.h bench/gpu/*.h)
 WORK := $(BENCH)/work
@@ -98,6 +98,11 @@ records-lbfgs:
 
 records-reading:
 	@$(BENCH)/reading $(WORK)/table.csv
+
+programs-python: $(CLI) | $(WORK)
+	$(PYTHON) -m pip install -qU --no-build-isolation --no-deps --target $(BENCH)/site .
+records-python:
+	@PYTHONPATH=$(BENCH)/site $(PYTHON) bench/python_calls.py $(CLI) $(WORK)
 
 records-scale:
 	@sh bench/scale.sh $(CLI) $(WORK)

@@ -37,7 +37,7 @@ def predict(columns: list[np.ndarray], new: np.ndarray, *flags: str) -> pd.DataF
     table = pd.DataFrame(np.column_stack(columns)).add_prefix("x").rename(columns={f"x{inputs}": "y"})
     table.to_csv(rows, index=False)
     subprocess.check_output([program, "train", rows, "--target", "y", *flags, "--quiet", "-o", model])
-    call = [
+    call: list[str | Path] = [
         program,
         "predict",
         model,

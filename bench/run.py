@@ -27,6 +27,7 @@ BENCHMARKS = {
     "mpi": ("openmpi", ""),
     "products": ("opencl clblast", "pocl"),
     "reading": ("", ""),
+    "python": ("sklearn cffi narwhals tqdm backend", ""),
     "scale": ("time", ""),
     "tables": ("suite sklearn pandas catboost", ""),
     "surrogates": ("suite sklearn pandas", ""),

@@ -21,7 +21,7 @@ static void nnti_rotate(double *x, double *y, size_t n, size_t stride, double c,
 
 NNTI_FN void nnti_diagonalise(double *a, double *vectors, size_t n) {
     for (size_t i = 0; i < n * n; i++) vectors[i] = i % (n + 1) == 0;
-    for (size_t turn = 0; turn < 10 * n * n; turn++) {
+    for (size_t turn = 0; n && turn < 10 * n * n; turn++) {
         const size_t p = turn / n % n, q = turn % n;
         if (p >= q || fabs(a[p * n + q]) <= 1e-14 * sqrt(fabs(a[p * n + p] * a[q * n + q]))) continue;
         const double angle = atan(2 * a[p * n + q] / (a[q * n + q] - a[p * n + p] + DBL_MIN)) / 2;

@@ -233,7 +233,8 @@ static double *nnti_scan_classes(nnti_encoding *encoding, const nnti_scan *s, nn
     if (!keys) return NULL;
     if (count < 2)
         nnti_fail(err, NNT_ERROR_DATA,
-                  "the training rows all have the same '%s', so there is nothing to tell apart; name another column "
+                  "the training rows all have the same '%s', and with one class there is nothing to tell apart; name "
+                  "another column "
                   "with --target",
                   name);
     if (width > NNTI_MAX_CLASSES) nnti_fail(err, NNT_ERROR_DATA, "there are more than %d classes", NNTI_MAX_CLASSES);

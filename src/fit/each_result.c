@@ -109,7 +109,7 @@ static nnt_score *nnti_join_validation(const nnti_each *e, const nnt_model *mode
         nnti_blend_score(score, worse ? served : own, weight / total);
         nnti_add_counts(score, model, k < e->count ? submodel : model, k < e->count ? own : served);
     }
-    if (total > 0) nnti_set_beside_baselines(score, whole);
+    if (score && total > 0) nnti_set_beside_baselines(score, whole);
     if (total > 0) return score;
     nnti_free(score);
     return NULL;

@@ -128,7 +128,7 @@ NNTI_FN void nnti_each_list_rows(nnt_trainer *t, nnt_error *err) {
     nnti_each *e = t->each;
     const nnt_data *data = t->samples.bindings->data;
     const size_t input = nnti_each_input(data);
-    for (size_t set = 0; set < 2 && t->samples.bindings[set].data; set++) {
+    for (size_t set = 0; set < (t->samples.bindings[1].data ? 2U : 1U); set++) {
         const nnti_binding *binding = &t->samples.bindings[set];
         size_t *rows = NNTI_NEW(size_t, binding->data->info.rows, err);
         const size_t count = rows ? nnti_usable_bound_rows(binding, rows, err) : 0;

@@ -85,9 +85,17 @@ static double nnti_fann_largest_sum(const nnti_fann_plan *plan, const nnti_fann_
     return sum * neuron->steepness;
 }
 
+static int nnti_fann_unbounded(nnt_activation f) {
+    return f == NNT_ACTIVATION_LINEAR || f == NNT_ACTIVATION_RELU || f == NNT_ACTIVATION_LEAKY_RELU;
+}
+
+/* To within 1e-15. */
 static int nnti_fann_saturates(const nnti_fann_form *form, double limit) {
-    const double there = nnti_activation_at(form->f, form->pace * limit + form->phase, NULL);
-    return form->f != NNT_ACTIVATION_SINE && fabs(there - nnti_activation_at(form->f, 1e300, NULL)) < 1e-15;
+    const double x = form->pace * limit + form->phase;
+    if (nnti_activation_fuses(form->f))
+        return !nnti_fann_unbounded(form->f) && x > (form->f == NNT_ACTIVATION_TANH ? 18 : 36);
+    return form->f != NNT_ACTIVATION_SINE &&
+           fabs(nnti_unfused_at(form->f, x, NULL) - nnti_unfused_at(form->f, 1e300, NULL)) < 1e-15;
 }
 
 static void nnti_fann_place_neuron(nnti_fann_plan *plan, size_t l, size_t n, size_t first_band) {
@@ -98,7 +106,7 @@ static void nnti_fann_place_neuron(nnti_fann_plan *plan, size_t l, size_t n, siz
     while (b < plan->band_count && plan->bands[b].f != form->f) b++;
     plan->band_count += b == plan->band_count;
     nnti_fann_band *band = &plan->bands[b];
-    const int unbounded = nnti_activation_at(form->f, 2, NULL) > 1;
+    const int unbounded = nnti_fann_unbounded(form->f);
     const nnti_fann_place place = {b, band->units++, form->gain, form->shift, unbounded ? fmin(largest, limit) : 1};
     plan->places[n] = place;
     band->f = form->f;

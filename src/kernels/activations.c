@@ -14,6 +14,53 @@ static double nnti_stepwise(double x, double *slope) {
     return copysign(within ? low[1] + *slope * (size - low[0]) : 1, x);
 }
 
+/* By its series, since libm's sin and cos would take a tenth of a small firmware's flash. */
+static double nnti_sine(double x, double *cosine) {
+    const double turns = x / 6.283185307179586, angle = (turns - floor(turns + 0.5)) * 6.283185307179586;
+    double sine = *cosine = 1;
+    for (int n = 30; n; n -= 2) {
+        sine = 1 - sine * angle * angle / (n * (n + 1));
+        *cosine = 1 - *cosine * angle * angle / (n * (n - 1));
+    }
+    return sine * angle;
+}
+
+NNTI_FN double nnti_unfused_at(nnt_activation f, double x, double *slope) {
+    double y = x, spare;
+    if (!slope) slope = &spare;
+    *slope = 1;
+    switch (f) {
+    case NNT_ACTIVATION_THRESHOLD:
+        y = x >= 0;
+        *slope = 0;
+        break;
+    case NNT_ACTIVATION_STEPWISE: y = nnti_stepwise(x, slope); break;
+    case NNT_ACTIVATION_GAUSSIAN:
+        x = nnti_clamp(x, -30, 30);
+        y = exp(-x * x);
+        *slope = -2 * x * y;
+        break;
+    case NNT_ACTIVATION_ELLIOT:
+        x = nnti_clamp(x, -1e30, 1e30);
+        y = x / (1 + fabs(x));
+        *slope = 1 / ((1 + fabs(x)) * (1 + fabs(x)));
+        break;
+    case NNT_ACTIVATION_CLIPPED:
+        y = nnti_clamp(x, -1, 1);
+        *slope = fabs(x) < 1;
+        break;
+    case NNT_ACTIVATION_SINE: y = nnti_sine(x, slope); break;
+    case NNT_ACTIVATION_SILU:
+        x = fmax(x, -700);
+        *slope = 1 / (1 + exp(-x));
+        y = x * *slope;
+        *slope += y * (1 - *slope);
+        break;
+    default: break;
+    }
+    return y;
+}
+
 NNTI_FN double nnti_activation_at(nnt_activation f, double x, double *slope) {
     double y = x, spare;
     if (!slope) slope = &spare;
@@ -43,36 +90,7 @@ NNTI_FN double nnti_activation_at(nnt_activation f, double x, double *slope) {
         y = fmax(x, 0) + log1p(exp(-fabs(x)));
         *slope = -expm1(-y);
         break;
-    case NNT_ACTIVATION_THRESHOLD:
-        y = x >= 0;
-        *slope = 0;
-        break;
-    case NNT_ACTIVATION_STEPWISE: y = nnti_stepwise(x, slope); break;
-    case NNT_ACTIVATION_GAUSSIAN:
-        x = nnti_clamp(x, -30, 30);
-        y = exp(-x * x);
-        *slope = -2 * x * y;
-        break;
-    case NNT_ACTIVATION_ELLIOT:
-        x = nnti_clamp(x, -1e30, 1e30);
-        y = x / (1 + fabs(x));
-        *slope = 1 / ((1 + fabs(x)) * (1 + fabs(x)));
-        break;
-    case NNT_ACTIVATION_CLIPPED:
-        y = nnti_clamp(x, -1, 1);
-        *slope = fabs(x) < 1;
-        break;
-    case NNT_ACTIVATION_SINE:
-        y = sin(x);
-        *slope = cos(x);
-        break;
-    case NNT_ACTIVATION_SILU:
-        x = fmax(x, -700);
-        *slope = 1 / (1 + exp(-x));
-        y = x * *slope;
-        *slope += y * (1 - *slope);
-        break;
-    default: break;
+    default: y = nnti_unfused_at(f, x, slope);
     }
     return y;
 }

@@ -91,7 +91,7 @@ NNTI_PIECE void NNTI_K(symmetric_rows)(const size_t count, const size_t rows, co
         }
         NNTI_UNROLL
         for (size_t e = 0; e < 8; e++)
-            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, NNTI_LANES <= 4 ? NNTI_LANES : 8));
+            if (e % NNTI_LANES == 0) NNTI_STORE(folded + e, NNTI_K(fold)(sum + e, nnti_min(NNTI_LANES, 8)));
         NNTI_UNROLL
         for (size_t e = 0; e < 8; e++) x_down[e / rows * ld + i + e % rows] += folded[e * spacing];
     }

@@ -202,6 +202,7 @@ typedef struct nnti_kernels {
 
 /* f(x) in double, with f'(x) in `slope` unless that is NULL. Softmax leaves the sum as it is, with a slope of 1. */
 NNTI_FN double nnti_activation_at(nnt_activation f, double x, double *slope);
+NNTI_FN double nnti_unfused_at(nnt_activation f, double x, double *slope); /* links less, for those that do not fuse */
 
 /* Whether an activation's slope follows from its value, so that it can overwrite the sum that it comes from. */
 NNTI_INLINE int nnti_activation_fuses(nnt_activation f) { return f <= NNT_ACTIVATION_SOFTMAX; }

@@ -6,20 +6,20 @@
 static double nnti_activate_at(nnt_activation function, double a, double b, double slopes[2]) {
     (void)b;
     slopes[1] = 0;
-    return nnti_activation_at(function, a, slopes);
+    return nnti_unfused_at(function, a, slopes);
 }
 
 static void nnti_activate_forward(const nnti_vectors *v) {
     if (v->function == NNT_ACTIVATION_SILU) v->kernels->silu(v->n, v->a, NULL, v->y);
     else
-        for (size_t i = 0; i < v->n; i++) v->y[i] = (nnti_real)nnti_activation_at(v->function, (double)v->a[i], NULL);
+        for (size_t i = 0; i < v->n; i++) v->y[i] = (nnti_real)nnti_unfused_at(v->function, (double)v->a[i], NULL);
 }
 
 static void nnti_activate_backward(const nnti_vectors *v) {
     if (v->function == NNT_ACTIVATION_SILU) v->kernels->silu(v->n, v->a, v->y, v->da);
     for (size_t i = 0; v->function != NNT_ACTIVATION_SILU && i < v->n; i++) {
         double slope;
-        nnti_activation_at(v->function, (double)v->a[i], &slope);
+        nnti_unfused_at(v->function, (double)v->a[i], &slope);
         v->da[i] += (nnti_real)slope * v->y[i];
     }
 }

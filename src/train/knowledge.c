@@ -149,7 +149,7 @@ static void nnti_adopt_custom_loss(nnt_trainer *t, nnt_error *err) {
                       "a custom loss reads whole rows, so the validation data need the training data's %zu columns, in "
                       "their order",
                       own->info.columns);
-    if (other || err->status) return;
+    if (other || err->status || !own) return;
     samples->bindings[0].custom = samples->bindings[1].custom = &t->train.custom_loss;
     for (size_t k = 0; k < outputs; k++) {
         if (t->train.custom_loss.latent > 0 && !t->train.from) units[k].offset = 0, units[k].scale = 1;

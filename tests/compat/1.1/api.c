@@ -163,7 +163,7 @@ static void a_plant_has_a_state_and_a_series_has_bands(void) {
                            &err);
     REQUIRE_OK();
     CHECK(nnt_options_for_net(options)->type == NNT_NET_STATE_SPACE && nnt_options_for_net(options)->states == 1 &&
-          NNT_NET_DYNAMIC);
+          NNT_NET_DYNAMIC != NNT_NET_AUTO);
     CHECK(nnt_model_layer(model, 0, 1)->type == NNT_LAYER_STATE &&
           nnt_model_layer(forecaster, 0, 1)->type == NNT_LAYER_DIFFERENCE);
     CHECK(l->states == nnt_model_describe(model)->state_size && l->inputs == 1 && l->outputs == 1 && l->a && l->b &&

@@ -233,14 +233,18 @@ static void a_large_net_takes_the_dual_form_or_is_refused_at_once(void) {
     nnt_data_free(many);
 }
 
+/* The geometric mean over three seeds. */
 static double error_after(const nnt_data *data, const char *settings, const char *more) {
     char text[200];
     nnt_error err = {0};
-    CHECK(snprintf(text, sizeof text, "algorithm=lm validation=0 %s %s", settings, more) > 0);
-    nnt_model *model = fit(data, text, &err);
-    const double error = CHECK_OK(&err) ? report_of(model)->train->all.rmse : 0;
-    nnt_model_free(model);
-    return error;
+    double product = 1;
+    for (int seed = 0; seed < 3; seed++) {
+        CHECK(snprintf(text, sizeof text, "algorithm=lm validation=0 seed=%d %s %s", seed, settings, more) > 0);
+        nnt_model *model = fit(data, text, &err);
+        product *= CHECK_OK(&err) ? report_of(model)->train->all.rmse : 0;
+        nnt_model_free(model);
+    }
+    return cbrt(product);
 }
 
 static void lbfgs_gets_further_in_an_epoch_in_each_form(void) {

@@ -1,0 +1,3 @@
+function matrices = transposed(matrices)
+matrices = cellfun(@transpose, matrices, 'UniformOutput', false);
+end
