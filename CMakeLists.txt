@@ -28,7 +28,8 @@ if(NNTRAIN_INSTALL)
   set(nntrain_package "${CMAKE_INSTALL_DATADIR}/cmake/nntrain")
   configure_package_config_file(cmake/nntrain-config.cmake.in nntrain-config.cmake
                                 INSTALL_DESTINATION "${nntrain_package}" PATH_VARS CMAKE_INSTALL_INCLUDEDIR)
-  write_basic_package_version_file(nntrain-config-version.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
+  # Programs that ask for an earlier release keep working.
+  write_basic_package_version_file(nntrain-config-version.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 
   # Relative, since the prefix may yet change at `cmake --install`.
   file(RELATIVE_PATH PC_INCLUDE "${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")

@@ -48,8 +48,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define NNT_VERSION "1.0.0"
-#define NNT_VERSION_NUMBER 10000 /* 10000 major + 100 minor + patch */
+#define NNT_VERSION "2.0.0"
+#define NNT_VERSION_NUMBER 20000 /* 10000 major + 100 minor + patch */
 #define NNT_OFF (-1)             /* as an option: none of it, where the default is some */
 #define NNT_DECAY_BAYESIAN (-2)  /* as the weight decay: find it from the evidence */
 
@@ -2404,8 +2404,9 @@ static double nnti_stepwise(double x, double *slope) {
     return copysign(within ? low[1] + *slope * (size - low[0]) : 1, x);
 }
 
-/* By its series, since libm's sin and cos would take a tenth of a small firmware's flash. */
+/* libm's sin and cos would take a tenth of a small firmware's flash, so a build for size sums their series. */
 static double nnti_sine(double x, double *cosine) {
+#ifdef __OPTIMIZE_SIZE__
     const double turns = x / 6.283185307179586, angle = (turns - floor(turns + 0.5)) * 6.283185307179586;
     double sine = *cosine = 1;
     for (int n = 30; n; n -= 2) {
@@ -2413,6 +2414,10 @@ static double nnti_sine(double x, double *cosine) {
         *cosine = 1 - *cosine * angle * angle / (n * (n - 1));
     }
     return sine * angle;
+#else
+    *cosine = cos(x);
+    return sin(x);
+#endif
 }
 
 NNTI_FN double nnti_unfused_at(nnt_activation f, double x, double *slope) {

@@ -1,7 +1,7 @@
 /* Generated from src/ by `make pack`. Edit the sources, not this file. */
 #include "nntrain.h"
 
-#if NNT_VERSION_NUMBER != 10000
+#if NNT_VERSION_NUMBER != 20000
 #error "nntrain_gpu.h and nntrain.h are of different versions"
 #elif defined(NNTRAIN_NO_TRAIN)
 #error "nntrain_gpu.h needs the training that NNTRAIN_NO_TRAIN leaves out"

@@ -22,7 +22,7 @@
  * MIT licence; the text is at the end of this file. */
 #include "nntrain.h"
 
-#if NNT_VERSION_NUMBER != 10000
+#if NNT_VERSION_NUMBER != 20000
 #error "nntrain_mpi.h and nntrain.h are of different versions; copy both from one release"
 #elif defined(NNTRAIN_NO_TRAIN)
 #error "nntrain_mpi.h needs the training that NNTRAIN_NO_TRAIN leaves out"

@@ -47,8 +47,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define NNT_VERSION "1.0.0"
-#define NNT_VERSION_NUMBER 10000 /* 10000 major + 100 minor + patch */
+#define NNT_VERSION "2.0.0"
+#define NNT_VERSION_NUMBER 20000 /* 10000 major + 100 minor + patch */
 #define NNT_OFF (-1)             /* as an option: none of it, where the default is some */
 #define NNT_DECAY_BAYESIAN (-2)  /* as the weight decay: find it from the evidence */
 

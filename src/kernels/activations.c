@@ -14,8 +14,9 @@ static double nnti_stepwise(double x, double *slope) {
     return copysign(within ? low[1] + *slope * (size - low[0]) : 1, x);
 }
 
-/* By its series, since libm's sin and cos would take a tenth of a small firmware's flash. */
+/* libm's sin and cos would take a tenth of a small firmware's flash, so a build for size sums their series. */
 static double nnti_sine(double x, double *cosine) {
+#ifdef __OPTIMIZE_SIZE__
     const double turns = x / 6.283185307179586, angle = (turns - floor(turns + 0.5)) * 6.283185307179586;
     double sine = *cosine = 1;
     for (int n = 30; n; n -= 2) {
@@ -23,6 +24,10 @@ static double nnti_sine(double x, double *cosine) {
         *cosine = 1 - *cosine * angle * angle / (n * (n - 1));
     }
     return sine * angle;
+#else
+    *cosine = cos(x);
+    return sin(x);
+#endif
 }
 
 NNTI_FN double nnti_unfused_at(nnt_activation f, double x, double *slope) {

@@ -1,4 +1,5 @@
 #!/bin/sh
+# shellcheck disable=SC2016 # awk has its own dollars
 # A model for each value of a column, from the command line.
 . tests/harness.sh
 

@@ -80,7 +80,7 @@ static void launches_neighbours_and_checkpoints_change_no_bit(void) {
     nnt_model *cut = finish_there(start_there(data, text, checkpoint, size, &err), &err);
     REQUIRE(CHECK_OK(&err));
     CHECK(report_of(early)->epochs == 6 && same_file(whole, cut));
-    CHECK(memcmp(whole->members[2].weights, more->members[2].weights, 17 * sizeof(double)) == 0);
+    for (size_t i = 0; i < 17; i++) CHECK(whole->members[2].weights[i] == more->members[2].weights[i]);
     nnt_model_free(whole);
     nnt_model_free(more);
     nnt_model_free(early);

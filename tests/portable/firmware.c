@@ -46,7 +46,10 @@ static __attribute__((noinline)) int work(void) {
     const double row[3] = {0.5, 0, nnt_category_index(nnt_model_input(model, 2), "red")};
     double y = 0;
     nnt_step(nnt_runner_create(model, &err), row, 3, &y, 1, &err);
-    int right = fabs(y - EXPECTED) < 1e-3;
+    double slope;
+    int right = fabs(y - EXPECTED) < 1e-3 &&
+                fabs(nnti_unfused_at(NNT_ACTIVATION_SINE, 100, &slope) + 0.5063656411097588) < 1e-13 &&
+                fabs(slope - 0.8623188722876839) < 1e-13;
 #ifdef LEARN
     const double drifted = EXPECTED + 20;
     nnt_online *online = nnt_online_create(model, NULL, NULL, 0, &err);

@@ -67,7 +67,7 @@ cmake_installs_from_an_archive_for_find_package() {
     cmake -S user -B refused -DCMAKE_PREFIX_PATH="$PWD/prefix" -DWANTED=99 >refusal 2>&1
     equal $? 1
     has refusal "version: $version"
-    build_and_train -DCMAKE_PREFIX_PATH="$PWD/prefix" -DWANTED="$version" -DCOMPONENTS='mpi;opencl'
+    build_and_train -DCMAKE_PREFIX_PATH="$PWD/prefix" -DWANTED=1.0 -DCOMPONENTS='mpi;opencl'
 }
 
 fetch_content_brings_the_headers_alone() {

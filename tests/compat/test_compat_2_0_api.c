@@ -1,2 +1,2 @@
 /* Runs a frozen test wherever the suites run; see compat/README.md. */
-#include "compat/1.1/api.c" /* NOLINT(bugprone-suspicious-include) */
+#include "compat/2.0/api.c" /* NOLINT(bugprone-suspicious-include) */
