@@ -129,6 +129,26 @@ static double nnti_draw_forecasts(const nnti_structural *s, double *coefficients
     return mean;
 }
 
+/* Combines the forecast with the value a season before, by the inverses of their latest squared errors, but by a tenth
+ * at most. */
+static void nnti_hedge_forecast(const nnti_structural *s, double *coefficients) {
+    double share = 0, records = DBL_MIN;
+    if (s->season < 2 || s->season > s->order) return;
+    for (size_t at = 0, n; at < s->size; at += n + 1, records++) {
+        double own = 0, naive = DBL_MIN;
+        n = (size_t)s->steps[at];
+        for (size_t i = 0; i < 2 * s->season && i + s->season <= n; i++) {
+            const double *step = s->steps + at + 1 + i;
+            double change = 0;
+            for (size_t j = 0; j < s->season; j++) change += step[j];
+            own += pow(*step - nnti_series_dot(coefficients, step + 1, nnti_min(s->order, n - i - 1)), 2);
+            naive += change * change;
+        }
+        share += fmin(own / (own + naive), 0.1);
+    }
+    for (size_t j = 0; j < s->order; j++) coefficients[j] -= share / records * (coefficients[j] + (j + 1 < s->season));
+}
+
 /* The latest steps of each record that moves, from all shards. A gap is bridged by a line. Adds the logarithm of the
  * transform's slopes to the likelihood. */
 static void nnti_read_steps(nnti_structural *s, const nnt_trainer *t, size_t count, size_t k, const nnti_unit *unit,
@@ -174,6 +194,7 @@ NNTI_FN double nnti_fit_structural(const nnt_trainer *t, size_t count, size_t k,
         s.before = s.now + order + 2;
         s.sums = s.before + 2 * (order + 2);
         likelihood += nnti_draw_forecasts(&s, coefficients, s.before + order + 2);
+        nnti_hedge_forecast(&s, coefficients);
     }
     nnti_free(s.covariances);
     nnti_free(s.steps);

@@ -204,9 +204,12 @@ static uint64_t identifying(const void *context, nnt_error *err) {
 
 static void identification_survives_any_allocation(void) {
     for (size_t r = 0; r < 14; r++) values[r] = (double)r + uniform();
+    static const char series[] = "id,y\na,1\na,3\na,2\na,5\na,4\na,7\nb,0\nb,0\nb,0\n";
     nnt_data *data[] = {plant_data(100, 0.1, NULL),
+                        nnt_data_load_memory(series, sizeof series - 1,
+                                             &(nnt_load_options){.sequence = "id", .task = NNT_TASK_REGRESS}, NULL),
                         nnt_data_create(14, NULL, 0, values, 1, NULL, NNT_TASK_REGRESS, NULL)};
-    for (size_t i = 0; i < 2; i++) {
+    for (size_t i = 0; i < NNTI_COUNT(data); i++) {
         CHECK_SURVIVES(NO_MEMORY, identifying, data[i]);
         nnt_data_free(data[i]);
     }
