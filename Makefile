@@ -79,12 +79,13 @@ TEST_HEADERS := $(wildcard tests/*.h tests/support/*.h)
 $(foreach folder,tests $(SUITE_FOLDERS),$(eval $(call precision,float,,$(folder))))
 $(foreach folder,tests $(SUITE_FOLDERS),$(eval $(call precision,double,-DNNTRAIN_DOUBLE,$(folder))))
 
-# The companion headers' parts add to PROGRAMS and SCRIPTS.
--include $(wildcard tests/*/rules.mk)
-
 # The manual's examples run on the programs that the other suites build.
 MANUAL_TEST := tests/manual/test_manual.sh
 SCRIPTS += $(if $(RUNNER)$(EXE),,$(MANUAL_TEST))
+
+# The parts of the companion headers and of the front ends add to PROGRAMS and SCRIPTS.
+-include $(wildcard tests/*/rules.mk)
+
 ifneq ($(filter $(MANUAL_TEST),$(SCRIPTS)),)
 test-programs: $(CLI) $(if $(OPENCL),$(BUILD)/nntrain-gpu)
 test-programs: $(foreach mpi,$(firstword $(INSTALLED_MPIS)),$(BUILD)/mpi/$(mpi)/nntrain-mpi $(BUILD)/mpi/patience.so)

@@ -31,6 +31,7 @@ bench-peers:
 
 bench-docs:
 	@$(PYTHON) bench/docs.py $(BENCH) docs/*.md
+	@$(PYTHON) bench/chart.py $(BENCH) docs/error-by-time.svg
 
 # For each benchmark, bench/run.py makes programs-NAME and then records-NAME. WITH names the peers that it found.
 $(BENCHMARKS:%=records-%): records-%: programs-%

@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 from records import begin_row, begin_table, full_or_quick, put_figures, put_ratio
 from sklearn.decomposition import PCA
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 from sklearn.preprocessing import StandardScaler
@@ -89,6 +90,19 @@ def boosting(case: Case) -> pd.DataFrame:
     )
 
 
+def histogram_boosting(case: Case) -> pd.DataFrame:
+    rows = case.inputs(pd.concat([case.train, case.test]))
+    rows = rows.astype(dict.fromkeys(rows.select_dtypes(exclude="number"), "category"))
+    rows = rows.drop(columns=[name for name in rows.select_dtypes("category") if rows[name].nunique() > 255])
+    train, test = rows[: len(case.train)], rows[len(case.train) :]
+    if case.metric == "log-loss":
+        model = HistGradientBoostingClassifier(random_state=0).fit(train, case.train[case.targets[0]])
+        return pd.DataFrame(model.predict_proba(test), columns=[f"p_{label}" for label in model.classes_])
+    return pd.DataFrame(
+        {k: HistGradientBoostingRegressor(random_state=0).fit(train, case.train[k]).predict(test) for k in case.targets}
+    )
+
+
 def gaussian_process(case: Case) -> pd.DataFrame:
     """It has a length for each input, and five starts. Repeats are averaged, and a field is cut to 14 components."""
     train = case.train.groupby(list(case.inputs(case.train)), as_index=False).mean()
@@ -121,8 +135,10 @@ def read_cases(folder: Path) -> dict[str, Case]:
 def main(program: str, folder: Path) -> None:
     warnings.simplefilter("ignore")
     peer, peer_fit = ("CatBoost", boosting) if folder.name == "tables" else ("Gaussian process", gaussian_process)
-    fits = {effort: nntrain(program, effort) for effort in os.environ.get("EFFORTS", "quick normal").split()}
-    fits |= {"normal": nntrain(program, "normal"), peer: peer_fit}
+    efforts = os.environ.get("EFFORTS", "quick normal" if peer_fit is boosting else "quick normal best").split()
+    fits = {effort: nntrain(program, effort) for effort in [*efforts, "normal"]} | {peer: peer_fit}
+    if peer_fit is boosting:
+        fits["scikit-learn's boosting"] = histogram_boosting
     results: dict[str, list[tuple[float, float]]] = {label: [] for label in fits}
     begin_table("errors", "Test error")
     for name, case in read_cases(folder).items():
@@ -136,7 +152,7 @@ def main(program: str, folder: Path) -> None:
     for label, pairs in results.items():
         errors, seconds = np.transpose(pairs)
         ratios = errors / np.transpose(results[peer])[0]
-        begin_row(label if label == peer else f"`--effort {label}`")
+        begin_row(f"`--effort {label}`" if label in ("quick", "normal", "best") else label)
         put_figures("Mean ratio", "x", [float(np.exp(np.log(np.maximum(ratios, 0.5)).mean()))])
         put_figures("Worst", "x", [float(ratios.max())])
         put_figures("CPU time", "s", [float(seconds.sum())])

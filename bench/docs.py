@@ -18,6 +18,9 @@ MARKED = re.compile(
 
 
 def rewrite(text: str, folder: Path) -> str:
+    """Only the last of a benchmark's blocks gets its caption."""
+    last = {match[2]: match.start() for match in MARKED.finditer(text)}
+
     def renew(match: re.Match[str]) -> str:
         marker, name, wanted = match.groups()
         path = folder / f"{name}.tsv"
@@ -26,7 +29,8 @@ def rewrite(text: str, folder: Path) -> str:
         if results.failed or results.missing or not tables:
             print("Left alone:", name, wanted or "")
             return match[0]
-        return "\n".join([marker, *(f"{part}\n" for part in [*tables, render.caption(results)]), ""])
+        captions = [render.caption(results)] * (match.start() == last[name])
+        return "\n".join([marker, *(f"{part}\n" for part in tables + captions), ""])
 
     return MARKED.sub(renew, text)
 

@@ -8,6 +8,7 @@ built=$(dirname "$program")
 python=${PYTHON:-python3}
 pages=$(ls README.md CHANGELOG.md docs/*.md)
 unset MAKEFLAGS MAKELEVEL MFLAGS
+export PYTHONPATH="$built/python/site"
 
 MANUAL_MPI=''
 for mpi in ${MPIS:-openmpi mpich}; do
@@ -112,6 +113,13 @@ run_python() {
     ended $? 0
 }
 
+run_octave() {
+    [ "$word" = octave ] || return 0
+    command -v mkoctfile >/dev/null || skip_for_tool "Octave's mkoctfile is not installed" || return
+    octave-cli --no-init-file --no-history --path "$project/matlab" --path "$built/octave" --eval "$(cat "$block")" >out 2>&1
+    ended $? 0
+}
+
 compare_output() {
     case $ran:$word in
     skipped:*) ;;
@@ -136,7 +144,8 @@ run_blocks() {
         c) ran=no && run_c ;;
         python) ran=skipped && run_python ;;
         output) compare_output ;;
-        text | math | matlab) ran=no ;;
+        matlab) ran=no && run_octave ;;
+        text | math) ran=no ;;
         *) complain "$where: there is no way to run a block that is $language" ;;
         esac
     done 3<blocks/list
@@ -152,7 +161,7 @@ list_names() {
     done | words_of 'nnt_[a-z0-9_]*|NNT_[A-Z0-9_]*'
     (cd "$project" && find .ci Makefile CMakeLists.txt ./*.mk bench src tests -type f ! -path 'tests/manual/*' -exec cat {} +) |
         words_of 'NNTRAIN_[A-Z0-9_]*'
-    for command in '' train predict eval forecast info export devices; do
+    for command in '' train predict eval forecast linearize info export devices; do
         "$program" ${command:+"$command"} --help
     done | words_of '--[a-z][a-z0-9-]*'
 

@@ -5,4 +5,4 @@ $(BUILD)/octave/nntrain_mex.mex: matlab/nntrain_mex.c nntrain.h
 
 SCRIPTS += $(if $(RUNNER)$(EXE),,tests/matlab/test_octave.sh)
 MEX := $(if $(shell command -v mkoctfile),$(BUILD)/octave/nntrain_mex.mex)
-test-programs: $(if $(filter tests/matlab/% tests/python/%,$(SCRIPTS)),$(MEX))
+test-programs: $(if $(filter tests/matlab/% tests/python/% tests/manual/%,$(SCRIPTS)),$(MEX))

@@ -204,7 +204,8 @@ static uint64_t identifying(const void *context, nnt_error *err) {
 
 static void identification_survives_any_allocation(void) {
     for (size_t r = 0; r < 14; r++) values[r] = (double)r + uniform();
-    static const char series[] = "id,y\na,1\na,3\na,2\na,5\na,4\na,7\nb,0\nb,0\nb,0\n";
+    static const char series[] =
+        "id,y\na,1\na,3\na,2\na,5\na,4\na,7\na,6\na,9\na,7\na,8\na,12\na,10\na,14\na,13\nb,0\nb,0\nb,0\n";
     nnt_data *data[] = {plant_data(100, 0.1, NULL),
                         nnt_data_load_memory(series, sizeof series - 1,
                                              &(nnt_load_options){.sequence = "id", .task = NNT_TASK_REGRESS}, NULL),
