@@ -8887,6 +8887,7 @@ NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_bindi
  * lacks, and return how many are not missing. A classifier has one target. */
 NNTI_FN size_t nnti_binding_inputs(const nnti_binding *binding, size_t row, double *raw);
 NNTI_FN size_t nnti_binding_targets(const nnti_binding *binding, size_t row, double *raw);
+NNTI_FN size_t nnti_binding_measured(const nnti_binding *binding, size_t row, double *raw); /* none at a weight of 0 */
 
 NNTI_INLINE void nnti_custom_residuals(const nnti_binding *binding, size_t row, const double *outputs,
                                        double *residuals, double *jacobian) {
@@ -9024,6 +9025,12 @@ NNTI_FN size_t nnti_binding_targets(const nnti_binding *binding, size_t row, dou
     }
     if (encoding->codes) raw[0] = nnti_class_of_code(encoding, raw[0]);
     return present;
+}
+
+NNTI_FN size_t nnti_binding_measured(const nnti_binding *binding, size_t row, double *raw) {
+    if (nnti_row_weight(binding->data, row) > 0) return nnti_binding_targets(binding, row, raw);
+    for (size_t k = 0; k < binding->encoding->schema.target_count; k++) raw[k] = nnti_nan();
+    return 0;
 }
 
 /* Column i counts through the inputs and then the targets. A number keeps six or seven digits, which outlast a
@@ -9524,9 +9531,7 @@ NNTI_FN void nnti_samples_encode(const nnti_samples *samples, size_t index, doub
     if (encoding->dated && index < samples->fitted && nnti_hash(0, nnti_bits(day)) % 10 == 0)
         day = nnti_nan(); /* so that the nets learn to do without */
     nnti_encode_inputs(encoding, scratch, day, samples->ages != NULL, out, stride);
-    nnti_binding_targets(binding, samples->rows[index], scratch);
-    for (size_t k = 0; samples->ages && k < encoding->schema.target_count; k++)
-        if (nnti_row_weight(binding->data, samples->rows[index]) <= 0) scratch[k] = nnti_nan();
+    nnti_binding_measured(binding, samples->rows[index], scratch);
     nnti_encode_targets(encoding, scratch, out + encoding->input_units * stride, stride);
     if (samples->weighted)
         out[(nnti_samples_width(samples) - 1) * stride] = (nnti_real)nnti_sample_weight(samples, index, scratch);
@@ -11047,10 +11052,9 @@ NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_
     } else if (!err->status) {
         nnti_runner_run(runner, n);
     }
-    if (!runner->streams || !test->binding->with_targets || nnti_row_weight(test->binding->data, row) <= 0 ||
-        (!runner->one_step && runner->age > runner->warmup))
+    if (!runner->streams || !test->binding->with_targets || (!runner->one_step && runner->age > runner->warmup))
         return n;
-    runner->measured += nnti_binding_targets(test->binding, row, runner->raw) != 0;
+    runner->measured += nnti_binding_measured(test->binding, row, runner->raw) != 0;
     nnti_runner_feed(runner);
     return n;
 }
@@ -13398,7 +13402,7 @@ static double nnti_run_stretch(const nnti_run_test *t, size_t first, size_t coun
         nnti_runner_take(run.runner, &run, i, err);
         if (t->twin) nnti_runner_take(t->twin, &twin, i, err);
         if (runner->age <= runner->warmup || (run.binding->unscored && run.binding->unscored[run.rows[i]])) continue;
-        nnti_binding_targets(run.binding, run.rows[i], runner->raw);
+        nnti_binding_measured(run.binding, run.rows[i], runner->raw);
         for (size_t k = 0; k < targets; k++) {
             if (nnti_is_nan(runner->raw[k])) continue;
             const double miss =
@@ -13456,7 +13460,7 @@ static int nnti_run_test_open(nnti_run_test *t, const nnti_test *test, nnt_error
     t->sums = t->deviations + targets;
     t->along = t->sums + 3 * targets;
     for (size_t i = 0; i < test->count; i++) {
-        nnti_binding_targets(test->binding, test->rows[i], test->runner->raw);
+        nnti_binding_measured(test->binding, test->rows[i], test->runner->raw);
         for (size_t k = 0; k < targets; k++) {
             if (nnti_is_nan(test->runner->raw[k])) continue;
             const double z =
@@ -17316,9 +17320,9 @@ NNTI_FN double nnti_quantiles_read(const nnti_error_quantiles *quantiles, double
     const double *pair = quantiles->pairs;
     if (!nnti_quantiles_reach(quantiles, level)) {
         nnti_fail(err, NNT_ERROR_DATA,
-                  "a level of %g needs %.15g calibration rows, and the model has %.15g for '%s'; ask for less, or "
-                  "--calibrate on more rows",
-                  level, ceil(level / (1 - level) * (1 - 1e-9)), n, target);
+                  "%sa level of %g needs %.15g calibration rows, and the model has %.15g for '%s'; train or "
+                  "--calibrate on more rows, or ask for a lower level",
+                  level == 0.9 ? "a deviation or " : "", level, ceil(level / (1 - level) * (1 - 1e-9)), n, target);
         return 0;
     }
     while (*pair < rank) pair += 2;
@@ -24743,10 +24747,11 @@ static void nnti_c_head(nnti_export *e, nnti_c_sizes sizes) {
                "a|#define @_DATE (@_INPUTS - 1)\n"
                "#define @_OUTPUTS %zu\n"
                "d|#define @_STATE_SIZE %zu\n"
+               "d|#define @_WARMUP %zu /* the first steps, which need measured outputs */\n"
                "h|#define @_API static inline\n"
                "H|#define @_API\n",
                (sizes.values + info->outputs) * real, info->state_size * real, info->inputs + (size_t)info->dated,
-               info->outputs, info->state_size);
+               info->outputs, info->state_size, info->warmup);
 }
 
 /* The outputs' names, then the inputs', then those of the inputs' categories. NULL past the last. */
@@ -25219,7 +25224,7 @@ NNTI_FN void nnti_dynamic_charts(nnti_export *e, const nnti_test *given, size_t 
         for (size_t r = 0; r < n; r++) {
             nnti_runner_take(test.runner, &test, r, e->err);
             nnti_binding_inputs(test.binding, r, row);
-            nnti_binding_targets(test.binding, r, row + model->info.inputs);
+            nnti_binding_measured(test.binding, r, row + model->info.inputs);
             for (size_t i = 0; i < inputs; i++)
                 signals[i * n + r] =
                     nnti_is_nan(row[i]) ? row[i] : nnti_scaled(&units[model->encoding.schema.columns[i].unit], row[i]);
@@ -35061,7 +35066,7 @@ static const nnti_option nnti_option_table[] = {
 
     NNTI_OPTION("net", "net", NNTI_NET_TYPES, net.type, CHOICE, 0, 0, 0,
                 "In an mlp each layer feeds the next; in a cascade, all later ones. The others read rows as time "
-                "steps, and dynamic finds the best of them. Default: mlp, or narx without inputs"),
+                "steps, and dynamic finds the best of them. Default: mlp, or dynamic without inputs"),
     NNTI_OPTION("net", "hidden", "N,N,...", net.hidden, LAYERS, NNTI_ZERO_OFF, 1, NNTI_MOST,
                 "Units in each hidden layer; 0 for no such layer. Default: chosen from the data"),
     NNTI_OPTION("net", "activation", NNTI_ACTIVATIONS, net.activation, CHOICE, 0, 0, 0,
@@ -36193,8 +36198,8 @@ static size_t nnti_season_of(nnt_trainer *t, size_t longest, nnt_error *err) {
                          : daily                          ? 7
                          : days > 1.0 / 200 && days < 0.6 ? (size_t)(1 / days + 0.5)
                                                           : nnti_max(found, 1);
-    const size_t seasons[] = {2 * usual <= longest ? usual : 1, daily ? 5 : 0, found % usual ? found : 0,
-                              !found || found % usual};
+    const size_t seasons[] = {2 * usual <= longest ? usual : 1, 5 * daily, found % usual ? found : 0,
+                              (size_t)(!found || found % usual)};
     const size_t order = nnti_min(longest, 3 * nnti_max(usual, seasons[2]) + 24);
     if (t->season) return t->season;
     double *unused = NNTI_NEW(double, order, err), best = -DBL_MAX;
@@ -36277,6 +36282,8 @@ NNTI_FN void nnti_choose_structure(nnt_trainer *t, nnti_candidate *c, nnt_error 
         nnti_format(c->delays[1], sizeof c->delays[1], "1:%zu", window - season);
         if (!net->output_delays) net->output_delays = c->delays[1];
         net->hidden[0] = NNT_OFF;
+        size_t *naive = &t->encoding.schema.clock.season;
+        if (season > 1 && *naive % season) *naive = season;
     } else if (net->type == NNT_NET_STATE_SPACE && !err->status && !(net->states && net->output_delays)) {
         const nnti_linear_estimate *e = nnti_linear_estimate_of(t, net->difference, err);
         nnti_set_delays(c, e, 0, 1);
@@ -36812,6 +36819,24 @@ static void nnti_allow_for_starts(const nnt_trainer *t, const nnti_test *test, n
         nnti_score_starts(test, score, t->train.members > 1 ? 1 : 2, calibrated, err);
 }
 
+/* The few series that were held out may be small or quiet ones. So the last quarters of all are scored instead, where
+ * that is worse. */
+static nnt_score *nnti_score_ends(const nnti_test *test, unsigned char *past, nnt_score *held, nnt_error *err) {
+    unsigned char *before = (unsigned char *)nnti_duplicate(past, test->count, 1, err);
+    for (size_t end = test->count, first = end; end; end = first) {
+        while (!nnti_starts_record(test->binding->data, --first)) continue;
+        for (size_t r = first; r < end; r++) past[r] = 4 * (end - r) > end - first;
+    }
+    nnt_error cause = *err;
+    nnt_score *ends = nnti_score_tests(test, 1, &cause);
+    const int worse = ends && ends->all.rmse > held->all.rmse;
+    if (cause.status != NNT_ERROR_DATA) *err = cause;
+    if (before && !worse) memcpy(past, before, test->count);
+    nnti_free(worse ? held : ends);
+    nnti_free(before);
+    return worse ? ends : held;
+}
+
 NNTI_FN nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err) {
     const nnti_samples *samples = &t->samples;
     const size_t separate = samples->bindings[1].data != NULL;
@@ -36849,6 +36874,8 @@ NNTI_FN nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *
     }
     nnt_error cause = *err;
     nnt_score *score = folds ? nnti_score_tests(tests, folds, &cause) : NULL;
+    if (score && past && !binding.data->group && binding.data->sequence != NNTI_NONE)
+        score = nnti_score_ends(tests, past, score, &cause);
     if (cause.status != NNT_ERROR_DATA || !binding.unscored) *err = cause;
     if (score && model && !binding.custom) {
         const int one_step = tests->runner->one_step;

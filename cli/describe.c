@@ -266,6 +266,8 @@ void print_model(const nnt_model *model, int stopped_by_user) {
     (info->each ? print_submodels : print_nets)(model);
     if (is_dynamic(model)) print_delays(model);
     if (info->time_column) print_field("Time step", "%g in %s, which is no input", info->time_step, info->time_column);
+    else if (info->time_step > 0 && fmod(info->time_step, 2629746) == 0)
+        print_field("Time step", "%g month%s", info->time_step / 2629746, info->time_step > 2629746 ? "s" : "");
     else if (info->time_step > 0) print_field("Time step", "%.15g s", info->time_step);
     if (info->season) print_field("Season", "%zu steps", info->season);
     if (info->report->rows) print_training(info, stopped_by_user);

@@ -87,7 +87,7 @@ static const cli_flag flags[FLAG_COUNT] = {
                          "Rank the inputs by the share of the predictions' variance that depends on each"},
     [FLAG_INTERVAL] = {"interval", 0, PREDICT | FORECAST | EXPORT, "LEVEL",
                        "Add each row's bounds, which hold the true value for this share of rows, such as 0.9. A "
-                       "classifier gets a set of classes"},
+                       "classifier's prediction gets a set of classes"},
     [FLAG_DEVIATION] = {"deviation", 0, PREDICT | FORECAST | EXPORT, NULL,
                         "Add the standard deviation of each prediction's error"},
     [FLAG_CALIBRATE] =
@@ -122,7 +122,7 @@ int option_applies(const nnt_option *option, const cli_command *command) {
     if (command->id & (EXPORT | DEVICES)) return 0;
     if (strcmp(option->section, "run") == 0) return command->id & (TRAIN | PREDICT | EVAL);
     if (strcmp(option->section, "data") != 0) return command->id == TRAIN;
-    if (strcmp(option->name, "task") == 0 || strcmp(option->name, "ignore") == 0 ||
+    if (strcmp(option->name, "task") == 0 || strcmp(option->name, "ignore") == 0 || strcmp(option->name, "each") == 0 ||
         strcmp(option->name, "categorical") == 0 || strcmp(option->name, "gradients") == 0)
         return command->id & (TRAIN | INFO);
     if (strcmp(option->name, "group") == 0) return command->id & (TRAIN | EVAL | INFO);

@@ -41,13 +41,13 @@ class Estimator(BaseEstimator):
         given = {name: value for name, value in self.get_params(deep=False).items() if value is not None}
         options = new_options()
         _options.apply(defaults | given, options, table)
-        data = table.data(options)
+        data, held = table.data(options), None
         if validation:
             own = new_options()
             _options.apply(defaults | given, own, validation)
-            lib.nnt_options_for_train(options).validation_data = held = validation.data(own)  # noqa: F841 (it must outlive the fit)
+            held = validation.data(own)
         watched = bool(sys.stderr and sys.stderr.isatty()) or "ipykernel" in sys.modules
-        self._adopt(train(data, options, given.get("device"), comm, given.get("progress", watched)))
+        self._adopt(train(data, options, given.get("device"), comm, given.get("progress", watched), held))
         rows = lib.nnt_data_describe(data).rows
         if rows > _ROWS_IN_A_NOTEBOOK:
             step = 1 if self._model.info.longest_delay else rows // _ROWS_IN_A_NOTEBOOK

@@ -1,6 +1,8 @@
 """Arrays and data frames as the library's columns."""
 
+import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -44,12 +46,15 @@ def _from_array(name: str, values: NDArray[Any]) -> Column:
     present = [cell for cell in cells if cell is not None]
     if present and all(hasattr(cell, "toordinal") for cell in present):
         return _from_array(name, np.array(cells, "datetime64[us]"))
+    if present and isinstance(present[0], str) and re.match(r"\d{4}-\d\d", present[0]):
+        with suppress(ValueError):
+            return _from_array(name, np.array(cells, "datetime64[us]"))
     if all(hasattr(cell, "__float__") and not isinstance(cell, str) for cell in present):
         return Column(name, np.array(cells, float))
     return _words(name, cells)
 
 
-def _from_series(name: str, series: nw.Series[Any]) -> Column:
+def _from_series(name: str, series: nw.Series[Any], is_input: bool) -> Column:
     if isinstance(series.dtype, nw.Datetime) and series.dtype.time_zone:
         series = series.dt.replace_time_zone(None)
     missing = series.is_null().to_numpy()
@@ -58,6 +63,8 @@ def _from_series(name: str, series: nw.Series[Any]) -> Column:
     else:
         values = np.full(len(series), None if not series.dtype.is_numeric() else np.nan)
         values[~missing] = series.drop_nulls().to_numpy()
+    if is_input and any(isinstance(cell, bool) for cell in values[~missing][:1].tolist()):
+        return _words(name, values.tolist())  # as in a file
     if series.dtype in (nw.Categorical, nw.Enum):
         return _words(
             name, [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in values.tolist()]
@@ -77,13 +84,17 @@ def as_table(table: Any, **checks: Any) -> Any:
     """A frame as it is, and anything else as an array."""
     if nw.dependencies.is_into_dataframe(table) or nw.dependencies.is_into_series(table):
         return table
+    if np.ma.is_masked(table):
+        table = table.astype(float if table.dtype.kind in "biuf" else object).filled(np.nan)
     if isinstance(table, list | tuple) and np.asarray(table).dtype.kind == "U":
         table = np.array(table, object)  # or its numbers would become text too
     return check_array(table, dtype=None, ensure_all_finite=False, **checks)
 
 
 def columns_of(table: Any, stem: str, names: Sequence[str] = ()) -> list[Column]:
-    """Columns without names of their own take the given ones, or else the stem and a number."""
+    """Columns without names of their own take the given ones, or else the stem and a number.
+
+    Named ones that include all the given names come in that order."""
     table = as_table(table, ensure_2d=False, input_name=stem)
     parts: list[Any]
     if isinstance(table, np.ndarray):
@@ -92,15 +103,20 @@ def columns_of(table: Any, stem: str, names: Sequence[str] = ()) -> list[Column]
         parts = [nw.from_native(table, series_only=True)]
     else:
         parts = list(nw.from_native(table, eager_only=True).iter_columns())
+    numbered = [f"{stem}{i}" for i in range(len(parts))]
     if is_frame(table) or (
         len(parts) == 1 and not names and isinstance(getattr(parts[0], "name", None), str) and parts[0].name
     ):
+        if set(names) <= {part.name for part in parts}:
+            parts.sort(key=lambda part: list(names).index(part.name) if part.name in names else len(names))
         names = [part.name for part in parts]
+    elif set(names) < set(numbered) and list(names) != numbered[: len(names)]:
+        names = numbered  # the model left some out
     elif names and len(names) != len(parts):
         raise ValueError(f"{stem} has {len(parts)} columns, but the model takes {len(names)}: {', '.join(names)}")
-    names = names or ([stem] if len(parts) == 1 and stem != "x" else [f"{stem}{i}" for i in range(len(parts))])
+    names = names or ([stem] if len(parts) == 1 and stem != "x" else numbered)
     return [
-        (_from_array if isinstance(part, np.ndarray) else _from_series)(name, part)
+        _from_array(name, part) if isinstance(part, np.ndarray) else _from_series(name, part, stem in ("x", "u"))
         for name, part in zip(names, parts, strict=True)
     ]
 
@@ -136,10 +152,10 @@ class Table:
             self.columns.append(column)
         return self
 
-    def add_optional(self, role: str, stem: str, values: Any) -> "Table":
+    def add_optional(self, role: str, stem: str, values: Any, order: Sequence[str] = ()) -> "Table":
         if values is None:
             return self
-        columns = columns_of(values, stem)
+        columns = columns_of(values, stem, order if is_frame(values) else ())
         for column in columns if role != "gradients" else ():
             column.name = stem
         return self.add(columns, role)
@@ -156,6 +172,9 @@ class Table:
         """A list of columns for an option, from names or from places counted from 0. The library counts from 1."""
         names = [column.name for column in self.columns]
         items = [chosen] if np.ndim(chosen) == 0 else chosen
+        for item in items:
+            if not isinstance(item, str) and not 0 <= item < len(names):
+                raise ValueError(f"there is no column {item}; they count from 0")
         return ",".join(
             item if isinstance(item, str) else names[item] if str(item + 1) in names else str(item + 1)
             for item in items
@@ -186,5 +205,6 @@ class Table:
         )
         info = lib.nnt_data_describe(data)
         for i in range(info.note_count):
-            warn(text(info.notes[i]))
+            if "holds dates" not in (note := text(info.notes[i])):  # they still give the rows their time
+                warn(note)
         return data

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._base import Estimator, FilePath
 from ._columns import Column, Floats, Table, columns_of, index_dates
-from ._library import call, ffi, lib, text
+from ._library import call, ffi, lib, text, warn
 from ._model import pointer
 from ._options import DynamicOptions
 
@@ -84,8 +84,13 @@ class DynamicEstimator(DynamicOptions, Estimator):
                 bounds = list(
                     self._shaped(model.bounds(lib.nnt_forecast_intervals, (runner, past, coming, steps), steps, level))
                 )
-        date, end = ffi.new("char[32]"), lib.nnt_data_describe(past).rows
-        dates = [text(date) for step in range(steps) if lib.nnt_data_date(past, end + step, date)]
+        date, first = ffi.new("char[32]"), lib.nnt_data_describe(past).rows
+        if coming and lib.nnt_data_date(coming, 0, date):
+            planned, timed = text(date), ffi.gc(call(lib.nnt_data_sort, coming), lib.nnt_data_free)
+            if lib.nnt_data_date(past, first, date) and np.datetime64(planned) != np.datetime64(text(date)):
+                warn(f"the future starts at {planned}, but the step after the history is {text(date)}")
+            past, first = timed, 0
+        dates = [text(date) for step in range(steps) if lib.nnt_data_date(past, first + step, date)]
         return Forecast(
             self._shaped(values), bounds[0], bounds[1], np.array(dates, "datetime64") if dates else None, None
         )
@@ -128,7 +133,7 @@ class Plant(DynamicEstimator):
         coming = self._known(future, None)
         return self._forecast(self._table(u, y), coming, len(coming.columns[0].values), level)
 
-    def linearize(self, u: Any, y: Any = None) -> Linearization:
+    def linearize(self, u: Any, y: Any) -> Linearization:
         """At the state where the record ends, and at its last inputs."""
         model = self._fitted
         with model.runner() as runner:
@@ -169,10 +174,11 @@ class Forecaster(DynamicEstimator):
         X: Any = None,
         records: Any = None,
         future: Any = None,
+        future_records: Any = None,
     ) -> Forecast:
         """Continues each training series, or else those of `history`, X and `records`. A level adds bands.
 
-        A model with inputs needs their `future`: so many rows for each series, in the order of their labels.
+        A model with inputs needs their `future`. Of many series, `future_records` says whose each of its rows is.
         """
         check_is_fitted(self)
         coming = None if future is None else self._known(future, None)
@@ -185,12 +191,13 @@ class Forecaster(DynamicEstimator):
         )
         if labels is None:
             return self._forecast(past, coming, steps, level)
+        owners = np.asarray(future_records)
+        if labels.shape != past.columns[0].values.shape or (coming and owners.shape != coming.columns[0].values.shape):
+            raise ValueError("records and future_records each need a label for every row")
         names = np.unique(labels)
         parts = [
-            self._forecast(
-                past.rows(labels == name), coming and coming.rows(slice(i * steps, (i + 1) * steps)), steps, level
-            )
-            for i, name in enumerate(names)
+            self._forecast(past.rows(labels == name), coming and coming.rows(owners == name), steps, level)
+            for name in names
         ]
         values, low, high, dates = (
             None if getattr(parts[0], name) is None else np.concatenate([getattr(part, name) for part in parts])

@@ -86,6 +86,8 @@ _FLAG = re.compile(rf"(?:--|(?<=option '))({'|'.join(_FLAGS)})(?![\w-])(?: (-?\w
 def _argument(flag: re.Match[str]) -> str:
     name, value = flag.groups()
     spelt = _ARGUMENTS.get(name, _parameter(name))
+    if name in ("ignore", "categorical") and value and value.isdigit():
+        return f"{spelt}={int(value) - 1}"
     if name not in _ARGUMENTS and value and re.match(r"-?\d", value):
         return f"{spelt}={value}"
     if name not in _ARGUMENTS and value in (OPTIONS[spelt]["value"] or "").split("|"):
@@ -94,6 +96,7 @@ def _argument(flag: re.Match[str]) -> str:
 
 
 def respell(message: str) -> str:
+    message = re.sub(r"column \d+ \(('.*?')\)", r"column \1", message).replace("0.15 or FILE", "0.15")
     return _FLAG.sub(_argument, message)
 
 

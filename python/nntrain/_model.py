@@ -141,11 +141,12 @@ def _follow(future: Any, watch: Any, progress: bool) -> None:
             bar.set_description(f"round {max(now.round, 1)}, loss {now.train_loss:.4g}")
 
 
-def train(data: Any, options: Any, device: str | None, comm: Any, progress: bool) -> Model:
+def train(data: Any, options: Any, device: str | None, comm: Any, progress: bool, validation: Any) -> Model:
     settings, watch = lib.nnt_options_for_train(options), ffi.new("binding_watch *")
+    settings.validation_data = validation or ffi.NULL
     settings.callback, settings.user = ffi.addressof(lib, "binding_callback"), watch
 
-    def run() -> Model:
+    def run(*_kept_alive: Any) -> Model:
         try:
             if device not in (None, "cpu"):
                 settings.device = call(lib.binding_open_device, str(device).encode())
@@ -157,7 +158,7 @@ def train(data: Any, options: Any, device: str | None, comm: Any, progress: bool
 
     with ThreadPoolExecutor(1) as pool:
         try:
-            future = pool.submit(run)
+            future = pool.submit(run, watch, validation)
             _follow(future, watch, progress and (comm is None or comm.rank == 0))
         finally:
             watch.stop = 1

@@ -1,5 +1,6 @@
 """Estimators for tables, as scikit-learn has them."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
 from ._base import Estimator, FilePath
-from ._columns import Column, Floats, Table, as_table, columns_of
+from ._columns import Column, Floats, Table, as_table, columns_of, is_frame
 from ._library import call, lib
 from ._model import Model, pointer
 from ._options import TableOptions
@@ -28,10 +29,10 @@ class TableEstimator(TableOptions, Estimator):
 
     def _adopt(self, model: Model) -> None:
         super()._adopt(model)
-        self._names, self._takes_rows = model.inputs, model.numeric
+        self._names, self._takes_rows = model.inputs, False
 
-    def _targets(self, y: Any) -> list[Column]:
-        return columns_of(y, "y")
+    def _targets(self, y: Any, names: Sequence[str] = ()) -> list[Column]:
+        return columns_of(y, "y", names)
 
     def fit(
         self,
@@ -53,21 +54,25 @@ class TableEstimator(TableOptions, Estimator):
         validate_data(self, X, y, skip_check_array=True)
         table = Table().add(columns_of(X, "x"))
         names = [column.name for column in table.columns]
-        table.add(self._targets(y), "target")
+        targets = self._targets(y)
+        table.add(targets, "target")
         if sample_weight is not None:
             sample_weight = _check_sample_weight(sample_weight, table.columns[0].values)
         if np.ndim(gradients) == 3:
             gradients = np.reshape(gradients, (len(gradients), -1))
         table.add_optional("weight", "sample_weight", sample_weight).add_optional("group", "groups", groups)
-        table.add_optional("gradients", "gradient", gradients)
+        table.add_optional("gradients", "gradient", gradients, names)
         validation = None
         if validation_data is not None:
             validation = (
-                Table().add(columns_of(validation_data[0], "x", names)).add(self._targets(validation_data[1]), "target")
+                Table()
+                .add(columns_of(validation_data[0], "x", names))
+                .add(self._targets(validation_data[1], [c.name for c in targets]), "target")
             )
         self._train(table, validation, comm, task=self._task)
         self._names, self._flat = names, np.asarray(y).ndim == 1
-        self._takes_rows &= names == self._model.inputs and not hasattr(self, "feature_names_in_")
+        plain = self._model.numeric and self.missing is None and not hasattr(self, "feature_names_in_")
+        self._takes_rows = plain and names == self._model.inputs
         return self
 
     def _table(self, X: Any, y: Any = None) -> Table:
@@ -78,7 +83,7 @@ class TableEstimator(TableOptions, Estimator):
         table = Table().add(columns_of(X, "x", self._names))
         for column, name in zip(table.columns, self._names, strict=False):
             column.name = name if hasattr(self, "n_features_in_") else column.name
-        return table if y is None else table.add(columns_of(y, "y", model.targets), "target")
+        return table if y is None else table.add(self._targets(y, model.targets), "target")
 
     def _inputs(self, X: Any) -> Any:
         return self._fitted.data(self._table(X), targets=False)
@@ -104,10 +109,12 @@ class TableEstimator(TableOptions, Estimator):
                 lib.nnt_predict_intervals_data, (runner, data), lib.nnt_data_describe(data).rows, level
             )
 
-    def _by_feature(self, values: Floats) -> Floats:
+    def _by_feature(self, values: Floats, X: Any) -> Floats:
         """From the model's inputs to the columns of X, with 0 for those that it left out."""
-        places = {name: i for i, name in enumerate(self._names)}
-        result = np.zeros((*values.shape[:-1], len(self._names)))
+        own = hasattr(self, "n_features_in_")
+        names = self._names if own else [c.name for c in columns_of(X, "x", () if is_frame(X) else self._names)]
+        places = {name: i for i, name in enumerate(names)}
+        result = np.zeros((*values.shape[:-1], len(names)))
         result[..., [places[name] for name in self._model.inputs]] = values
         return result
 
@@ -117,7 +124,7 @@ class TableEstimator(TableOptions, Estimator):
         result = np.empty((lib.nnt_data_describe(data).rows, info.outputs, info.inputs))
         with self._model.runner() as runner:
             call(lib.nnt_jacobian_data, runner, data, pointer(result), info.outputs * info.inputs)
-        return self._by_feature(result[:, 0] if self._flat and not info.classes else result)
+        return self._by_feature(result[:, 0] if self._flat and not info.classes else result, X)
 
     def importances(self, X: Any) -> Floats:
         """For each column, the share of the predictions' variance over these rows that depends on it."""
@@ -125,13 +132,13 @@ class TableEstimator(TableOptions, Estimator):
         result = np.empty(self._model.info.inputs)
         with self._model.runner() as runner:
             call(lib.nnt_importance, runner, data, pointer(result), len(result))
-        return self._by_feature(result)
+        return self._by_feature(result, X)
 
     def calibrate(self, X: Any, y: Any) -> Self:
         """Takes the intervals from these rows, which training did not see."""
         model = Model.of_bytes(self._fitted.file())
         call(lib.nnt_model_calibrate, model.handle, model.data(self._table(X, y)), 0)
-        self._model = model
+        self._model, self.summary_ = model, model.summary()
         return self
 
     def evaluate(self, X: Any, y: Any) -> dict[str, Any]:
@@ -170,10 +177,15 @@ class Classifier(ClassifierMixin, TableEstimator):
     _task = "classify"
     classes_: NDArray[Any]
 
-    def _targets(self, y: Any) -> list[Column]:
+    def _targets(self, y: Any, names: Sequence[str] = ()) -> list[Column]:
         labels = column_or_1d(y, warn=True)
-        check_classification_targets(labels)
-        return columns_of(y if np.asarray(y).ndim == 1 and not hasattr(y, "cat") else labels, "y")
+        try:
+            check_classification_targets(labels)
+        except TypeError as mixed:
+            raise ValueError("y has missing classes, or mixes text with numbers") from mixed
+        name = getattr(y, "name", None)
+        names = names or ([name] if isinstance(name, str) and name else [])
+        return columns_of(labels.astype(str) if labels.dtype == bool else labels, "y", names)
 
     def _adopt(self, model: Model) -> None:
         super()._adopt(model)
@@ -187,8 +199,9 @@ class Classifier(ClassifierMixin, TableEstimator):
             )
         super().fit(X, y, sample_weight, **more)
         known, self.classes_ = self.classes_, np.unique(np.asarray(y))
-        worded = isinstance(self.classes_[0], str)
-        self._places = [self.classes_.tolist().index(label) for label in (self._model.classes if worded else known)]
+        worded = isinstance(self.classes_[0], str | np.bool_)
+        labels = (self.classes_.astype(str) if worded else self.classes_).tolist()
+        self._places = [labels.index(label) for label in (self._model.classes if worded else known)]
         return self
 
     def _by_class(self, values: Floats) -> Floats:

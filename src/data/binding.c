@@ -123,6 +123,12 @@ NNTI_FN size_t nnti_binding_targets(const nnti_binding *binding, size_t row, dou
     return present;
 }
 
+NNTI_FN size_t nnti_binding_measured(const nnti_binding *binding, size_t row, double *raw) {
+    if (nnti_row_weight(binding->data, row) > 0) return nnti_binding_targets(binding, row, raw);
+    for (size_t k = 0; k < binding->encoding->schema.target_count; k++) raw[k] = nnti_nan();
+    return 0;
+}
+
 /* Column i counts through the inputs and then the targets. A number keeps six or seven digits, which outlast a
  * spreadsheet's saving. A large one may be a time or a code, and keeps twelve. */
 NNTI_INLINE uint64_t nnti_cell_bits(const nnt_data *data, const nnti_binding *binding, const double *row, size_t i) {

@@ -40,6 +40,7 @@ NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_bindi
  * lacks, and return how many are not missing. A classifier has one target. */
 NNTI_FN size_t nnti_binding_inputs(const nnti_binding *binding, size_t row, double *raw);
 NNTI_FN size_t nnti_binding_targets(const nnti_binding *binding, size_t row, double *raw);
+NNTI_FN size_t nnti_binding_measured(const nnti_binding *binding, size_t row, double *raw); /* none at a weight of 0 */
 
 NNTI_INLINE void nnti_custom_residuals(const nnti_binding *binding, size_t row, const double *outputs,
                                        double *residuals, double *jacobian) {

@@ -153,9 +153,7 @@ NNTI_FN void nnti_samples_encode(const nnti_samples *samples, size_t index, doub
     if (encoding->dated && index < samples->fitted && nnti_hash(0, nnti_bits(day)) % 10 == 0)
         day = nnti_nan(); /* so that the nets learn to do without */
     nnti_encode_inputs(encoding, scratch, day, samples->ages != NULL, out, stride);
-    nnti_binding_targets(binding, samples->rows[index], scratch);
-    for (size_t k = 0; samples->ages && k < encoding->schema.target_count; k++)
-        if (nnti_row_weight(binding->data, samples->rows[index]) <= 0) scratch[k] = nnti_nan();
+    nnti_binding_measured(binding, samples->rows[index], scratch);
     nnti_encode_targets(encoding, scratch, out + encoding->input_units * stride, stride);
     if (samples->weighted)
         out[(nnti_samples_width(samples) - 1) * stride] = (nnti_real)nnti_sample_weight(samples, index, scratch);

@@ -92,10 +92,11 @@ static void nnti_c_head(nnti_export *e, nnti_c_sizes sizes) {
                "a|#define @_DATE (@_INPUTS - 1)\n"
                "#define @_OUTPUTS %zu\n"
                "d|#define @_STATE_SIZE %zu\n"
+               "d|#define @_WARMUP %zu /* the first steps, which need measured outputs */\n"
                "h|#define @_API static inline\n"
                "H|#define @_API\n",
                (sizes.values + info->outputs) * real, info->state_size * real, info->inputs + (size_t)info->dated,
-               info->outputs, info->state_size);
+               info->outputs, info->state_size, info->warmup);
 }
 
 /* The outputs' names, then the inputs', then those of the inputs' categories. NULL past the last. */

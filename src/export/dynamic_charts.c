@@ -101,7 +101,7 @@ NNTI_FN void nnti_dynamic_charts(nnti_export *e, const nnti_test *given, size_t 
         for (size_t r = 0; r < n; r++) {
             nnti_runner_take(test.runner, &test, r, e->err);
             nnti_binding_inputs(test.binding, r, row);
-            nnti_binding_targets(test.binding, r, row + model->info.inputs);
+            nnti_binding_measured(test.binding, r, row + model->info.inputs);
             for (size_t i = 0; i < inputs; i++)
                 signals[i * n + r] =
                     nnti_is_nan(row[i]) ? row[i] : nnti_scaled(&units[model->encoding.schema.columns[i].unit], row[i]);

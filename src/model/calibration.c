@@ -162,9 +162,9 @@ NNTI_FN double nnti_quantiles_read(const nnti_error_quantiles *quantiles, double
     const double *pair = quantiles->pairs;
     if (!nnti_quantiles_reach(quantiles, level)) {
         nnti_fail(err, NNT_ERROR_DATA,
-                  "a level of %g needs %.15g calibration rows, and the model has %.15g for '%s'; ask for less, or "
-                  "--calibrate on more rows",
-                  level, ceil(level / (1 - level) * (1 - 1e-9)), n, target);
+                  "%sa level of %g needs %.15g calibration rows, and the model has %.15g for '%s'; train or "
+                  "--calibrate on more rows, or ask for a lower level",
+                  level == 0.9 ? "a deviation or " : "", level, ceil(level / (1 - level) * (1 - 1e-9)), n, target);
         return 0;
     }
     while (*pair < rank) pair += 2;

@@ -32,7 +32,7 @@ static double nnti_run_stretch(const nnti_run_test *t, size_t first, size_t coun
         nnti_runner_take(run.runner, &run, i, err);
         if (t->twin) nnti_runner_take(t->twin, &twin, i, err);
         if (runner->age <= runner->warmup || (run.binding->unscored && run.binding->unscored[run.rows[i]])) continue;
-        nnti_binding_targets(run.binding, run.rows[i], runner->raw);
+        nnti_binding_measured(run.binding, run.rows[i], runner->raw);
         for (size_t k = 0; k < targets; k++) {
             if (nnti_is_nan(runner->raw[k])) continue;
             const double miss =
@@ -90,7 +90,7 @@ static int nnti_run_test_open(nnti_run_test *t, const nnti_test *test, nnt_error
     t->sums = t->deviations + targets;
     t->along = t->sums + 3 * targets;
     for (size_t i = 0; i < test->count; i++) {
-        nnti_binding_targets(test->binding, test->rows[i], test->runner->raw);
+        nnti_binding_measured(test->binding, test->rows[i], test->runner->raw);
         for (size_t k = 0; k < targets; k++) {
             if (nnti_is_nan(test->runner->raw[k])) continue;
             const double z =

@@ -297,10 +297,9 @@ NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_
     } else if (!err->status) {
         nnti_runner_run(runner, n);
     }
-    if (!runner->streams || !test->binding->with_targets || nnti_row_weight(test->binding->data, row) <= 0 ||
-        (!runner->one_step && runner->age > runner->warmup))
+    if (!runner->streams || !test->binding->with_targets || (!runner->one_step && runner->age > runner->warmup))
         return n;
-    runner->measured += nnti_binding_targets(test->binding, row, runner->raw) != 0;
+    runner->measured += nnti_binding_measured(test->binding, row, runner->raw) != 0;
     nnti_runner_feed(runner);
     return n;
 }

@@ -52,7 +52,7 @@ static const nnti_option nnti_option_table[] = {
 
     NNTI_OPTION("net", "net", NNTI_NET_TYPES, net.type, CHOICE, 0, 0, 0,
                 "In an mlp each layer feeds the next; in a cascade, all later ones. The others read rows as time "
-                "steps, and dynamic finds the best of them. Default: mlp, or narx without inputs"),
+                "steps, and dynamic finds the best of them. Default: mlp, or dynamic without inputs"),
     NNTI_OPTION("net", "hidden", "N,N,...", net.hidden, LAYERS, NNTI_ZERO_OFF, 1, NNTI_MOST,
                 "Units in each hidden layer; 0 for no such layer. Default: chosen from the data"),
     NNTI_OPTION("net", "activation", NNTI_ACTIVATIONS, net.activation, CHOICE, 0, 0, 0,

@@ -36,8 +36,8 @@ static size_t nnti_season_of(nnt_trainer *t, size_t longest, nnt_error *err) {
                          : daily                          ? 7
                          : days > 1.0 / 200 && days < 0.6 ? (size_t)(1 / days + 0.5)
                                                           : nnti_max(found, 1);
-    const size_t seasons[] = {2 * usual <= longest ? usual : 1, daily ? 5 : 0, found % usual ? found : 0,
-                              !found || found % usual};
+    const size_t seasons[] = {2 * usual <= longest ? usual : 1, 5 * daily, found % usual ? found : 0,
+                              (size_t)(!found || found % usual)};
     const size_t order = nnti_min(longest, 3 * nnti_max(usual, seasons[2]) + 24);
     if (t->season) return t->season;
     double *unused = NNTI_NEW(double, order, err), best = -DBL_MAX;
@@ -120,6 +120,8 @@ NNTI_FN void nnti_choose_structure(nnt_trainer *t, nnti_candidate *c, nnt_error 
         nnti_format(c->delays[1], sizeof c->delays[1], "1:%zu", window - season);
         if (!net->output_delays) net->output_delays = c->delays[1];
         net->hidden[0] = NNT_OFF;
+        size_t *naive = &t->encoding.schema.clock.season;
+        if (season > 1 && *naive % season) *naive = season;
     } else if (net->type == NNT_NET_STATE_SPACE && !err->status && !(net->states && net->output_delays)) {
         const nnti_linear_estimate *e = nnti_linear_estimate_of(t, net->difference, err);
         nnti_set_delays(c, e, 0, 1);

@@ -18,6 +18,24 @@ static void nnti_allow_for_starts(const nnt_trainer *t, const nnti_test *test, n
         nnti_score_starts(test, score, t->train.members > 1 ? 1 : 2, calibrated, err);
 }
 
+/* The few series that were held out may be small or quiet ones. So the last quarters of all are scored instead, where
+ * that is worse. */
+static nnt_score *nnti_score_ends(const nnti_test *test, unsigned char *past, nnt_score *held, nnt_error *err) {
+    unsigned char *before = (unsigned char *)nnti_duplicate(past, test->count, 1, err);
+    for (size_t end = test->count, first = end; end; end = first) {
+        while (!nnti_starts_record(test->binding->data, --first)) continue;
+        for (size_t r = first; r < end; r++) past[r] = 4 * (end - r) > end - first;
+    }
+    nnt_error cause = *err;
+    nnt_score *ends = nnti_score_tests(test, 1, &cause);
+    const int worse = ends && ends->all.rmse > held->all.rmse;
+    if (cause.status != NNT_ERROR_DATA) *err = cause;
+    if (before && !worse) memcpy(past, before, test->count);
+    nnti_free(worse ? held : ends);
+    nnti_free(before);
+    return worse ? ends : held;
+}
+
 NNTI_FN nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err) {
     const nnti_samples *samples = &t->samples;
     const size_t separate = samples->bindings[1].data != NULL;
@@ -55,6 +73,8 @@ NNTI_FN nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *
     }
     nnt_error cause = *err;
     nnt_score *score = folds ? nnti_score_tests(tests, folds, &cause) : NULL;
+    if (score && past && !binding.data->group && binding.data->sequence != NNTI_NONE)
+        score = nnti_score_ends(tests, past, score, &cause);
     if (cause.status != NNT_ERROR_DATA || !binding.unscored) *err = cause;
     if (score && model && !binding.custom) {
         const int one_step = tests->runner->one_step;

@@ -38,6 +38,16 @@
 %! assert(model.summary.validation.rows, 75);
 %! assert(size(nntrain.predict(model, X(1, :))), [1 2]);
 
+%!test # columns in another order, left out, one-hot, or in a matrix
+%! model = nntrain.fit(X, struct('p', y, 'q', 9 - y), 'ignore', 1, brief{:});
+%! scores = nntrain.evaluate(model, X, struct('q', 9 - y, 'p', y));
+%! assert(scores.rmse < 1);
+%! hot = double([y > 0.3, y <= 0.3]);
+%! scores = nntrain.evaluate(nntrain.fit(X, hot, 'task', 'classify', brief{:}), X, hot);
+%! assert(scores.accuracy > 0.9);
+%! model = nntrain.fit(struct('v', X), y, brief{:});
+%! assert(nntrain.predict(model, struct('v', X(1, :))), y(1), 0.3);
+
 %!test # files
 %! model = nntrain.fit(X, y, brief{:});
 %! other = nntrain.fit(X, -y, brief{:});

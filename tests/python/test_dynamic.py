@@ -70,3 +70,18 @@ def test_many_series_each_get_their_own_forecast():
 def test_records_of_other_lengths_are_refused():
     with pytest.raises(ValueError, match="inconsistent numbers"):
         nntrain.Plant().fit(np.zeros(200), np.zeros(150))
+
+
+def test_each_series_gets_its_own_future():
+    x = np.random.default_rng(0).uniform(size=200)
+    model = nntrain.Forecaster(algorithm="lm", hidden=0).fit(10 * x, x, records=np.repeat(["north", "east"], 100))
+    forecast = model.forecast(1, future=[0.2, 0.5, 0.9], future_records=["north", "north", "east"])
+    assert np.allclose(forecast, [9, 2], atol=0.1)
+    with pytest.raises(ValueError, match="future_records"):
+        model.forecast(1, future=[0.2, 0.9])
+
+
+def test_dates_may_be_text():
+    y = sales(48)
+    rows = pd.DataFrame({"month": y.index.strftime("%Y-%m"), "sales": y.to_numpy()})
+    assert nntrain.Forecaster().fit(rows).forecast(1).dates[0] == np.datetime64("2019-01")

@@ -52,7 +52,7 @@ def test_scikit_learn_checks(estimator, check):
 def test_every_option_is_a_parameter_or_an_argument():
     parameters = {field.name for kind in (nntrain.Regressor, nntrain.Plant) for field in fields(kind)}
     arguments = {"target", "inputs", "weight", "group", "sequence", "gradients", "task"}
-    of_files = {"header", "separator", "decimal", "labels"}
+    of_files = {"header", "separator", "decimal", "labels", "skip"}
     assert parameters - {"device", "progress"} == set(nntrain.options()) - arguments - of_files
 
 
@@ -156,3 +156,34 @@ def test_other_threads_run_and_ctrl_c_stops_a_fit(capfd):
 def test_a_build_without_devices_says_how_to_get_them():
     with pytest.raises(ValueError, match="NNTRAIN_CUDA"):
         nntrain.Regressor(device="cuda").fit(*surface(50))
+
+
+def test_named_columns_are_found_in_any_order(tmp_path):
+    X = pd.DataFrame(surface(100)[0], columns=list("abc"))
+    y = pd.DataFrame({"p": X @ [1, 2, 3], "q": 10 - X["a"]})
+    model = nntrain.Regressor(**BRIEF).fit(X, y, validation_data=(X + 0.01, y[["q", "p"]]))
+    assert model.evaluate(X, y[["q", "p"]])["r2"] > 0.99
+    model.save(tmp_path / "m.nnt")
+    assert np.allclose(
+        nntrain.load(tmp_path / "m.nnt").jacobian(X[["c", "b", "a"]])[:, 0].mean(axis=0), [3, 2, 1], atol=0.1
+    )
+    slopes = pd.DataFrame({"c": 3.0, "b": 2.0, "a": 1.0}, X.index)
+    assert np.allclose(nntrain.Regressor(**BRIEF).fit(X, y["p"], gradients=slopes).jacobian(X), [1, 2, 3], atol=0.1)
+
+
+def test_a_left_out_column_is_the_one_that_the_warning_names(tmp_path):
+    X, y = surface(100)
+    X = np.c_[np.arange(100), X]
+    with pytest.warns(nntrain.NntrainWarning, match="ignore=0"):
+        nntrain.Regressor(**BRIEF).fit(X, y)
+    model = nntrain.Regressor(**BRIEF, ignore=0).fit(X, y)
+    model.save(tmp_path / "m.nnt")
+    assert np.array_equal(nntrain.load(tmp_path / "m.nnt").predict(X), model.predict(X))
+
+
+def test_markers_and_masks_are_missing_values():
+    X, y = surface(100)
+    X[:5, 1] = -999
+    model = nntrain.Regressor(**BRIEF, missing=-999).fit(X, y)
+    assert model.predict(X[:1]) == pytest.approx(model.predict(X)[0], 1e-5)
+    assert np.array_equal(model.predict(np.ma.array(np.maximum(X, -1), mask=X < -1)), model.predict(X))

@@ -20,9 +20,9 @@ int main(void) {
     return nnt_model_save(model, "other.nnt", &err);
 }"""
 SCRIPT = """
-c = textscan(fopen('table.csv'), '%s %s %s', 'Delimiter', ',', 'HeaderLines', 1);
-X = struct('x', str2double(c{1}), 'site', {c{2}});
-nntrain.save_model(nntrain.fit(X, struct('y', str2double(c{3})), 'effort', 'quick', 'seed', 7), 'other.nnt');"""
+c = textscan(fopen('table.csv'), '%s %s %s %s', 'Delimiter', ',', 'HeaderLines', 1);
+X = struct('x', str2double(c{1}), 'site', {c{2}}, 'on', {c{3}});
+nntrain.save_model(nntrain.fit(X, struct('y', str2double(c{4})), 'effort', 'quick', 'seed', 7), 'other.nnt');"""
 COMMANDS = {
     "C": [
         ["cc", f"-I{PROJECT}", "fit.c", BUILD / "library.o", "-o", "fit", "-lm", "-pthread"],
@@ -42,16 +42,19 @@ def test_the_model_is_that_of_python(front_end, tmp_path, monkeypatch):
     table = pd.DataFrame({"x": rng.uniform(size=90), "site": rng.choice(["north", "east", "south"], 90)})
     table["y"] = np.sin(4 * table["x"]) + (table["site"] == "east") + rng.normal(0, 0.1, 90)
     table.loc[4, "x"] = np.nan
+    table.insert(2, "on", table["y"] + rng.normal(size=90) > 1)
     table.to_csv("table.csv", index=False)
     Path("fit.c").write_text(PROGRAM)
     for command in COMMANDS[front_end]:
         subprocess.run(command, check=True)
     own, other = (
-        nntrain.Regressor(effort="quick", seed=7).fit(table[["x", "site"]], table["y"]),
+        nntrain.Regressor(effort="quick", seed=7).fit(table[["x", "site", "on"]], table["y"]),
         nntrain.load("other.nnt"),
     )
-    own.export("own.json")
-    other.export("other.json")
+    own.export("own.json", name="m")
+    other.export("other.json", name="m")
     assert Path("own.json").read_bytes() == Path("other.json").read_bytes()
     assert own.summary_["validation"] == other.summary_["validation"]
-    assert np.array_equal(own.predict_interval(table[["x", "site"]]), other.predict_interval(table[["x", "site"]]))
+    assert np.array_equal(
+        own.predict_interval(table[["x", "site", "on"]]), other.predict_interval(table[["x", "site", "on"]])
+    )

@@ -14,29 +14,30 @@ enum { HALF = 40, ALL_ROWS = 2 * HALF, NO_GRAPH = 0, STATIC_GRAPH, DYNAMIC_GRAPH
 static const struct {
     const char *name, *options;
     int dynamic, graph;
-} net_kinds[] = {
-    {"MLP", "net=mlp hidden=8", 0, NO_GRAPH},
-    {"Cascade", "net=cascade hidden=2,2", 0, NO_GRAPH},
-    {"Sparse", "hidden=10 density=0.7", 0, NO_GRAPH},
-    {"Static graph", "", 0, STATIC_GRAPH},
-    {"Time-delay", "net=tdnn hidden=3 input-delays=0:1", 1, NO_GRAPH},
-    {"Elman", "net=elman hidden=4", 1, NO_GRAPH},
-    {"Jordan", "net=jordan hidden=4", 1, NO_GRAPH},
-    {"NARX", "net=narx hidden=2 input-delays=0:1 output-delays=1", 1, NO_GRAPH},
-    {"GRU", "net=gru hidden=3", 1, NO_GRAPH},
-    {"State-space", "net=state-space states=1 hidden=3 input-delays=0:1 output-delays=1 warmup=4", 1, NO_GRAPH},
-    {"Dynamic", "net=dynamic hidden=2 input-delays=0:1 output-delays=1", 1, NO_GRAPH},
-    {"Structural, with inputs", "net=structural", 1, NO_GRAPH},
-    {"Sparse NARX", "net=narx hidden=3 input-delays=0:1 output-delays=1 density=0.7", 1, NO_GRAPH},
-    {"Dynamic graph", "", 1, DYNAMIC_GRAPH},
-    {"Committee", "hidden=4 members=3 split=rotate", 0, NO_GRAPH},
-    {"Dynamic committee", "net=jordan hidden=3 members=2", 1, NO_GRAPH},
-    {"SiLU", "hidden=8 activation=silu", 0, NO_GRAPH},
-    {"Embedding", "hidden=6 embedding=1", 0, NO_GRAPH},
-    {"Log transform", "hidden=8 transform=log transform-columns=x2", 0, NO_GRAPH},
-    {"Bank", "hidden=3 bank=yes", 0, NO_GRAPH},
-    {"Dynamic bank", "net=narx bank=yes", 1, NO_GRAPH},
-    {"Graph bank", "bank=yes", 0, STATIC_GRAPH}};
+} net_kinds[] = {{"MLP", "net=mlp hidden=8", 0, NO_GRAPH},
+                 {"Cascade", "net=cascade hidden=2,2", 0, NO_GRAPH},
+                 {"Sparse", "hidden=10 density=0.7", 0, NO_GRAPH},
+                 {"Static graph", "", 0, STATIC_GRAPH},
+                 {"Time-delay", "net=tdnn hidden=3 input-delays=0:1", 1, NO_GRAPH},
+                 {"Elman", "net=elman hidden=4", 1, NO_GRAPH},
+                 {"Jordan", "net=jordan hidden=4", 1, NO_GRAPH},
+                 {"NARX", "net=narx hidden=2 input-delays=0:1 output-delays=1", 1, NO_GRAPH},
+                 {"GRU", "net=gru hidden=3", 1, NO_GRAPH},
+                 {"Sparse state-space",
+                  "net=state-space states=1 hidden=3 input-delays=0:1 output-delays=1 warmup=4 density=0.9", 1,
+                  NO_GRAPH},
+                 {"Dynamic", "net=dynamic hidden=2 input-delays=0:1 output-delays=1", 1, NO_GRAPH},
+                 {"Structural, with inputs", "net=structural", 1, NO_GRAPH},
+                 {"Sparse NARX", "net=narx hidden=3 input-delays=0:1 output-delays=1 density=0.7", 1, NO_GRAPH},
+                 {"Dynamic graph", "", 1, DYNAMIC_GRAPH},
+                 {"Committee", "hidden=4 members=3 split=rotate", 0, NO_GRAPH},
+                 {"Dynamic committee", "net=jordan hidden=3 members=2", 1, NO_GRAPH},
+                 {"SiLU", "hidden=8 activation=silu", 0, NO_GRAPH},
+                 {"Embedding", "hidden=6 embedding=1", 0, NO_GRAPH},
+                 {"Log transform", "hidden=8 transform=log transform-columns=x2", 0, NO_GRAPH},
+                 {"Bank", "hidden=3 bank=yes", 0, NO_GRAPH},
+                 {"Dynamic bank", "net=narx bank=yes", 1, NO_GRAPH},
+                 {"Graph bank", "bank=yes", 0, STATIC_GRAPH}};
 
 static const struct {
     const char *name, *options;

@@ -31,6 +31,7 @@ end
 end
 
 function message = respelt(message)
+message = regexprep(message, '; nnt_option_at.*| or FILE', '');
 for flag = regexp(message, '--[a-z][a-z0-9-]*', 'match')
     message = regexprep(message, flag{1}, ['''', strrep(flag{1}(3:end), '-', '_'), ''''], 'once');
 end

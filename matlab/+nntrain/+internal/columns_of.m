@@ -4,14 +4,26 @@ columns = struct('name', {}, 'kind', {}, 'values', {}, 'categories', {});
 if isa(data, 'timetable'), data = timetable2table(data); end
 if isa(data, 'table'), data = table2struct(data, 'ToScalar', true); end
 if isstruct(data)
-    for field = fieldnames(data)'
-        columns = [columns, nntrain.internal.columns_of(reshape_vector(vertcat(data.(field{1}))), field{1}, ...
-            {})]; %#ok<AGROW>
+    fields = fieldnames(data)';
+    if all(ismember(names, fields)), fields = [names, fields(~ismember(fields, names))]; end
+    for field = fields
+        values = vertcat(data.(field{1}));
+        if isrow(values) && ismember([field{1}, '2'], names) && ~ismember(field{1}, names)
+            more = nntrain.internal.columns_of(values, field{1}, numbered(field{1}, numel(values)));
+        else
+            more = nntrain.internal.columns_of(reshape_vector(values), field{1}, {});
+        end
+        columns = [columns, more]; %#ok<AGROW>
     end
     return;
 end
 if isempty(data), return; end
 if ischar(data), data = cellstr(data); end
+all_names = numbered(stem, size(data, 2));
+if numel(names) < numel(all_names) && all(ismember(names, all_names)) && ~isequal(names(:), all_names(1:numel(names))') ...
+        && ~isempty(names)
+    names = all_names; % the model left some out
+end
 if numel(names) == 1 || (isempty(names) && ~strcmp(stem, 'x')), data = reshape_vector(data); end
 if ~ismatrix(data) || (~isempty(names) && size(data, 2) ~= numel(names))
     error('nntrain:error', '%s is %s, but the model takes a row for each sample, with %d columns', ...
@@ -23,6 +35,10 @@ for c = 1:size(data, 2)
     if ~isempty(names), name = names{c}; end
     columns(c) = column_of(data(:, c), name);
 end
+end
+
+function names = numbered(stem, count)
+names = arrayfun(@(c) sprintf('%s%d', stem, c), 1:count, 'UniformOutput', false);
 end
 
 function data = reshape_vector(data)

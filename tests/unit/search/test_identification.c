@@ -245,6 +245,7 @@ static double forecast_from_order(int first, nnt_error *err) {
     nnt_data *data = nnt_data_load_memory(text, size, &(nnt_load_options){.sequence = "id"}, err);
     nnt_model *model = fit(data, "effort=quick", err);
     const double rmse = model ? report_of(model)->validation->all.rmse : 0;
+    CHECK(model && rmse > 0.7 * report_of(model)->train->all.rmse);
     nnt_model_free(model);
     nnt_data_free(data);
     return rmse;
@@ -291,17 +292,23 @@ static void a_record_may_end_at_rest_or_unmeasured(void) {
     }
 }
 
-static void a_row_of_weight_zero_is_not_fed_back(void) {
+static void a_row_of_weight_zero_is_as_one_not_measured(void) {
     static double weights[400];
-    nnt_error err = {0};
+    double errors[2];
     run_lag(1, 0.03);
-    for (size_t t = 0; t < 400; t++) weights[t] = t % 50 != 2, y[t] += t % 50 == 2 ? 500 : 0;
-    nnt_data *data = nnt_data_create(400, u, 1, y, 1, weights, NNT_TASK_REGRESS, &err);
-    nnt_model *model = fit(data, "net=narx difference=1 output-delays=1:3 members=1", &err);
-    REQUIRE(CHECK_OK(&err));
-    CHECK(strcmp(report_of(model)->algorithm, "lm") == 0 && report_of(model)->train->all.r2 > 0.9);
-    nnt_model_free(model);
-    nnt_data_free(data);
+    for (int missing = 0; missing < 2; missing++) {
+        nnt_error err = {0};
+        for (size_t t = 0; t < 400; t++)
+            weights[t] = t % 50 != 1, y[t] = t % 50 != 1 ? y[t] : missing ? (double)NAN : 500;
+        nnt_data *data = nnt_data_create(400, u, 1, y, 1, weights, NNT_TASK_REGRESS, &err);
+        nnt_model *model = fit(data, "net=narx difference=1 output-delays=1:3 members=1", &err);
+        REQUIRE(CHECK_OK(&err));
+        CHECK(strcmp(report_of(model)->algorithm, "lm") == 0);
+        errors[missing] = report_of(model)->train->all.rmse;
+        nnt_model_free(model);
+        nnt_data_free(data);
+    }
+    CHECK_NEAR(errors[0], errors[1], 0.01 * errors[1]);
 }
 
 int main(void) {
@@ -309,7 +316,7 @@ int main(void) {
     RUN(the_order_of_series_decides_nothing);
     RUN(a_working_week_has_five_days);
     RUN(a_record_may_end_at_rest_or_unmeasured);
-    RUN(a_row_of_weight_zero_is_not_fed_back);
+    RUN(a_row_of_weight_zero_is_as_one_not_measured);
     RUN(a_long_dead_time_is_found);
     RUN(a_plant_that_integrates_is_followed_in_a_widening_band);
     RUN(a_state_space_net_sees_through_a_saturating_sensor);
