@@ -12950,13 +12950,13 @@ NNTI_FN double *nnti_roll(const nnti_test *test, size_t first, nnt_error *err) {
     fed.runner = nnti_runner_like(test->runner, err);
     free_run.runner = nnti_runner_like(test->runner, err);
     free_run.continues = 1;
-    if (fed.runner) fed.runner->backcasts = 1;
+
     nnt_runner_set_feedback(free_run.runner, NNT_OFF, NNT_OFF, err);
     for (size_t i = 0, end = 0; sums && i < test->count && !err->status; i++) {
 
         while (end <= i || (end < test->count && !nnti_starts_record(data, nnti_test_row(test, end)))) end++;
         if (end <= first) continue;
-        fed.runner->one_step = 1;
+        fed.runner->one_step = fed.runner->backcasts = 1;
         nnti_runner_begin(&fed, i);
         const size_t length = nnti_run_length(fed.runner, i, first, scored, nnti_ceil_div(scored, NNTI_ORIGINS));
         if (length) nnt_runner_get_state(fed.runner, sums + size, states, err);
@@ -33662,8 +33662,9 @@ static double nnti_draw_forecasts(const nnti_structural *s, double *coefficients
 static void nnti_hedge_forecast(const nnti_structural *s, double *coefficients) {
     double share = 0, records = DBL_MIN;
     if (s->season < 2 || s->season > s->order) return;
-    for (size_t at = 0, n; at < s->size; at += n + 1, records++) {
+    for (size_t at = 0, n; at < s->size; at += n + 1) {
         double own = 0, naive = DBL_MIN;
+        records++;
         n = (size_t)s->steps[at];
         for (size_t i = 0; i < 2 * s->season && i + s->season <= n; i++) {
             const double *step = s->steps + at + 1 + i;
@@ -36480,14 +36481,14 @@ static void nnti_adopt_custom_loss(nnt_trainer *t, nnt_error *err) {
                       "a custom loss reads whole rows, so the validation data need the training data's %zu columns, in "
                       "their order",
                       own->info.columns);
-    if (other || err->status || !own) return;
+    if (other || err->status) return;
     samples->bindings[0].custom = samples->bindings[1].custom = &t->train.custom_loss;
     for (size_t k = 0; k < outputs; k++) {
         if (t->train.custom_loss.latent > 0 && !t->train.from) units[k].offset = 0, units[k].scale = 1;
         y[k] = units[k].offset;
     }
-    for (size_t i = 0; i < samples->count && !err->status; i++) {
-        const nnti_binding *binding = &samples->bindings[i >= samples->own];
+    for (size_t i = 0; i < (more ? samples->count : samples->own) && !err->status; i++) {
+        const nnti_binding *binding = &samples->bindings[more && i >= samples->own];
         nnti_custom_residuals(binding, samples->rows[i], y, r, jacobian);
         sums[1]++;
         for (size_t k = 0; k < outputs * outputs; k++)
@@ -36814,7 +36815,7 @@ static nnt_runner *nnti_trainer_runner(const nnt_trainer *t, const nnt_model *mo
  * gives, unless those are far worse. */
 static void nnti_allow_for_starts(const nnt_trainer *t, const nnti_test *test, nnt_score *score, nnt_model *calibrated,
                                   nnt_error *err) {
-    const nnt_model_info *info = score ? &test->runner->model->info : NULL;
+    const nnt_model_info *info = score && test->runner ? &test->runner->model->info : NULL;
     if (info && info->feedback && info->inputs && !info->classes)
         nnti_score_starts(test, score, t->train.members > 1 ? 1 : 2, calibrated, err);
 }
@@ -37218,14 +37219,13 @@ static void nnti_choose_type(nnt_net_options *net, const nnt_train_options *trai
     if (net->difference > 0 && net->type != NNT_NET_NARX && net->type < NNT_NET_STATE_SPACE)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--difference is for --net narx, state-space or structural");
     if (net->type == NNT_NET_STRUCTURAL &&
-        (data->info.inputs || net->hidden[0] > 0 || net->difference < 0 || net->bias[0] || net->activation ||
-         train->epochs > 0 || train->decay != 0 || (train->algorithm && train->algorithm != NNT_ALGORITHM_LM) ||
-         train->loss > NNT_LOSS_SQUARED ||
+        (data->info.inputs || net->hidden[0] > 0 || net->difference < 0 || net->bias[0] || train->decay > 0 ||
+         (train->algorithm && train->algorithm != NNT_ALGORITHM_LM) || train->loss > NNT_LOSS_SQUARED ||
          (net->output_delays && (strncmp(net->output_delays, "1:", 2) != 0 || strchr(net->output_delays, ',')))))
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "--net structural is a linear model of a series alone, and is fitted by its likelihood; give "
                   "--inputs none, "
-                  "and leave out the hidden layers, delays and options of training");
+                  "and leave out the hidden layers, delays, algorithm, decay and loss");
     if (nnti_is_dynamic(net->type) && train->bank > 0)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the outputs of a dynamic net share their past, so it cannot be a --bank");
 }
@@ -37376,7 +37376,7 @@ static int nnti_has_hidden_state(const nnti_net *net) {
 static nnt_algorithm nnti_choose_algorithm(const nnt_trainer *t, const nnti_net *net) {
     const double allowance = t->dynamic ? NNTI_DYNAMIC_ALLOWANCE * nnti_budget(t) / NNTI_BUDGET : nnti_allowance(t);
     nnt_train_options train = t->train;
-    if (nnti_asks_for_lm(&train)) return NNT_ALGORITHM_LM;
+    if (nnti_asks_for_lm(&train) || t->net.type == NNT_NET_STRUCTURAL) return NNT_ALGORITHM_LM;
     if (nnti_asks_for_kalman(&train)) return NNT_ALGORITHM_EKF;
     if (nnti_asks_for_descent(&train) || train.batch) return NNT_ALGORITHM_ADAM;
     train.algorithm = NNT_ALGORITHM_LM;

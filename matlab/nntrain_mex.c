@@ -265,7 +265,7 @@ static mxArray *linearize(const mxArray *const *in) {
 }
 
 /* [result, messages] = nntrain_mex(command, model, options, ...) */
-void mexFunction(int results, mxArray *out[], int count, const mxArray *in[]) {
+void mexFunction(int nlhs, mxArray *plhs[], int nrhs, const mxArray *prhs[]) {
     static const struct {
         const char *name;
         int arguments, takes_model;
@@ -277,17 +277,17 @@ void mexFunction(int results, mxArray *out[], int count, const mxArray *in[]) {
     mexAtExit(close_model);
     release();
     memset(&err, 0, sizeof err);
-    for (size_t i = 0; results == 2 && i < sizeof commands / sizeof *commands; i++) {
-        if (count != 3 + commands[i].arguments || strcmp(text_of(in[0]), commands[i].name) != 0) continue;
-        if (commands[i].takes_model) open_model(in[1]);
+    for (size_t i = 0; nlhs == 2 && i < sizeof commands / sizeof *commands; i++) {
+        if (nrhs != 3 + commands[i].arguments || strcmp(text_of(prhs[0]), commands[i].name) != 0) continue;
+        if (commands[i].takes_model) open_model(prhs[1]);
         else close_model();
         messages = new_bytes(0);
-        set_options(in[2]);
-        out[0] = commands[i].call(in + 3);
+        set_options(prhs[2]);
+        plhs[0] = commands[i].call(prhs + 3);
         check();
         for (size_t k = 0; held.runner && nnt_runner_warning(held.runner, k); k++)
             say(nnt_runner_warning(held.runner, k));
-        out[1] = messages;
+        plhs[1] = messages;
         release();
         return;
     }

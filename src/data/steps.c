@@ -1,5 +1,6 @@
 /* Putting rows in the order of time, and holding them to a time step. */
 #include "data/steps.h"
+#include "base/random.h"
 
 enum { NNTI_LONGEST_FILLED_GAP = 24 };
 

@@ -57,13 +57,13 @@ NNTI_FN double *nnti_roll(const nnti_test *test, size_t first, nnt_error *err) {
     fed.runner = nnti_runner_like(test->runner, err);
     free_run.runner = nnti_runner_like(test->runner, err);
     free_run.continues = 1;
-    if (fed.runner) fed.runner->backcasts = 1;
+
     nnt_runner_set_feedback(free_run.runner, NNT_OFF, NNT_OFF, err);
     for (size_t i = 0, end = 0; sums && i < test->count && !err->status; i++) {
 
         while (end <= i || (end < test->count && !nnti_starts_record(data, nnti_test_row(test, end)))) end++;
         if (end <= first) continue;
-        fed.runner->one_step = 1;
+        fed.runner->one_step = fed.runner->backcasts = 1;
         nnti_runner_begin(&fed, i);
         const size_t length = nnti_run_length(fed.runner, i, first, scored, nnti_ceil_div(scored, NNTI_ORIGINS));
         if (length) nnt_runner_get_state(fed.runner, sums + size, states, err);

@@ -18,7 +18,7 @@ static int nnti_has_hidden_state(const nnti_net *net) {
 static nnt_algorithm nnti_choose_algorithm(const nnt_trainer *t, const nnti_net *net) {
     const double allowance = t->dynamic ? NNTI_DYNAMIC_ALLOWANCE * nnti_budget(t) / NNTI_BUDGET : nnti_allowance(t);
     nnt_train_options train = t->train;
-    if (nnti_asks_for_lm(&train)) return NNT_ALGORITHM_LM;
+    if (nnti_asks_for_lm(&train) || t->net.type == NNT_NET_STRUCTURAL) return NNT_ALGORITHM_LM;
     if (nnti_asks_for_kalman(&train)) return NNT_ALGORITHM_EKF;
     if (nnti_asks_for_descent(&train) || train.batch) return NNT_ALGORITHM_ADAM;
     train.algorithm = NNT_ALGORITHM_LM;

@@ -149,14 +149,14 @@ static void nnti_adopt_custom_loss(nnt_trainer *t, nnt_error *err) {
                       "a custom loss reads whole rows, so the validation data need the training data's %zu columns, in "
                       "their order",
                       own->info.columns);
-    if (other || err->status || !own) return;
+    if (other || err->status) return;
     samples->bindings[0].custom = samples->bindings[1].custom = &t->train.custom_loss;
     for (size_t k = 0; k < outputs; k++) {
         if (t->train.custom_loss.latent > 0 && !t->train.from) units[k].offset = 0, units[k].scale = 1;
         y[k] = units[k].offset;
     }
-    for (size_t i = 0; i < samples->count && !err->status; i++) {
-        const nnti_binding *binding = &samples->bindings[i >= samples->own];
+    for (size_t i = 0; i < (more ? samples->count : samples->own) && !err->status; i++) {
+        const nnti_binding *binding = &samples->bindings[more && i >= samples->own];
         nnti_custom_residuals(binding, samples->rows[i], y, r, jacobian);
         sums[1]++;
         for (size_t k = 0; k < outputs * outputs; k++)

@@ -13,7 +13,7 @@ static nnt_runner *nnti_trainer_runner(const nnt_trainer *t, const nnt_model *mo
  * gives, unless those are far worse. */
 static void nnti_allow_for_starts(const nnt_trainer *t, const nnti_test *test, nnt_score *score, nnt_model *calibrated,
                                   nnt_error *err) {
-    const nnt_model_info *info = score ? &test->runner->model->info : NULL;
+    const nnt_model_info *info = score && test->runner ? &test->runner->model->info : NULL;
     if (info && info->feedback && info->inputs && !info->classes)
         nnti_score_starts(test, score, t->train.members > 1 ? 1 : 2, calibrated, err);
 }

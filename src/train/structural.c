@@ -134,8 +134,9 @@ static double nnti_draw_forecasts(const nnti_structural *s, double *coefficients
 static void nnti_hedge_forecast(const nnti_structural *s, double *coefficients) {
     double share = 0, records = DBL_MIN;
     if (s->season < 2 || s->season > s->order) return;
-    for (size_t at = 0, n; at < s->size; at += n + 1, records++) {
+    for (size_t at = 0, n; at < s->size; at += n + 1) {
         double own = 0, naive = DBL_MIN;
+        records++;
         n = (size_t)s->steps[at];
         for (size_t i = 0; i < 2 * s->season && i + s->season <= n; i++) {
             const double *step = s->steps + at + 1 + i;

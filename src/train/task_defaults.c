@@ -63,14 +63,13 @@ static void nnti_choose_type(nnt_net_options *net, const nnt_train_options *trai
     if (net->difference > 0 && net->type != NNT_NET_NARX && net->type < NNT_NET_STATE_SPACE)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--difference is for --net narx, state-space or structural");
     if (net->type == NNT_NET_STRUCTURAL &&
-        (data->info.inputs || net->hidden[0] > 0 || net->difference < 0 || net->bias[0] || net->activation ||
-         train->epochs > 0 || train->decay != 0 || (train->algorithm && train->algorithm != NNT_ALGORITHM_LM) ||
-         train->loss > NNT_LOSS_SQUARED ||
+        (data->info.inputs || net->hidden[0] > 0 || net->difference < 0 || net->bias[0] || train->decay > 0 ||
+         (train->algorithm && train->algorithm != NNT_ALGORITHM_LM) || train->loss > NNT_LOSS_SQUARED ||
          (net->output_delays && (strncmp(net->output_delays, "1:", 2) != 0 || strchr(net->output_delays, ',')))))
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "--net structural is a linear model of a series alone, and is fitted by its likelihood; give "
                   "--inputs none, "
-                  "and leave out the hidden layers, delays and options of training");
+                  "and leave out the hidden layers, delays, algorithm, decay and loss");
     if (nnti_is_dynamic(net->type) && train->bank > 0)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the outputs of a dynamic net share their past, so it cannot be a --bank");
 }

@@ -19,6 +19,8 @@ extern const unsigned char model_file[];
 extern const size_t model_file_size;
 extern uint32_t stack_top[];
 
+static double nnti_unfused_at(nnt_activation f, double x, double *slope); /* builds for size have their own sine */
+
 static unsigned char heap[HEAP_BYTES];
 static size_t heap_used;
 
