@@ -1,6 +1,6 @@
 #!/bin/sh
 # Runs test programs and scripts, and adds up their closing counts. RUNNER, if set, starts each program, and so many as
-# JOBS run at once. Those that start MPI come last and alone: beside a busy process, each message waits for a time slice.
+# JOBS run at once, by default one for each core. Those that start MPI come last and alone: beside a busy process, each message waits for a time slice.
 work=$(mktemp -d) || exit 1
 workers=''
 trap 'rm -rf "$work"' EXIT
@@ -41,7 +41,7 @@ run_unclaimed() {
     done
 }
 
-left=${JOBS:-1}
+left=${JOBS:-$(getconf _NPROCESSORS_ONLN)}
 while [ $((left -= 1)) -gt 0 ]; do
     run_unclaimed shared "$@" &
     workers="$workers $!"

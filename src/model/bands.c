@@ -85,8 +85,9 @@ NNTI_FN double *nnti_roll(const nnti_test *test, size_t first, nnt_error *err) {
 }
 
 /* So many rows hold about rows / h independent runs of h steps. Where those are few, the variance leans on its growth
- * so far, and a series' on no less than that of a random walk with some noise. Few rows also show less than what is to
- * come, and the model may have been chosen on them. */
+ * so far, and a series' on no less than that of a random walk with some noise. A plant's errors that still grew where
+ * its runs became few may drift on. Few rows also show less than what is to come, and the model may have been chosen on
+ * them. */
 static void nnti_smooth_band(const double *sums, int plant, int integrates, double *band) {
     const double rows = sums[(size_t)2 * NNTI_HORIZONS];
     double variance = 0, growth = 2;
@@ -95,7 +96,8 @@ static void nnti_smooth_band(const double *sums, int plant, int integrates, doub
         const double runs = fmin(ldexp(rows, -(int)b), sums[0]), trust = variance > 0 ? runs / (runs + 2) : 1;
         const double seen = sums[0] > 0 ? sums[1] / sums[0] : plant ? 0 : 1;
         const double next = fmax(trust * seen + (1 - trust) * variance * growth, plant && trust > 0.8 ? 0 : variance);
-        if (variance > 0) growth = nnti_clamp(next / variance, !plant ? 1.3 : integrates && trust < 0.8 ? 2 : 1, 4);
+        const double least = !plant ? 1.3 : trust > 0.8 ? 1 : integrates ? 2 : fmin(growth, 2);
+        if (variance > 0) growth = nnti_clamp(next / variance, least, 4);
         variance = next;
         band[b] = sqrt(variance) * (1 + (plant ? 4 : 1) / sqrt(fmax(rows, 1)));
     }

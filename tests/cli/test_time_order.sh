@@ -18,7 +18,7 @@ a_series_is_set_beside_its_last_value_and_season() {
     has err "last value"
     parse_json
     near "$(value test.last_value_rmse)" "$(sed 1d walk.csv |
-        awk 'NR > 252 { sum += ($1 - last) ^ 2; n++ } { last = $1 } END { print sqrt(sum / n) }')"
+        awk 'NR > 240 { sum += ($1 - last) ^ 2; n++ } { last = $1 } END { print sqrt(sum / n) }')"
     generate 140 1 y 'print (i % 7) ^ 2 + uniform()' >weeks.csv
     train_series weeks.csv --json
     lacks err "last value"

@@ -472,7 +472,8 @@ static void a_callers_opencl_queue_does_the_work(void) {
             CHECK_ERROR(&err, NNT_ERROR_ARGUMENT, queue ? "out of order" : "NULL");
         } else if (CHECK_OK(&err)) {
             CHECK_NEAR(training_error(ours) / training_error(cpus), 1, 0.01);
-            CHECK((report_of(ours)->device_report->update > 0) == (i == 1));
+            const nnt_device_report *timed = report_of(ours)->device_report;
+            CHECK((timed->update + timed->fused > 0) == (i == 1));
         }
         nnt_model_free(cpus);
         nnt_model_free(ours);
