@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -48,12 +49,16 @@ def jax_sysid(train: pd.DataFrame, test: pd.DataFrame, targets: list[str], warmu
     random = np.random.default_rng(0)
     start = [0.1 * random.standard_normal(shape) for shape in shapes]
     start[0] = 0.5 * np.eye(4)
+
+    def hidden(x: Any, u: Any, params: Any) -> Any:
+        return jax.numpy.tanh(params[3] @ x + params[4] @ u + params[5])
+
     model = Model(
         4,
         len(targets),
         u.shape[1],
-        state_fcn=lambda x, v, p: p[0] @ x + p[1] @ v + p[6] @ jax.numpy.tanh(p[3] @ x + p[4] @ v + p[5]),
-        output_fcn=lambda x, v, p: p[2] @ x + p[7] @ jax.numpy.tanh(p[3] @ x + p[4] @ v + p[5]),
+        state_fcn=lambda x, u, params: params[0] @ x + params[1] @ u + params[6] @ hidden(x, u, params),
+        output_fcn=lambda x, u, params: params[2] @ x + params[7] @ hidden(x, u, params),
     )
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         model.init(params=start)
