@@ -10996,6 +10996,7 @@ NNTI_FN double nnti_log_probability(nnt_runner *runner, size_t slot, size_t k) {
     double own = -DBL_MAX, all = -DBL_MAX;
     if (p > 1e-20 || (f != NNT_ACTIVATION_SOFTMAX && f != NNT_ACTIVATION_LOGISTIC)) return log(fmax(p, DBL_MIN));
     for (size_t m = 0; m < model->info.nets; m++) {
+        if (nnti_net_output(&model->members[m].net)->view.activation != f) return log(fmax(p, DBL_MIN));
         const nnti_real *z = nnti_member_logits(runner, m, slot);
         const size_t units = nnti_net_output(&model->members[m].net)->view.units;
         double total = -DBL_MAX;
@@ -13501,7 +13502,7 @@ static double *nnti_choose_jitter(const nnti_test *test, nnt_error *err) {
 }
 
 /* A record may hold only a few settings of the inputs, and hold each for long. No output should leave its range by much
- * on milder inputs, nor on noise within their range. */
+ * on milder inputs, nor on noise within their range. Noise counts a quarter, since it may truly excite a resonance. */
 NNTI_FN double nnti_stray_between(const nnti_test *test, nnt_error *err) {
     if (err->status || !test->runner) return 0;
     nnt_runner *runner = test->runner;
@@ -13519,7 +13520,7 @@ NNTI_FN double nnti_stray_between(const nnti_test *test, nnt_error *err) {
                 const nnt_column *target = nnt_model_target(runner->model, k);
                 const double half = target->max / 2 - target->min / 2,
                              beyond = fabs(runner->results[k] / 2 - (target->min + half) / 2);
-                if (half > 0) farthest = fmax(farthest, fmin(beyond / half - 0.5, 1e6));
+                if (half > 0) farthest = fmax(farthest, fmin(beyond / half - 0.5, 1e6) / (turn == 2 ? 4 : 1));
             }
         }
     }
@@ -38097,7 +38098,8 @@ NNTI_FN double nnti_held_out_error(const nnt_trainer *t, const nnt_model *model,
 }
 
 /* A short stretch may flatter a net, and so the linear model has the benefit of the doubt. Where trials have failed in
- * free runs, their siblings may have passed by luck. One that the user's own options rule out counts only if no other
+ * free runs, their siblings may have passed by luck. These risks are mild, or a net that ignores the dynamics would
+ * beat one that has learnt them. One that the user's own options rule out counts only if no other
  * is sound. */
 NNTI_FN double nnti_judged_error(const nnt_trainer *t, const nnti_candidate *c, size_t index) {
     const nnti_learner *learner = &c->learners[index];
@@ -38106,8 +38108,8 @@ NNTI_FN double nnti_judged_error(const nnt_trainer *t, const nnti_candidate *c, 
     const double doubt = t->encoding.input_units ? (c->net.hidden[0] > 0 ? 1 + 1 / sqrt(held) : 1)
                          : c != t->candidates    ? 1 + 4 / sqrt(held)
                                                  : 1;
-    double risk = (learner->runs.failed ? 3 : 1) + 10 * fmax(learner->runs.stray - 0.25, 0);
-    for (size_t i = 0; i < nnti_trials(c); i++) risk += 2.0 * c->learners[i].runs.failed / (double)nnti_trials(c);
+    double risk = 1 + learner->runs.failed + log1p(10 * fmax(learner->runs.stray - 0.25, 0));
+    for (size_t i = 0; i < nnti_trials(c); i++) risk += c->learners[i].runs.failed / (double)nnti_trials(c);
     const int unwanted = c->net.hidden[0] < 0 && t->net.hidden[0] > 0;
     if (learner->stop == NNT_STOP_DIVERGED) return 1e30;
     return fmax(fmax(judged->runs.held_out, learner->runs.whole - 2 * judged->runs.whole), 1e-7) * doubt * risk *

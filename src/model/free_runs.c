@@ -129,7 +129,7 @@ static double *nnti_choose_jitter(const nnti_test *test, nnt_error *err) {
 }
 
 /* A record may hold only a few settings of the inputs, and hold each for long. No output should leave its range by much
- * on milder inputs, nor on noise within their range. */
+ * on milder inputs, nor on noise within their range. Noise counts a quarter, since it may truly excite a resonance. */
 NNTI_FN double nnti_stray_between(const nnti_test *test, nnt_error *err) {
     if (err->status || !test->runner) return 0;
     nnt_runner *runner = test->runner;
@@ -147,7 +147,7 @@ NNTI_FN double nnti_stray_between(const nnti_test *test, nnt_error *err) {
                 const nnt_column *target = nnt_model_target(runner->model, k);
                 const double half = target->max / 2 - target->min / 2,
                              beyond = fabs(runner->results[k] / 2 - (target->min + half) / 2);
-                if (half > 0) farthest = fmax(farthest, fmin(beyond / half - 0.5, 1e6));
+                if (half > 0) farthest = fmax(farthest, fmin(beyond / half - 0.5, 1e6) / (turn == 2 ? 4 : 1));
             }
         }
     }

@@ -241,6 +241,7 @@ NNTI_FN double nnti_log_probability(nnt_runner *runner, size_t slot, size_t k) {
     double own = -DBL_MAX, all = -DBL_MAX;
     if (p > 1e-20 || (f != NNT_ACTIVATION_SOFTMAX && f != NNT_ACTIVATION_LOGISTIC)) return log(fmax(p, DBL_MIN));
     for (size_t m = 0; m < model->info.nets; m++) {
+        if (nnti_net_output(&model->members[m].net)->view.activation != f) return log(fmax(p, DBL_MIN));
         const nnti_real *z = nnti_member_logits(runner, m, slot);
         const size_t units = nnti_net_output(&model->members[m].net)->view.units;
         double total = -DBL_MAX;

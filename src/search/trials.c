@@ -51,7 +51,8 @@ NNTI_FN double nnti_held_out_error(const nnt_trainer *t, const nnt_model *model,
 }
 
 /* A short stretch may flatter a net, and so the linear model has the benefit of the doubt. Where trials have failed in
- * free runs, their siblings may have passed by luck. One that the user's own options rule out counts only if no other
+ * free runs, their siblings may have passed by luck. These risks are mild, or a net that ignores the dynamics would
+ * beat one that has learnt them. One that the user's own options rule out counts only if no other
  * is sound. */
 NNTI_FN double nnti_judged_error(const nnt_trainer *t, const nnti_candidate *c, size_t index) {
     const nnti_learner *learner = &c->learners[index];
@@ -60,8 +61,8 @@ NNTI_FN double nnti_judged_error(const nnt_trainer *t, const nnti_candidate *c, 
     const double doubt = t->encoding.input_units ? (c->net.hidden[0] > 0 ? 1 + 1 / sqrt(held) : 1)
                          : c != t->candidates    ? 1 + 4 / sqrt(held)
                                                  : 1;
-    double risk = (learner->runs.failed ? 3 : 1) + 10 * fmax(learner->runs.stray - 0.25, 0);
-    for (size_t i = 0; i < nnti_trials(c); i++) risk += 2.0 * c->learners[i].runs.failed / (double)nnti_trials(c);
+    double risk = 1 + learner->runs.failed + log1p(10 * fmax(learner->runs.stray - 0.25, 0));
+    for (size_t i = 0; i < nnti_trials(c); i++) risk += c->learners[i].runs.failed / (double)nnti_trials(c);
     const int unwanted = c->net.hidden[0] < 0 && t->net.hidden[0] > 0;
     if (learner->stop == NNT_STOP_DIVERGED) return 1e30;
     return fmax(fmax(judged->runs.held_out, learner->runs.whole - 2 * judged->runs.whole), 1e-7) * doubt * risk *
