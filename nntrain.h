@@ -38112,6 +38112,11 @@ NNTI_FN double nnti_judged_error(const nnt_trainer *t, const nnti_candidate *c, 
     for (size_t i = 0; i < nnti_trials(c); i++) risk += c->learners[i].runs.failed / (double)nnti_trials(c);
     const int unwanted = c->net.hidden[0] < 0 && t->net.hidden[0] > 0;
     if (learner->stop == NNT_STOP_DIVERGED) return 1e30;
+
+    /* The held-out rows may show a regime that the trial never saw. So how a plant's final net fits all counts as much.
+     */
+    if (learner->fold && t->encoding.input_units && learner->runs.whole > 0 && judged->runs.held_out > 0)
+        risk *= sqrt(learner->runs.whole / judged->runs.held_out);
     return fmax(fmax(judged->runs.held_out, learner->runs.whole - 2 * judged->runs.whole), 1e-7) * doubt * risk *
            (unwanted ? 100 : 1);
 }

@@ -2,6 +2,7 @@
 #include "support/fits.h"
 
 #include "io/wire.h"
+#include "model/model.h"
 
 #include <stdio.h>
 
@@ -128,6 +129,32 @@ static void unknown_sections_and_newer_formats(void) {
     nnt_model_free(loaded);
 }
 
+/* No training writes such a file. The first net is sure of the wrong class, and the second never gives the right one.
+ */
+static void nets_that_end_in_different_activations_are_scored(void) {
+    static const char text[] = "x,y\n1,a\n2,b\n3,a\n4,b\n";
+    size_t size;
+    nnt_error err = {0};
+    nnt_data *data = nnt_data_load_memory(text, sizeof text - 1, NULL, &err);
+    nnt_model *model = fit(data, "algorithm=sgd hidden=0 epochs=1 members=2 validation=0", &err);
+    REQUIRE(model);
+    nnt_activation *second = &model->members[1].net.layers[1].view.activation;
+    *second = NNT_ACTIVATION_SILU;
+    for (size_t m = 0; m < 2; m++)
+        for (size_t i = 0; i < 4; i++) model->members[m].weights[i] = i == 1 ? 200 : i == 3 ? -200 : 0;
+    unsigned char *file = file_of(model, &size);
+    nnt_model *loaded = nnt_model_load_memory(file, size, &err);
+    nnt_runner *runner = nnt_runner_create(loaded, &err);
+    nnt_score *score = nnt_evaluate(runner, data, &err);
+    CHECK(CHECK_OK(&err) && score->accuracy == 0.5);
+    free(file);
+    nnt_score_free(score);
+    nnt_runner_free(runner);
+    nnt_model_free(model);
+    nnt_model_free(loaded);
+    nnt_data_free(data);
+}
+
 static void a_failed_save_leaves_the_old_file_whole(void) {
     nnt_error err = {0};
     nnt_model *old = small_model(0, &err), *next = small_model(1, &err);
@@ -178,6 +205,7 @@ int main(void) {
     RUN(a_file_cut_or_changed_at_any_byte_is_refused);
     RUN(wild_sizes_are_refused_before_any_large_allocation);
     RUN(unknown_sections_and_newer_formats);
+    RUN(nets_that_end_in_different_activations_are_scored);
     RUN(a_failed_save_leaves_the_old_file_whole);
     RUN(loading_survives_any_failed_allocation);
     RUN(a_long_path_or_another_kind_of_file_gets_its_cause);

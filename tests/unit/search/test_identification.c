@@ -68,6 +68,30 @@ static void a_plant_that_integrates_is_followed_in_a_widening_band(void) {
     nnt_data_free(data);
 }
 
+/* Two barely damped modes, under slow inputs. Noise would drive the true plant far out of the record's range too. */
+static void a_resonant_plant_is_not_taken_for_one_that_strays(void) {
+    nnt_error err = {0};
+    double lags[6] = {0}, modes[2][2] = {{0}}, squares = 0;
+    for (size_t t = 0; t < STEPS; t++) {
+        u[t] = 10 * uniform();
+        for (size_t i = 0; i < 6; i++) u[t] = lags[i] += 0.15 * (u[t] - lags[i]);
+        y[t] = u[t] + 0.02 * uniform();
+        for (size_t i = 0; i < 2; i++) {
+            const double next = u[t] + 1.98 * cos(i ? 0.45 : 0.2) * modes[i][0] - 0.98 * modes[i][1];
+            y[t] += next - 2 * modes[i][0] + modes[i][1];
+            modes[i][1] = modes[i][0];
+            modes[i][0] = next;
+        }
+        squares += y[t] * y[t];
+    }
+    nnt_data *data = rows_of(0, TRAINED, 1, &err);
+    nnt_model *model = fit(data, "net=narx effort=quick", &err);
+    CHECK(later_error(model, &err) < 0.06 * sqrt(squares / STEPS));
+    CHECK_OK(&err);
+    nnt_model_free(model);
+    nnt_data_free(data);
+}
+
 /* Its output flattens, so its past does not tell its state. */
 static void a_state_space_net_sees_through_a_saturating_sensor(void) {
     nnt_error err = {0};
@@ -319,6 +343,7 @@ int main(void) {
     RUN(a_row_of_weight_zero_is_as_one_not_measured);
     RUN(a_long_dead_time_is_found);
     RUN(a_plant_that_integrates_is_followed_in_a_widening_band);
+    RUN(a_resonant_plant_is_not_taken_for_one_that_strays);
     RUN(a_state_space_net_sees_through_a_saturating_sensor);
     RUN(the_matrices_respond_as_the_model_does);
     RUN(a_short_series_keeps_its_trend_and_its_growing_season);
