@@ -36192,7 +36192,8 @@ static size_t nnti_longest_record(const nnt_trainer *t, nnt_error *err) {
 }
 
 /* The dates tell it for usual steps. A week of five days, the autocorrelation's season or none at all replaces that
- * where it is far likelier. It must fit the longest record twice. */
+ * where it is far likelier. Without dates a season has only to be likelier than none. It must fit the longest record
+ * twice. */
 static size_t nnti_season_of(nnt_trainer *t, size_t longest, nnt_error *err) {
     const nnti_clock *clock = &t->encoding.schema.clock;
     const double days = clock->column ? 0 : clock->step / 86400;
@@ -36201,8 +36202,8 @@ static size_t nnti_season_of(nnt_trainer *t, size_t longest, nnt_error *err) {
     const size_t usual = days > 6 && days < 190           ? (size_t)(365.25 / days + 0.3)
                          : daily                          ? 7
                          : days > 1.0 / 200 && days < 0.6 ? (size_t)(1 / days + 0.5)
-                                                          : nnti_max(found, 1);
-    const size_t seasons[] = {2 * usual <= longest ? usual : 1, 5 * daily, found % usual ? found : 0,
+                                                          : 1;
+    const size_t seasons[] = {2 * usual <= longest ? usual : 1, 5 * daily, usual == 1 || found % usual ? found : 0,
                               (size_t)(!found || found % usual)};
     const size_t order = nnti_min(longest, 3 * nnti_max(usual, seasons[2]) + 24);
     if (t->season) return t->season;
@@ -36212,7 +36213,7 @@ static size_t nnti_season_of(nnt_trainer *t, size_t longest, nnt_error *err) {
         if (i && (!seasons[i] || seasons[i] == *seasons || 2 * seasons[i] > longest)) continue;
         const double likelihood =
             nnti_fit_structural(t, nnti_trainer_train_count(t), 0, t->encoding.units, seasons[i], order, unused, err);
-        const double credit = likelihood + (!i || i == 3 ? 8 : 0);
+        const double credit = likelihood + (i && i < 3 ? 0 : usual > 1 ? 8 : 2);
         if (credit > best) best = credit, t->season = seasons[i];
     }
     nnti_group_reconcile(t->group, &t->season, sizeof t->season, err);
@@ -36288,6 +36289,7 @@ NNTI_FN void nnti_choose_structure(nnt_trainer *t, nnti_candidate *c, nnt_error 
         net->hidden[0] = NNT_OFF;
         size_t *naive = &t->encoding.schema.clock.season;
         if (season > 1 && *naive % season) *naive = season;
+        if (t->season == 1) *naive = 0;
     } else if (net->type == NNT_NET_STATE_SPACE && !err->status && !(net->states && net->output_delays)) {
         const nnti_linear_estimate *e = nnti_linear_estimate_of(t, net->difference, err);
         nnti_set_delays(c, e, 0, 1);

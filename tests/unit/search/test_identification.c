@@ -257,6 +257,21 @@ static void a_straight_line_has_no_season_and_keeps_its_slope_from_a_short_histo
     nnt_data_free(data);
 }
 
+static void a_series_that_wanders_seldom_passes_for_seasonal(void) {
+    nnt_error err = {0};
+    int seasonal = 0;
+    for (int turn = 0; turn < 12; turn++) {
+        for (size_t t = 0; t < 100; t++) y[t] = uniform() + (t ? 0.8 * y[t - 1] : 0);
+        nnt_data *data = rows_of(0, 100, 0, &err);
+        nnt_model *model = fit(data, "", &err);
+        REQUIRE(CHECK_OK(&err));
+        seasonal += report_of(model)->train->all.last_season_rmse > 0;
+        nnt_model_free(model);
+        nnt_data_free(data);
+    }
+    CHECK(seasonal <= 3);
+}
+
 /* The model of six series, of which one is constant, starting with the given one. */
 static double forecast_from_order(int first, nnt_error *err) {
     static char text[1 << 14];
@@ -337,6 +352,7 @@ static void a_row_of_weight_zero_is_as_one_not_measured(void) {
 
 int main(void) {
     RUN(a_straight_line_has_no_season_and_keeps_its_slope_from_a_short_history);
+    RUN(a_series_that_wanders_seldom_passes_for_seasonal);
     RUN(the_order_of_series_decides_nothing);
     RUN(a_working_week_has_five_days);
     RUN(a_record_may_end_at_rest_or_unmeasured);
