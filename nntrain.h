@@ -36192,29 +36192,38 @@ static size_t nnti_longest_record(const nnt_trainer *t, nnt_error *err) {
 }
 
 /* The dates tell it for usual steps. A week of five days, the autocorrelation's season or none at all replaces that
- * where it is far likelier. Without dates a season has only to be likelier than none. It must fit the longest record
- * twice. */
+ * where it is far likelier. Without dates the calendar's seasons are tried too, and none has a small lead. */
 static size_t nnti_season_of(nnt_trainer *t, size_t longest, nnt_error *err) {
     const nnti_clock *clock = &t->encoding.schema.clock;
     const double days = clock->column ? 0 : clock->step / 86400;
     const size_t found = clock->season == 168 || clock->season == 336 ? clock->season / 7 : clock->season,
-                 daily = days > 0.9 && days < 2;
+                 daily = days > 0.9 && days < 2, undated = days <= 0;
     const size_t usual = days > 6 && days < 190           ? (size_t)(365.25 / days + 0.3)
                          : daily                          ? 7
                          : days > 1.0 / 200 && days < 0.6 ? (size_t)(1 / days + 0.5)
                                                           : 1;
-    const size_t seasons[] = {2 * usual <= longest ? usual : 1, 5 * daily, usual == 1 || found % usual ? found : 0,
-                              (size_t)(!found || found % usual)};
-    const size_t order = nnti_min(longest, 3 * nnti_max(usual, seasons[2]) + 24);
+    const size_t own = usual == 1 || found % usual ? found : 0;
+
+    /* Each season, or 0, and its lead in the log-likelihood. It must fit the longest record twice. */
+    const size_t seasons[][2] = {{2 * usual <= longest ? usual : 1, usual > 1 ? 8U : 5U},
+                                 {5 * daily, 0},
+                                 {own, 0},
+                                 {(size_t)(own || !found), usual > 1 ? 8U : 5U},
+                                 {4 * undated, 3},
+                                 {7 * undated, 3},
+                                 {12 * undated, 3},
+                                 {24 * undated, 3}};
+    const size_t order = nnti_min(longest, 3 * nnti_max(nnti_max(usual, own), 24 * undated) + 24);
     if (t->season) return t->season;
     double *unused = NNTI_NEW(double, order, err), best = -DBL_MAX;
-    t->season = *seasons;
-    for (size_t i = 0; unused && seasons[1] + seasons[2] + seasons[3] && i < NNTI_COUNT(seasons); i++) {
-        if (i && (!seasons[i] || seasons[i] == *seasons || 2 * seasons[i] > longest)) continue;
-        const double likelihood =
-            nnti_fit_structural(t, nnti_trainer_train_count(t), 0, t->encoding.units, seasons[i], order, unused, err);
-        const double credit = likelihood + (i && i < 3 ? 0 : usual > 1 ? 8 : 2);
-        if (credit > best) best = credit, t->season = seasons[i];
+    t->season = seasons[0][0];
+    for (size_t i = 0; unused && (daily || own || !found) && i < NNTI_COUNT(seasons); i++) {
+        const size_t season = seasons[i][0];
+        if (i && (!season || season == seasons[0][0] || 2 * season > longest)) continue;
+        const double credit =
+            (double)seasons[i][1] +
+            nnti_fit_structural(t, nnti_trainer_train_count(t), 0, t->encoding.units, season, order, unused, err);
+        if (credit > best) best = credit, t->season = season;
     }
     nnti_group_reconcile(t->group, &t->season, sizeof t->season, err);
     nnti_free(unused);
@@ -36288,8 +36297,7 @@ NNTI_FN void nnti_choose_structure(nnt_trainer *t, nnti_candidate *c, nnt_error 
         if (!net->output_delays) net->output_delays = c->delays[1];
         net->hidden[0] = NNT_OFF;
         size_t *naive = &t->encoding.schema.clock.season;
-        if (season > 1 && *naive % season) *naive = season;
-        if (t->season == 1) *naive = 0;
+        if (season < 24 || *naive != 7 * season) *naive = season > 1 ? season : 0; /* a week of hours stays */
     } else if (net->type == NNT_NET_STATE_SPACE && !err->status && !(net->states && net->output_delays)) {
         const nnti_linear_estimate *e = nnti_linear_estimate_of(t, net->difference, err);
         nnti_set_delays(c, e, 0, 1);
@@ -38735,6 +38743,7 @@ static void nnti_read_candidate(nnt_trainer *t, nnti_wire *file) {
 /* Other ranks would have rounded the scaling differently, and another release might choose other transforms and
  * features. */
 static void nnti_adopt_encoding(nnti_encoding *own, const nnti_encoding *stored, nnti_wire *file) {
+    own->schema.clock.season = stored->schema.clock.season;
     nnti_encoding_set_features(own, stored->features, stored->feature_count, stored->bins, file->err);
     if (!nnti_wire_expect(file, stored->input_units == own->input_units && stored->output_units == own->output_units,
                           "number of categories"))

@@ -436,6 +436,7 @@ static void nnti_read_candidate(nnt_trainer *t, nnti_wire *file) {
 /* Other ranks would have rounded the scaling differently, and another release might choose other transforms and
  * features. */
 static void nnti_adopt_encoding(nnti_encoding *own, const nnti_encoding *stored, nnti_wire *file) {
+    own->schema.clock.season = stored->schema.clock.season;
     nnti_encoding_set_features(own, stored->features, stored->feature_count, stored->bins, file->err);
     if (!nnti_wire_expect(file, stored->input_units == own->input_units && stored->output_units == own->output_units,
                           "number of categories"))

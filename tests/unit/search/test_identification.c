@@ -257,6 +257,29 @@ static void a_straight_line_has_no_season_and_keeps_its_slope_from_a_short_histo
     nnt_data_free(data);
 }
 
+/* The trend hides this season from the autocorrelation. */
+static void the_stated_season_is_that_of_the_model_and_outlasts_a_checkpoint(void) {
+    static char bytes[1 << 18];
+    nnt_error err = {0};
+    for (size_t t = 0; t < 90; t++) y[t] = 0.5 * uniform() + 0.2 * (double)t + 2.0 * (t % SEASON == 3);
+    nnt_data *data = rows_of(0, 90, 0, &err);
+    const nnt_net_options nets[] = {{0}, {.type = NNT_NET_STRUCTURAL, .difference = 5}};
+    for (size_t i = 0; i < 2; i++) {
+        nnt_trainer *trainer = nnt_trainer_create(data, &nets[i], NULL, &err);
+        nnt_trainer_run(trainer, 0, &err);
+        const size_t size = nnt_trainer_save_memory(trainer, bytes, sizeof bytes, &err);
+        nnt_trainer *again = nnt_trainer_resume_memory(bytes, size, data, &nets[i], NULL, &err);
+        nnt_model *model = nnt_trainer_model(trainer, &err), *resumed = nnt_trainer_model(again, &err);
+        REQUIRE(CHECK_OK(&err));
+        CHECK(nnt_model_describe(model)->season == (i ? 5 : SEASON) && same_file(model, resumed));
+        nnt_model_free(model);
+        nnt_model_free(resumed);
+        nnt_trainer_free(trainer);
+        nnt_trainer_free(again);
+    }
+    nnt_data_free(data);
+}
+
 static void a_series_that_wanders_seldom_passes_for_seasonal(void) {
     nnt_error err = {0};
     int seasonal = 0;
@@ -352,6 +375,7 @@ static void a_row_of_weight_zero_is_as_one_not_measured(void) {
 
 int main(void) {
     RUN(a_straight_line_has_no_season_and_keeps_its_slope_from_a_short_history);
+    RUN(the_stated_season_is_that_of_the_model_and_outlasts_a_checkpoint);
     RUN(a_series_that_wanders_seldom_passes_for_seasonal);
     RUN(the_order_of_series_decides_nothing);
     RUN(a_working_week_has_five_days);
