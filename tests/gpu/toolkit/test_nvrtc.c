@@ -91,7 +91,8 @@ static void a_failed_build_quotes_the_compiler(void) {
 
 int main(void) {
     static const int architectures[] = {75, 80, 90};
-    for (size_t i = 0; i < NNTI_COUNT(architectures); i++) {
+    const int all = sizeof(nnti_real) == sizeof(float) || getenv("NNTRAIN_THOROUGH");
+    for (size_t i = all ? 0 : NNTI_COUNT(architectures) - 1; i < NNTI_COUNT(architectures); i++) {
         architecture = architectures[i];
         RUN(kernels_compile_and_stay_in_registers);
     }
