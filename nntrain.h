@@ -9222,6 +9222,10 @@ NNTI_FN void nnti_encoding_bound(nnti_encoding *encoding) {
         const double beyond = (high - low) / (column < targets ? 2 : 1);
         unit->low = low - beyond;
         unit->high = high + beyond;
+
+        /* A further range of roots would be three of the target itself. */
+        if (column >= targets && unit->transform == NNT_TRANSFORM_SQRT)
+            unit->high = fmin(unit->high, nnti_scaled(unit, 2 * column->view.max - column->view.min));
     }
 }
 

@@ -8,7 +8,7 @@ import records
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-PANELS = {"tables": ("Public tables", "CatBoost"), "surrogates": ("Surrogates", "the Gaussian process")}
+PANELS = {"tables": ("Public tables", "CatBoost"), "surrogates": ("Surrogates", "Gaussian process")}
 
 
 def draw(axes: Axes, table: records.Table, title: str, peer: str) -> None:
@@ -19,15 +19,13 @@ def draw(axes: Axes, table: records.Table, title: str, peer: str) -> None:
         point, own = (time.median, error.median), "--effort" in label
         ours += [point] * own
         axes.plot(*point, "o" if own else "s", color="C0" if own else "0.4")
-        name = label.strip("`").replace("--effort", "nntrain,")
-        axes.annotate(name, point, xytext=(6, 6), textcoords="offset points")
+        name = label.strip("`").replace("--effort ", "nntrain,\n")
+        axes.annotate(name, point, xytext=(0, -28 if own else 8), textcoords="offset points", ha="center")
     axes.plot(*zip(*ours, strict=True), color="C0")
-    axes.set(
-        title=title, xscale="log", xlabel="CPU seconds for all cases", ylabel=f"Mean test error, over that of {peer}"
-    )
+    axes.set(title=title, xscale="log", xlabel="CPU seconds for all cases", ylabel=f"Mean test error / {peer}'s")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter("")
-    axes.margins(0.3, 0.2)
+    axes.margins(0.3, 0.25)
     axes.grid(alpha=0.3)
 
 

@@ -79,6 +79,14 @@ static void rare_claims_are_no_outliers(void) {
     nnt_model_free(model);
 }
 
+static void a_root_does_not_widen_the_bound_on_predictions(void) {
+    nnt_error err = {0};
+    for (size_t r = 0; r < 200; r++) ys[r] = pow(1 + (xs[r] = (double)r / 99.5 - 1), 2);
+    nnt_model *model = fit_arrays(200, 1, 1, "effort=quick hidden=0 transform=sqrt", &err);
+    if (CHECK_OK(&err)) CHECK_NEAR(predict_one(model, &(double){50}, 1), 8, 1e-3);
+    nnt_model_free(model);
+}
+
 static void a_trend_goes_on_for_half_the_range_and_no_further(void) {
     nnt_error err = {0};
 
@@ -357,6 +365,7 @@ int main(void) {
     RUN(a_target_that_spans_decades_gets_a_small_relative_error);
     RUN(a_few_wild_targets_have_little_say);
     RUN(rare_claims_are_no_outliers);
+    RUN(a_root_does_not_widen_the_bound_on_predictions);
     RUN(a_trend_goes_on_for_half_the_range_and_no_further);
     RUN(gaps_and_codes_get_features);
     RUN(the_weekday_and_the_season_come_from_the_date);
