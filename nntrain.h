@@ -39271,7 +39271,7 @@ NNTI_FN void nnti_each_exchange(nnt_trainer *t, nnt_error *err) {
 /* Choosing one recipe for a band of values, by successive halving: the recipes that are left each fit one net to the
  * same few values, the worse half drops out, and the next round takes twice as many values. */
 
-enum { NNTI_TRIAL_ROWS = 600, NNTI_FEWEST_TRIAL_VALUES = 3, NNTI_MOST_TRIAL_VALUES = 12 }; /* in the first round */
+enum { NNTI_TRIAL_ROWS = 1200, NNTI_FEWEST_TRIAL_VALUES = 3, NNTI_MOST_TRIAL_VALUES = 12 }; /* in the first round */
 
 NNTI_FN void nnti_race_open(nnt_trainer *t, size_t subset, nnt_error *err) {
     nnti_race *race = &t->each->race;

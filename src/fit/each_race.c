@@ -3,7 +3,7 @@
 #include "fit/each.h"
 #include "options/options.h"
 
-enum { NNTI_TRIAL_ROWS = 600, NNTI_FEWEST_TRIAL_VALUES = 3, NNTI_MOST_TRIAL_VALUES = 12 }; /* in the first round */
+enum { NNTI_TRIAL_ROWS = 1200, NNTI_FEWEST_TRIAL_VALUES = 3, NNTI_MOST_TRIAL_VALUES = 12 }; /* in the first round */
 
 NNTI_FN void nnti_race_open(nnt_trainer *t, size_t subset, nnt_error *err) {
     nnti_race *race = &t->each->race;
