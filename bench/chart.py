@@ -20,7 +20,7 @@ def draw(axes: Axes, table: records.Table, title: str, peer: str) -> None:
         ours += [point] * own
         axes.plot(*point, "o" if own else "s", color="C0" if own else "0.4")
         name = label.strip("`").replace("--effort ", "nntrain,\n")
-        axes.annotate(name, point, xytext=(0, -28 if own else 8), textcoords="offset points", ha="center")
+        axes.annotate(name, point, xytext=(-16, -28) if own else (0, 8), textcoords="offset points", ha="center")
     axes.plot(*zip(*ours, strict=True), color="C0")
     axes.set(title=title, xscale="log", xlabel="CPU seconds for all cases", ylabel=f"Mean test error / {peer}'s")
     axes.xaxis.set_major_formatter("{x:g}")
