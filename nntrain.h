@@ -38113,8 +38113,7 @@ NNTI_FN double nnti_held_out_error(const nnt_trainer *t, const nnt_model *model,
 
 /* A short stretch may flatter a net, and so the linear model has the benefit of the doubt. Where trials have failed in
  * free runs, their siblings may have passed by luck. These risks are mild, or a net that ignores the dynamics would
- * beat one that has learnt them. One that the user's own options rule out counts only if no other
- * is sound. */
+ * beat one that has learnt them. One that the user's own options rule out counts only if no other is sound. */
 NNTI_FN double nnti_judged_error(const nnt_trainer *t, const nnti_candidate *c, size_t index) {
     const nnti_learner *learner = &c->learners[index];
     const nnti_learner *judged = learner->fold ? nnti_trial_of(c, index) : learner;
@@ -38127,8 +38126,7 @@ NNTI_FN double nnti_judged_error(const nnt_trainer *t, const nnti_candidate *c, 
     const int unwanted = c->net.hidden[0] < 0 && t->net.hidden[0] > 0;
     if (learner->stop == NNT_STOP_DIVERGED) return 1e30;
 
-    /* The held-out rows may show a regime that the trial never saw. So how a plant's final net fits all counts as much.
-     */
+    /* The held-out rows may show a regime that the trial never saw. So the final net's own fit counts as much. */
     if (learner->fold && t->encoding.input_units && learner->runs.whole > 0 && judged->runs.held_out > 0)
         risk *= sqrt(learner->runs.whole / judged->runs.held_out);
     return fmax(fmax(judged->runs.held_out, learner->runs.whole - 2 * judged->runs.whole), 1e-7) * doubt * risk *
