@@ -2186,6 +2186,17 @@ typedef struct nnti_last_layer {
     nnti_real *deltas, *bias_sums, *weight_sums;
 } nnti_last_layer;
 
+enum { NNTI_CARRY_TILE = 3 }; /* to which the weights are padded, and the units wherever they count rows */
+
+/* s[w][r] = deltas[r][w's unit] sources[w's source] + the sum over u of links[r][u] s[w][u], for each weight w
+ * and each unit r of a state. Each of those is a vector. */
+typedef struct nnti_carry {
+    size_t weights, units, ld; /* the last is of the deltas */
+    const size_t *taps;        /* for each weight: the offset of its unit, and that of its source */
+    const nnti_real *deltas, *sources, *links;
+    nnti_real *s, *scratch; /* the second is for a tile's weights */
+} nnti_carry;
+
 /* y = f(start + x' B), where B is k x n without gaps, and x and y are places in one row of values. A NULL start is y.
  * Softmax leaves the sums as they are. */
 typedef struct nnti_row_step {
@@ -2317,6 +2328,8 @@ typedef struct nnti_kernels {
 
     /* Finds the units' deltas, and in the same pass adds the gradients of their biases and of the output's weights. */
     void (*back_from_one)(const nnti_last_layer *l);
+
+    void (*carry)(const nnti_carry *c);
 
     /* out[c][r] = rows[r][first + c] for c < width and r < count, both padded. */
     void (*transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out, size_t ld);
@@ -3110,7 +3123,7 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
 }
 
 #ifdef NNTRAIN_NO_TRAIN
-#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 #else
 /* What training needs beside the product, in either precision. kernels.h says what each does. */
 
@@ -3250,6 +3263,43 @@ NNTI_KERNEL double NNTI_K(dot)(size_t n, const void *x, const void *y) {
 static const nnti_dense NNTI_K(dense) = {
     sizeof(NNTI_T), NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs), NNTI_K(take_products),
     NNTI_K(widen),  NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
+
+/* A step of the sensitivities of stretches that lie across the lanes. Every factor is a vector, so a square tile has
+ * the fewest loads for its multiply-adds, and three by three fits sixteen registers. */
+
+NNTI_KERNEL void NNTI_K(carry)(const nnti_carry *c) {
+    const size_t tile = NNTI_CARRY_TILE, ld = c->ld, length = c->units * NNTI_LANES;
+    const size_t each = nnti_round_up(c->units, tile) * NNTI_LANES;
+    for (size_t w = 0; w < c->weights; w += tile) {
+        const size_t *taps = c->taps + 2 * w;
+        const nnti_real *deltas = c->deltas, *links = c->links;
+        nnti_real *s = c->s + w * each, *after = c->scratch;
+        NNTI_V sources[NNTI_CARRY_TILE];
+        NNTI_UNROLL
+        for (size_t j = 0; j < tile; j++) sources[j] = NNTI_LOAD(c->sources + taps[2 * j + 1]);
+        for (size_t row = 0; row < each; row += tile * NNTI_LANES, deltas += tile * ld, links += (tile - 1) * length) {
+            NNTI_V sum[NNTI_CARRY_TILE * NNTI_CARRY_TILE], left[NNTI_CARRY_TILE], right[NNTI_CARRY_TILE];
+            NNTI_UNROLL
+            for (size_t e = 0; e < tile * tile; e++)
+                sum[e] = NNTI_MUL(NNTI_LOAD(deltas + e / tile * ld + taps[e % tile * 2]), sources[e % tile]);
+            for (const nnti_real *before = s; before != s + length; before += NNTI_LANES, links += NNTI_LANES) {
+                NNTI_UNROLL
+                for (size_t j = 0; j < tile; j++) {
+                    left[j] = NNTI_LOAD(links + j * length);
+                    right[j] = NNTI_LOAD(before + j * each);
+                }
+                NNTI_OPAQUE(links); /* else gcc loads each vector again for each use */
+                NNTI_OPAQUE(before);
+                NNTI_UNROLL
+                for (size_t e = 0; e < tile * tile; e++) sum[e] = NNTI_FMA(left[e / tile], right[e % tile], sum[e]);
+            }
+            NNTI_UNROLL
+            for (size_t e = 0; e < tile * tile; e++)
+                NNTI_STORE(after + e % tile * each + row + e / tile * NNTI_LANES, sum[e]);
+        }
+        memcpy(s, after, tile * each * sizeof *after);
+    }
+}
 
 /* Dot products, for where one side of a product is narrow. */
 
@@ -3652,8 +3702,8 @@ NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, cons
 }
 
 #define NNTI_TRAINING_KERNELS                                                                                          \
-    NNTI_K(dots), NNTI_K(symmetric), NNTI_K(back_from_one), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds),            \
-        NNTI_K(update), NNTI_K(descend), &NNTI_K(dense), &NNTI_NAME(dense_double)
+    NNTI_K(dots), NNTI_K(symmetric), NNTI_K(back_from_one), NNTI_K(carry), NNTI_K(transpose), NNTI_K(loss),            \
+        NNTI_K(seeds), NNTI_K(update), NNTI_K(descend), &NNTI_K(dense), &NNTI_NAME(dense_double)
 #endif
 
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
@@ -4331,7 +4381,7 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
 }
 
 #ifdef NNTRAIN_NO_TRAIN
-#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 #else
 /* What training needs beside the product, in either precision. kernels.h says what each does. */
 
@@ -4471,6 +4521,43 @@ NNTI_KERNEL double NNTI_K(dot)(size_t n, const void *x, const void *y) {
 static const nnti_dense NNTI_K(dense) = {
     sizeof(NNTI_T), NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs), NNTI_K(take_products),
     NNTI_K(widen),  NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
+
+/* A step of the sensitivities of stretches that lie across the lanes. Every factor is a vector, so a square tile has
+ * the fewest loads for its multiply-adds, and three by three fits sixteen registers. */
+
+NNTI_KERNEL void NNTI_K(carry)(const nnti_carry *c) {
+    const size_t tile = NNTI_CARRY_TILE, ld = c->ld, length = c->units * NNTI_LANES;
+    const size_t each = nnti_round_up(c->units, tile) * NNTI_LANES;
+    for (size_t w = 0; w < c->weights; w += tile) {
+        const size_t *taps = c->taps + 2 * w;
+        const nnti_real *deltas = c->deltas, *links = c->links;
+        nnti_real *s = c->s + w * each, *after = c->scratch;
+        NNTI_V sources[NNTI_CARRY_TILE];
+        NNTI_UNROLL
+        for (size_t j = 0; j < tile; j++) sources[j] = NNTI_LOAD(c->sources + taps[2 * j + 1]);
+        for (size_t row = 0; row < each; row += tile * NNTI_LANES, deltas += tile * ld, links += (tile - 1) * length) {
+            NNTI_V sum[NNTI_CARRY_TILE * NNTI_CARRY_TILE], left[NNTI_CARRY_TILE], right[NNTI_CARRY_TILE];
+            NNTI_UNROLL
+            for (size_t e = 0; e < tile * tile; e++)
+                sum[e] = NNTI_MUL(NNTI_LOAD(deltas + e / tile * ld + taps[e % tile * 2]), sources[e % tile]);
+            for (const nnti_real *before = s; before != s + length; before += NNTI_LANES, links += NNTI_LANES) {
+                NNTI_UNROLL
+                for (size_t j = 0; j < tile; j++) {
+                    left[j] = NNTI_LOAD(links + j * length);
+                    right[j] = NNTI_LOAD(before + j * each);
+                }
+                NNTI_OPAQUE(links); /* else gcc loads each vector again for each use */
+                NNTI_OPAQUE(before);
+                NNTI_UNROLL
+                for (size_t e = 0; e < tile * tile; e++) sum[e] = NNTI_FMA(left[e / tile], right[e % tile], sum[e]);
+            }
+            NNTI_UNROLL
+            for (size_t e = 0; e < tile * tile; e++)
+                NNTI_STORE(after + e % tile * each + row + e / tile * NNTI_LANES, sum[e]);
+        }
+        memcpy(s, after, tile * each * sizeof *after);
+    }
+}
 
 /* Dot products, for where one side of a product is narrow. */
 
@@ -4873,8 +4960,8 @@ NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, cons
 }
 
 #define NNTI_TRAINING_KERNELS                                                                                          \
-    NNTI_K(dots), NNTI_K(symmetric), NNTI_K(back_from_one), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds),            \
-        NNTI_K(update), NNTI_K(descend), &NNTI_K(dense), &NNTI_NAME(dense_double)
+    NNTI_K(dots), NNTI_K(symmetric), NNTI_K(back_from_one), NNTI_K(carry), NNTI_K(transpose), NNTI_K(loss),            \
+        NNTI_K(seeds), NNTI_K(update), NNTI_K(descend), &NNTI_K(dense), &NNTI_NAME(dense_double)
 #endif
 
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
@@ -5584,7 +5671,7 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
 }
 
 #ifdef NNTRAIN_NO_TRAIN
-#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 #else
 /* What training needs beside the product, in either precision. kernels.h says what each does. */
 
@@ -5724,6 +5811,43 @@ NNTI_KERNEL double NNTI_K(dot)(size_t n, const void *x, const void *y) {
 static const nnti_dense NNTI_K(dense) = {
     sizeof(NNTI_T), NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs), NNTI_K(take_products),
     NNTI_K(widen),  NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
+
+/* A step of the sensitivities of stretches that lie across the lanes. Every factor is a vector, so a square tile has
+ * the fewest loads for its multiply-adds, and three by three fits sixteen registers. */
+
+NNTI_KERNEL void NNTI_K(carry)(const nnti_carry *c) {
+    const size_t tile = NNTI_CARRY_TILE, ld = c->ld, length = c->units * NNTI_LANES;
+    const size_t each = nnti_round_up(c->units, tile) * NNTI_LANES;
+    for (size_t w = 0; w < c->weights; w += tile) {
+        const size_t *taps = c->taps + 2 * w;
+        const nnti_real *deltas = c->deltas, *links = c->links;
+        nnti_real *s = c->s + w * each, *after = c->scratch;
+        NNTI_V sources[NNTI_CARRY_TILE];
+        NNTI_UNROLL
+        for (size_t j = 0; j < tile; j++) sources[j] = NNTI_LOAD(c->sources + taps[2 * j + 1]);
+        for (size_t row = 0; row < each; row += tile * NNTI_LANES, deltas += tile * ld, links += (tile - 1) * length) {
+            NNTI_V sum[NNTI_CARRY_TILE * NNTI_CARRY_TILE], left[NNTI_CARRY_TILE], right[NNTI_CARRY_TILE];
+            NNTI_UNROLL
+            for (size_t e = 0; e < tile * tile; e++)
+                sum[e] = NNTI_MUL(NNTI_LOAD(deltas + e / tile * ld + taps[e % tile * 2]), sources[e % tile]);
+            for (const nnti_real *before = s; before != s + length; before += NNTI_LANES, links += NNTI_LANES) {
+                NNTI_UNROLL
+                for (size_t j = 0; j < tile; j++) {
+                    left[j] = NNTI_LOAD(links + j * length);
+                    right[j] = NNTI_LOAD(before + j * each);
+                }
+                NNTI_OPAQUE(links); /* else gcc loads each vector again for each use */
+                NNTI_OPAQUE(before);
+                NNTI_UNROLL
+                for (size_t e = 0; e < tile * tile; e++) sum[e] = NNTI_FMA(left[e / tile], right[e % tile], sum[e]);
+            }
+            NNTI_UNROLL
+            for (size_t e = 0; e < tile * tile; e++)
+                NNTI_STORE(after + e % tile * each + row + e / tile * NNTI_LANES, sum[e]);
+        }
+        memcpy(s, after, tile * each * sizeof *after);
+    }
+}
 
 /* Dot products, for where one side of a product is narrow. */
 
@@ -6126,8 +6250,8 @@ NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, cons
 }
 
 #define NNTI_TRAINING_KERNELS                                                                                          \
-    NNTI_K(dots), NNTI_K(symmetric), NNTI_K(back_from_one), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds),            \
-        NNTI_K(update), NNTI_K(descend), &NNTI_K(dense), &NNTI_NAME(dense_double)
+    NNTI_K(dots), NNTI_K(symmetric), NNTI_K(back_from_one), NNTI_K(carry), NNTI_K(transpose), NNTI_K(loss),            \
+        NNTI_K(seeds), NNTI_K(update), NNTI_K(descend), &NNTI_K(dense), &NNTI_NAME(dense_double)
 #endif
 
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
@@ -6770,7 +6894,7 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
 }
 
 #ifdef NNTRAIN_NO_TRAIN
-#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 #else
 /* What training needs beside the product, in either precision. kernels.h says what each does. */
 
@@ -6910,6 +7034,43 @@ NNTI_KERNEL double NNTI_K(dot)(size_t n, const void *x, const void *y) {
 static const nnti_dense NNTI_K(dense) = {
     sizeof(NNTI_T), NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs), NNTI_K(take_products),
     NNTI_K(widen),  NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
+
+/* A step of the sensitivities of stretches that lie across the lanes. Every factor is a vector, so a square tile has
+ * the fewest loads for its multiply-adds, and three by three fits sixteen registers. */
+
+NNTI_KERNEL void NNTI_K(carry)(const nnti_carry *c) {
+    const size_t tile = NNTI_CARRY_TILE, ld = c->ld, length = c->units * NNTI_LANES;
+    const size_t each = nnti_round_up(c->units, tile) * NNTI_LANES;
+    for (size_t w = 0; w < c->weights; w += tile) {
+        const size_t *taps = c->taps + 2 * w;
+        const nnti_real *deltas = c->deltas, *links = c->links;
+        nnti_real *s = c->s + w * each, *after = c->scratch;
+        NNTI_V sources[NNTI_CARRY_TILE];
+        NNTI_UNROLL
+        for (size_t j = 0; j < tile; j++) sources[j] = NNTI_LOAD(c->sources + taps[2 * j + 1]);
+        for (size_t row = 0; row < each; row += tile * NNTI_LANES, deltas += tile * ld, links += (tile - 1) * length) {
+            NNTI_V sum[NNTI_CARRY_TILE * NNTI_CARRY_TILE], left[NNTI_CARRY_TILE], right[NNTI_CARRY_TILE];
+            NNTI_UNROLL
+            for (size_t e = 0; e < tile * tile; e++)
+                sum[e] = NNTI_MUL(NNTI_LOAD(deltas + e / tile * ld + taps[e % tile * 2]), sources[e % tile]);
+            for (const nnti_real *before = s; before != s + length; before += NNTI_LANES, links += NNTI_LANES) {
+                NNTI_UNROLL
+                for (size_t j = 0; j < tile; j++) {
+                    left[j] = NNTI_LOAD(links + j * length);
+                    right[j] = NNTI_LOAD(before + j * each);
+                }
+                NNTI_OPAQUE(links); /* else gcc loads each vector again for each use */
+                NNTI_OPAQUE(before);
+                NNTI_UNROLL
+                for (size_t e = 0; e < tile * tile; e++) sum[e] = NNTI_FMA(left[e / tile], right[e % tile], sum[e]);
+            }
+            NNTI_UNROLL
+            for (size_t e = 0; e < tile * tile; e++)
+                NNTI_STORE(after + e % tile * each + row + e / tile * NNTI_LANES, sum[e]);
+        }
+        memcpy(s, after, tile * each * sizeof *after);
+    }
+}
 
 /* Dot products, for where one side of a product is narrow. */
 
@@ -7312,8 +7473,8 @@ NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, cons
 }
 
 #define NNTI_TRAINING_KERNELS                                                                                          \
-    NNTI_K(dots), NNTI_K(symmetric), NNTI_K(back_from_one), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds),            \
-        NNTI_K(update), NNTI_K(descend), &NNTI_K(dense), &NNTI_NAME(dense_double)
+    NNTI_K(dots), NNTI_K(symmetric), NNTI_K(back_from_one), NNTI_K(carry), NNTI_K(transpose), NNTI_K(loss),            \
+        NNTI_K(seeds), NNTI_K(update), NNTI_K(descend), &NNTI_K(dense), &NNTI_NAME(dense_double)
 #endif
 
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
@@ -8045,6 +8206,9 @@ NNTI_FN void nnti_interpret_gradient(const nnti_interpreter *interpreter, const 
 #define NNTI_STREAM_H
 
 
+/* A run that has become unstable stays finite. */
+#define NNTI_RUNAWAY ((nnti_real)1e6)
+
 typedef struct nnti_stream {
     nnti_real *frames;
     size_t keep;  /* the frames that stay at hand; there is room for twice as many */
@@ -8095,9 +8259,6 @@ NNTI_FN void nnti_stream_gradient(const nnti_stream *stream, const nnti_interpre
                                   const nnti_bptt_buffer *bptt, nnti_real *gradient);
 
 #endif
-
-/* A run that has become unstable stays finite. */
-#define NNTI_RUNAWAY ((nnti_real)1e6)
 
 NNTI_FN void nnti_stream_carve(nnti_stream *stream, const nnti_interpreter *interpreter, size_t depth,
                                nnti_carver *carver) {
@@ -27444,7 +27605,21 @@ typedef struct nnti_objective {
     size_t streams, window;           /* for `unroll`, `window` and `filter` */
     const nnt_kalman_options *kalman; /* with nothing left to choose; NULL where `filter` is not called */
     double quantile;
+    size_t stretch; /* unless 0, `loss` and `linearise` cut each record every so many steps; `gradient` is not called */
 } nnti_objective;
+
+/* After a cut the net starts from rest, and is primed on the steps before as a record is by its warm-up. So stretches
+ * can run side by side. This takes the next off `left`, with any whole records that follow it and fit its length.
+ * Cuts go by the steps' ages alone, so they are the same however ranks divide the records. */
+NNTI_INLINE nnti_span nnti_take_stretch(const nnti_samples *samples, const nnti_objective *objective, nnti_span *left) {
+    const size_t begin = left->begin, end = begin + objective->stretch;
+    left->begin = end < left->end ? end - samples->ages[end] % objective->stretch : left->end;
+    return nnti_span_of(begin, left->begin);
+}
+
+NNTI_INLINE size_t nnti_stretch_priming(const nnti_samples *samples, const nnti_objective *objective, nnti_span span) {
+    return span.begin < span.end ? nnti_min(objective->net->warmup, samples->ages[span.begin]) : 0;
+}
 
 /* With a list, the span's numbers are places in it. NNTI_IN_ORDER allows no list. */
 typedef struct nnti_rows {
@@ -27509,8 +27684,8 @@ typedef struct nnti_engine_ops {
     /* The trace of J'J (J'J + shift I)^-1, from the latest factors: the effective number of weights. */
     double (*effective_params)(nnti_state *state, nnt_error *err);
 
-    /* Where the samples are time steps, a span of them starts a record, and has no gap and no list. Between stretches
-     * of measured targets the net then runs free for `horizon` steps: from 0, which is one step ahead, to NNTI_NONE. */
+    /* Where the samples are time steps, a span of them starts a record, and has no gap and no list. Between warm-ups
+     * on measured targets the net then runs free for `horizon` steps: from 0, which is one step ahead, to NNTI_NONE. */
     void (*set_horizon)(nnti_state *state, size_t horizon);
 
     /* While this is on, `solve` leaves the weights of the net's loop where they are. */
@@ -28447,7 +28622,7 @@ NNTI_INLINE void nnti_output_batch_to_filter(const nnti_output_batch *batch, siz
 
 #endif
 
-enum { NNTI_STRETCH = 64 }; /* time steps whose loss is found at once */
+enum { NNTI_SCORED_TOGETHER = 64 }; /* time steps whose loss is found at once */
 
 /* It lies at the start of one allocation, with all that it points to. */
 typedef struct nnti_streams {
@@ -28455,6 +28630,8 @@ typedef struct nnti_streams {
     nnti_output_batch output_batch;
     nnti_kalman kalman;
     size_t horizon;
+    size_t priming;                   /* the steps that are left of a stretch's */
+    struct nnti_stretches *stretches; /* NULL where they take turns */
     nnti_stream *streams;
     size_t *places;                 /* of each stream's next row */
     nnti_bptt_buffer *bptt_buffers; /* for each thread */
@@ -28465,6 +28642,20 @@ typedef struct nnti_streams {
     nnti_real *pair;   /* where there are slopes: two frames, and their deltas */
 } nnti_streams;
 
+NNTI_INLINE const nnti_real *nnti_stored_sample(const nnti_cpu *cpu, size_t index) {
+    return cpu->store + index * cpu->store_ld;
+}
+
+NNTI_INLINE nnti_real nnti_stored_weight(const nnti_cpu *cpu, const nnti_real *sample) {
+    return cpu->samples->weighted ? sample[cpu->width - 1] : 1;
+}
+
+/* Whether the horizon has a step's targets fed back. */
+NNTI_INLINE int nnti_between_runs(const nnti_cpu_state *state, size_t index) {
+    const size_t horizon = state->streams->horizon, fed = state->net->warmup;
+    return !horizon || (horizon != NNTI_NONE && state->cpu->samples->ages[index] % (fed + horizon) < fed);
+}
+
 /* Brings `interpreter` and `w` up to date with the state's weights. */
 NNTI_FN void nnti_streams_load(const nnti_cpu_state *state);
 
@@ -28472,13 +28663,16 @@ NNTI_FN void nnti_streams_load(const nnti_cpu_state *state);
  * sees the starts that prediction will. Returns the rows that each has to read. */
 NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, size_t offset, size_t count);
 
+/* Takes a stretch off `left`, or all of it where there are no cuts. Returns the rows that the first stream is to read
+ * for that, from rest. */
+NNTI_FN nnti_rows nnti_streams_take(const nnti_cpu_state *state, nnti_rows *left);
+
 /* Takes stream s through its next row, and puts the result in a column of the output batch. */
 NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size_t s, size_t column);
 
 /* The same for up to `most` rows, short of the next record, and then their loss. Returns how many. A static net
  * takes them all at once, and its stream then holds just those. */
-NNTI_FN size_t nnti_streams_stretch(const nnti_cpu_state *state, nnti_rows rows, size_t s, size_t most,
-                                    nnti_loss *loss);
+NNTI_FN size_t nnti_streams_score(const nnti_cpu_state *state, nnti_rows rows, size_t s, size_t most, nnti_loss *loss);
 
 /* cpu_slopes.c. The first returns the residual of a sample's slope j, or NaN where it has none. Given a `row`, it
  * writes the residual's derivatives by the weights there. */
@@ -29639,6 +29833,54 @@ NNTI_FN void nnti_pass_fetch(nnti_pass *pass, const size_t *list, size_t first, 
  * The state is the units that feed a later step. Each has a row of sensitivities to the weights, which moves forward in
  * time: S(t) = D(t) + C(t) S(earlier). One backward pass within step t gives a unit's D, its derivatives by the
  * weights, and C, those by the earlier state. So a step costs the same however far back the net remembers. */
+/* The CPU engine's fast path for a state-space net under LM: its stretches run side by side, one in each vector lane.
+ * Every array here has a vector where the interpreter has a number. */
+#ifndef NNTI_CPU_STRETCHES_H
+#define NNTI_CPU_STRETCHES_H
+
+
+/* Where an operation's values lie in a frame, its operands among the sources, and its units in the state. */
+typedef struct nnti_lane_places {
+    size_t values, sources, state;
+} nnti_lane_places;
+
+typedef struct nnti_stretches {
+    const nnti_cpu_state *owner;
+    size_t lanes, frame; /* the second counts vectors, of which the last are 1 for each output that was not measured */
+    size_t units;        /* of the state, which ends in the outputs */
+    size_t weights;      /* padded */
+    nnti_lane_places *places;
+    size_t *taps;                /* as nnti_carry has them */
+    nnti_real *frames, *sources; /* the first are a ring */
+    nnti_real *deltas, *links;   /* of each unit of the state */
+
+    nnti_span spans[NNTI_MAX_LANES];
+    long now, end;  /* in steps from the start of the stretches, which are primed before 0 */
+    size_t slot;    /* of the latest frame */
+    unsigned began; /* a bit for each lane that has just started from rest */
+} nnti_stretches;
+
+/* The derivatives of the state by the weights. */
+typedef struct nnti_lane_sensitivities {
+    nnti_real *all, *scratch;
+    const void **rows; /* each weight's, padded with those of a spare one, which stay zero */
+} nnti_lane_sensitivities;
+
+/* Returns NULL while the carver only counts, and for a net that the fast path does not serve. */
+NNTI_FN nnti_stretches *nnti_stretches_carve(const nnti_cpu_state *state, nnti_carver *carver);
+NNTI_FN nnti_lane_sensitivities nnti_lane_sensitivities_carve(const nnti_stretches *s, nnti_carver *carver);
+
+/* Takes a stretch for each lane off `left`. Returns 0, and takes none, where they would leave the lanes too empty. */
+NNTI_FN int nnti_stretches_take(nnti_stretches *s, nnti_span *left);
+
+/* Takes them a step on, into the first columns of the output batch, and adds to the loss. Returns 0 at their end. */
+NNTI_FN int nnti_stretches_step(nnti_stretches *s, nnti_loss *loss);
+
+/* After each step. Writes the derivatives of the outputs' sums: for each lane a row for each output, `ld` apart. */
+NNTI_FN void nnti_stretches_differentiate(const nnti_stretches *s, nnti_lane_sensitivities by_weights, nnti_real *rows,
+                                          size_t ld);
+
+#endif
 
 enum { NNTI_ROWS_IN_FLOAT = 1024 }; /* summed before they go into the double total */
 
@@ -29652,12 +29894,16 @@ typedef struct nnti_simulation {
     nnti_real *fresh;    /* this step's rows: those of the outputs' sums, then the state's */
     nnti_real *links;    /* C, in the ring's order */
     nnti_real *rows;
+    size_t room;       /* for so many of them */
+    nnti_real *before; /* each lane's residuals of the step before */
+    nnti_lane_sensitivities by_weights;
     char *wide, *partial;
 } nnti_simulation;
 
 static nnti_simulation nnti_simulation_at(const nnti_cpu_state *state, nnti_carver *carver) {
     const nnti_net *net = state->net;
-    const size_t outputs = nnti_last_op(net)->units, rows = nnti_max(NNTI_STRETCH, outputs);
+    const nnti_stretches *stretches = state->streams->stretches;
+    const size_t outputs = nnti_last_op(net)->units, in_a_step = outputs * (stretches ? stretches->lanes : 1);
     nnti_simulation s;
     memset(&s, 0, sizeof s);
     s.state = state;
@@ -29668,10 +29914,13 @@ static nnti_simulation nnti_simulation_at(const nnti_cpu_state *state, nnti_carv
     s.n = nnti_cpu_pad(state->cpu, net->weight_count);
     s.ld = nnti_odd_lines(net->weight_count + (size_t)2 * NNTI_MAX_LANES);
     s.ring = NNTI_CARVE(carver, nnti_real, nnti_mul(s.depth * s.units, s.ld));
-    s.fresh = NNTI_CARVE(carver, nnti_real, nnti_mul(outputs + s.units, s.ld));
+    s.room = nnti_max(NNTI_SCORED_TOGETHER, outputs);
+    s.fresh = NNTI_CARVE(carver, nnti_real, nnti_mul(in_a_step + s.units, s.ld));
     s.links = NNTI_CARVE(carver, nnti_real, nnti_mul(outputs + s.units, s.depth * s.units));
-    s.rows = NNTI_CARVE(carver, nnti_real, nnti_mul(rows, s.ld));
-    s.wide = nnti_carve(carver, nnti_mul(rows, s.ld), sizeof(double));
+    s.rows = NNTI_CARVE(carver, nnti_real, nnti_mul(s.room, s.ld));
+    s.before = NNTI_CARVE(carver, nnti_real, in_a_step);
+    if (stretches) s.by_weights = nnti_lane_sensitivities_carve(stretches, carver);
+    s.wide = nnti_carve(carver, nnti_mul(s.room, s.ld), sizeof(double));
     s.partial = nnti_carve(carver, nnti_triangle_size(state->system->order), sizeof(double));
     return s;
 }
@@ -29741,11 +29990,15 @@ static void nnti_end_row(const nnti_simulation *s, nnti_real *row, nnti_real res
     row[order] = residual;
 }
 
-static void nnti_add_rows(nnti_simulation *s, size_t column) {
+/* From a column of the output batch, and a lane's rows among the fresh ones. */
+static void nnti_add_rows(nnti_simulation *s, size_t column, size_t lane) {
     const nnti_output_batch *output_batch = &s->state->streams->output_batch;
     const nnti_net *net = s->state->net;
     const int joint = output_batch->o.activation == NNT_ACTIVATION_SOFTMAX || output_batch->o.by_rows;
     for (size_t k = 0; k < output_batch->o.outputs; k++) {
+        nnti_real *kept = s->before + lane * output_batch->o.outputs + k;
+        const double before = (double)*kept;
+        *kept = 0;
         if (!nnti_output_batch_has(output_batch, column, k)) continue;
         nnti_real *row = s->rows + s->count++ * s->ld;
         const size_t first = joint ? 0 : k;
@@ -29755,7 +30008,7 @@ static void nnti_add_rows(nnti_simulation *s, size_t column) {
                                 nnti_output_batch_seeds(output_batch, k) + first * output_batch->o.ld + column,
                                 0,
                                 output_batch->o.ld,
-                                s->fresh + first * s->ld,
+                                s->fresh + (lane * output_batch->o.outputs + first) * s->ld,
                                 s->ld,
                                 row,
                                 0,
@@ -29763,12 +30016,11 @@ static void nnti_add_rows(nnti_simulation *s, size_t column) {
                                 0,
                                 0};
         output_batch->kernels->product(&p);
-        const nnti_real *residual = output_batch->residuals + k * output_batch->o.ld + column;
-        nnti_end_row(s, row, *residual);
-        if (!column || !net->max_delay) continue;
-        s->state->system->squares +=
-            ((double)residual[0] * (double)residual[0] + (double)residual[-1] * (double)residual[-1]) / 2;
-        s->state->system->neighbours += (double)residual[0] * (double)residual[-1];
+        *kept = output_batch->residuals[k * output_batch->o.ld + column];
+        nnti_end_row(s, row, *kept);
+        if (!net->max_delay) continue;
+        s->state->system->squares += ((double)*kept * (double)*kept + before * before) / 2;
+        s->state->system->neighbours += (double)*kept * before;
     }
 }
 
@@ -29815,28 +30067,55 @@ static void nnti_flush_rows(nnti_simulation *s, int last) {
     s->summed = 0;
 }
 
-static void nnti_simulation_sum(nnti_simulation *s, nnti_rows rows) {
+static void nnti_sum_in_turn(nnti_simulation *s, nnti_rows rows) {
     const nnti_cpu_state *state = s->state;
     nnti_streams *streams = state->streams;
-    const size_t most = nnti_max(NNTI_STRETCH / streams->output_batch.o.outputs, 1),
-                 slopes = state->cpu->samples->slope_count;
+    const size_t outputs = streams->output_batch.o.outputs, all = nnti_span_count(rows.span);
     nnti_loss unused = {0, 0};
-    for (size_t left = nnti_span_count(rows.span), n; left;) {
-        if (s->depth && !state->cpu->samples->ages[rows.span.end - left])
+    for (size_t at = 0, n; at < all; at += n) {
+        if (s->depth && (!at || !state->cpu->samples->ages[rows.span.begin + at])) {
             memset(s->ring, 0, s->depth * s->units * s->ld * sizeof(nnti_real));
-        left -= n = nnti_streams_stretch(state, rows, 0, nnti_min(left, most), &unused);
+            memset(s->before, 0, outputs * sizeof(nnti_real));
+        }
+        n = nnti_streams_score(state, rows, 0, nnti_min(all - at, nnti_max(NNTI_SCORED_TOGETHER / outputs, 1)),
+                               &unused);
         nnti_output_batch_measure(&streams->output_batch);
+        if (s->count + n * outputs > s->room) nnti_flush_rows(s, 0);
         for (size_t t = 0; t < n; t++) {
             nnti_sensitivities(s, nnti_stream_frame(streams->streams, &streams->interpreter, n - 1 - t));
-            nnti_add_rows(s, t);
+            nnti_add_rows(s, t, 0);
         }
-        nnti_flush_rows(s, !left);
     }
+}
+
+static void nnti_sum_side_by_side(nnti_simulation *s, nnti_stretches *stretches) {
+    const nnti_output_batch *output_batch = &s->state->streams->output_batch;
+    const size_t outputs = output_batch->o.outputs;
+    nnti_loss unused = {0, 0};
+    while (nnti_stretches_step(stretches, &unused)) {
+        nnti_output_batch_measure(output_batch);
+        nnti_stretches_differentiate(stretches, s->by_weights, s->fresh, s->ld);
+        for (size_t lane = 0; lane < stretches->lanes; lane++) {
+            if (stretches->began >> lane & 1) memset(s->before + lane * outputs, 0, outputs * sizeof(nnti_real));
+            if (s->count + outputs > s->room) nnti_flush_rows(s, 0);
+            nnti_add_rows(s, lane, lane);
+        }
+    }
+}
+
+static void nnti_simulation_sum(nnti_simulation *s, nnti_rows rows) {
+    const nnti_cpu_state *state = s->state;
+    const size_t slopes = state->cpu->samples->slope_count;
+    nnti_stretches *stretches = state->streams->stretches;
+    for (nnti_rows left = rows; nnti_span_count(left.span);)
+        if (stretches && nnti_stretches_take(stretches, &left.span)) nnti_sum_side_by_side(s, stretches);
+        else nnti_sum_in_turn(s, nnti_streams_take(state, &left));
+    nnti_flush_rows(s, 1);
     for (size_t i = 0, all = nnti_span_count(rows.span) * slopes; i < all; i++) {
         nnti_real *row = s->rows + s->count * s->ld;
         const double residual = nnti_slope_residual(state, nnti_row_at(rows, i / slopes), i % slopes, row);
         if (!nnti_is_nan(residual)) nnti_end_row(s, row, (nnti_real)residual), s->count++;
-        if (s->count == NNTI_STRETCH || i + 1 == all) nnti_flush_rows(s, i + 1 == all);
+        if (s->count == NNTI_SCORED_TOGETHER || i + 1 == all) nnti_flush_rows(s, i + 1 == all);
     }
 }
 
@@ -29849,14 +30128,14 @@ static double nnti_total_at(const nnti_cpu_state *state, size_t row, size_t colu
 NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err) {
     nnti_system *system = state->system;
     const size_t size = nnti_triangle_size(system->order);
-    nnti_carver carver = {system->simulation, 0};
+    nnti_carver measure = {NULL, 0}, carver = {system->simulation, 0};
+    nnti_simulation_at(state, &measure);
+    memset(system->simulation, 0, measure.used);
     nnti_simulation s = nnti_simulation_at(state, &carver);
-    memset(system->simulation, 0, carver.used);
     memset(system->total, 0, size * sizeof(double));
     memset(state->streams->bptt_buffers->deltas, 0,
            state->net->max_delay * state->streams->interpreter.frame * sizeof(nnti_real));
     nnti_streams_load(state);
-    state->streams->places[0] = 0;
     nnti_simulation_sum(&s, rows);
     double sums[2] = {system->squares, system->neighbours};
     nnti_group_sum(state->objective.group, sums, 2, err);
@@ -29894,7 +30173,7 @@ static nnti_streams *nnti_streams_carve(const nnti_cpu_state *state, nnti_carver
                  weights = state->net->weight_count + (size_t)2 * NNTI_MAX_LANES;
     const size_t threads = objective->kalman ? nnti_pool_size(state->cpu->pool) : 1;
     const size_t depth = objective->linearised || (!state->tiled && !state->net->max_delay)
-                             ? (size_t)NNTI_STRETCH
+                             ? (size_t)NNTI_SCORED_TOGETHER
                              : nnti_mul(objective->window, objective->kalman ? 1 : 2);
     const size_t measurements = nnti_mul(count, nnti_last_op(state->net)->units);
     nnti_streams spare, *kept = NNTI_CARVE(carver, nnti_streams, 1), *s = kept ? kept : &spare;
@@ -29902,7 +30181,7 @@ static nnti_streams *nnti_streams_carve(const nnti_cpu_state *state, nnti_carver
     nnti_bptt_buffer bptt;
     nnti_interpreter_carve(&s->interpreter, state->net, state->cpu->kernels, 1, carver);
     nnti_output_batch_carve(&s->output_batch, &s->interpreter,
-                            nnti_max(NNTI_STRETCH, nnti_max(count, objective->window)),
+                            nnti_max(NNTI_SCORED_TOGETHER, nnti_max(count, objective->window)),
                             objective->kalman || objective->linearised, carver);
     s->streams = NNTI_CARVE(carver, nnti_stream, count);
     s->places = NNTI_CARVE(carver, size_t, count);
@@ -29917,6 +30196,7 @@ static nnti_streams *nnti_streams_carve(const nnti_cpu_state *state, nnti_carver
     s->flat = NNTI_CARVE(carver, double, weights);
     s->sample = NNTI_CARVE(carver, nnti_real, state->cpu->width);
     s->pair = NNTI_CARVE(carver, nnti_real, state->cpu->samples->slope_count ? 4 * s->interpreter.frame : 0);
+    s->stretches = nnti_stretches_carve(state, carver);
     if (!objective->kalman) return kept;
     s->measured = NNTI_CARVE(carver, size_t, measurements);
     nnti_kalman_carve(&s->kalman, state->cpu->kernels, state->net->weight_count,
@@ -29955,10 +30235,6 @@ NNTI_FN void nnti_streams_load(const nnti_cpu_state *state) {
     nnti_interpreter_set_weights(&s->interpreter, s->flat, 0);
 }
 
-static const nnti_real *nnti_stored_sample(const nnti_cpu *cpu, size_t index) {
-    return cpu->store + index * cpu->store_ld;
-}
-
 /* The sample that stream i reads next, or NNTI_NONE where another rank does. */
 static size_t nnti_next_sample(const nnti_streams *s, nnti_rows rows, size_t i) {
     return nnti_row_at(rows, s->places[i]);
@@ -29987,10 +30263,24 @@ NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, s
     return length;
 }
 
+NNTI_FN nnti_rows nnti_streams_take(const nnti_cpu_state *state, nnti_rows *left) {
+    nnti_streams *s = state->streams;
+    nnti_rows rows = *left;
+    if (state->objective.stretch) {
+        rows.span = nnti_take_stretch(state->cpu->samples, &state->objective, &left->span);
+        rows.span.begin -= s->priming = nnti_stretch_priming(state->cpu->samples, &state->objective, rows.span);
+    } else {
+        left->span = nnti_span_of(0, 0);
+    }
+    s->places[0] = 0;
+    nnti_stream_reset(s->streams, &s->interpreter);
+    return rows;
+}
+
 NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t column) {
     const nnti_cpu *cpu = state->cpu;
-    const nnti_streams *s = state->streams;
-    const size_t index = nnti_next_sample(s, rows, i), max_delay = state->net->max_delay, fed = state->net->warmup;
+    nnti_streams *s = state->streams;
+    const size_t index = nnti_next_sample(s, rows, i), max_delay = state->net->max_delay;
     nnti_streams_advance(s, rows, i);
     if (index == NNTI_NONE) {
         nnti_output_batch_put(&s->output_batch, column, NULL, NULL, 0);
@@ -29998,16 +30288,13 @@ NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size
     }
     const nnti_real *sample = nnti_stored_sample(cpu, index),
                     *targets = sample + cpu->inputs + state->objective.first_output;
-    const int warming = nnti_sample_warms_up(cpu->samples, index, state->objective.warmup);
+    const int warming = s->priming || nnti_sample_warms_up(cpu->samples, index, state->objective.warmup);
+    s->priming -= s->priming > 0;
     if (max_delay && !cpu->samples->ages[index]) nnti_stream_reset(&s->streams[i], &s->interpreter);
     const nnti_real *sums = nnti_stream_step(&s->streams[i], &s->interpreter, sample) + s->interpreter.outputs;
-    if (max_delay &&
-        (warming || !s->horizon || (s->horizon != NNTI_NONE && cpu->samples->ages[index] % (fed + s->horizon) < fed)))
+    if (max_delay && (warming || nnti_between_runs(state, index)))
         nnti_stream_feed(&s->streams[i], &s->interpreter, targets);
-    nnti_output_batch_put(&s->output_batch, column, sums, targets,
-                          warming                  ? 0
-                          : cpu->samples->weighted ? sample[cpu->width - 1]
-                                                   : 1);
+    nnti_output_batch_put(&s->output_batch, column, sums, targets, warming ? 0 : nnti_stored_weight(cpu, sample));
 }
 
 static void nnti_streams_read_together(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t count) {
@@ -30021,7 +30308,7 @@ static void nnti_streams_read_together(const nnti_cpu_state *state, nnti_rows ro
         memcpy(frames + p * ld, sample, cpu->inputs * sizeof *sample);
         for (size_t u = 0; state->gains && u < cpu->inputs; u++) frames[p * ld + u] *= state->gains[u];
         nnti_output_batch_put(&s->output_batch, p, NULL, sample + cpu->inputs + state->objective.first_output,
-                              cpu->samples->weighted ? sample[cpu->width - 1] : 1);
+                              nnti_stored_weight(cpu, sample));
     }
     nnti_interpret_forward(&s->interpreter, frames, count);
     for (size_t p = 0; p < count; p++)
@@ -30030,8 +30317,7 @@ static void nnti_streams_read_together(const nnti_cpu_state *state, nnti_rows ro
     s->streams[i].steps = count;
 }
 
-NNTI_FN size_t nnti_streams_stretch(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t most,
-                                    nnti_loss *loss) {
+NNTI_FN size_t nnti_streams_score(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t most, nnti_loss *loss) {
     size_t n = state->net->max_delay ? 0 : most;
     if (n) nnti_streams_read_together(state, rows, i, n);
     for (; n < most; n++) {
@@ -30048,14 +30334,14 @@ NNTI_FN size_t nnti_streams_stretch(const nnti_cpu_state *state, nnti_rows rows,
 static void nnti_streams_backpropagate(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t count,
                                        nnti_loss *loss) {
     const nnti_streams *s = state->streams;
-    const size_t window = state->net->max_delay ? state->objective.window : (size_t)NNTI_STRETCH;
+    const size_t window = state->net->max_delay ? state->objective.window : (size_t)NNTI_SCORED_TOGETHER;
     for (size_t n; count; count -= n) {
         if (nnti_next_sample(s, rows, i) == NNTI_NONE) {
             nnti_streams_advance(s, rows, i);
             n = 1;
             continue;
         }
-        n = nnti_streams_stretch(state, rows, i, nnti_min(count, window), loss);
+        n = nnti_streams_score(state, rows, i, nnti_min(count, window), loss);
         nnti_bptt_clear(s->bptt_buffers, &s->streams[i], &s->interpreter, n + window);
         for (size_t t = 0; t < n; t++)
             nnti_bptt_seed(s->bptt_buffers, &s->interpreter, n - 1 - t, s->output_batch.o.deltas + t,
@@ -30077,12 +30363,20 @@ static void nnti_streams_store_gradient(const nnti_cpu_state *state, double most
 
 NNTI_FN nnti_loss nnti_streams_sweep(nnti_cpu_state *state, nnti_rows rows, int gradient) {
     nnti_loss loss = {0, 0};
-    size_t left = nnti_span_count(rows.span);
+    nnti_stretches *stretches = state->streams->stretches;
     nnti_streams_load(state);
-    if (left) nnti_streams_place(state, rows, 0, 1);
-    if (gradient) nnti_streams_backpropagate(state, rows, 0, left, &loss);
+    while (nnti_span_count(rows.span)) {
+        if (stretches && nnti_stretches_take(stretches, &rows.span)) {
+            while (nnti_stretches_step(stretches, &loss)) continue;
+            continue;
+        }
+        const nnti_rows taken = nnti_streams_take(state, &rows);
+        size_t left = nnti_span_count(taken.span);
+        if (gradient) nnti_streams_backpropagate(state, taken, 0, left, &loss);
+        while (!gradient && left)
+            left -= nnti_streams_score(state, taken, 0, nnti_min(left, NNTI_SCORED_TOGETHER), &loss);
+    }
     if (gradient) nnti_streams_store_gradient(state, DBL_MAX);
-    while (!gradient && left) left -= nnti_streams_stretch(state, rows, 0, nnti_min(left, NNTI_STRETCH), &loss);
     return loss;
 }
 
@@ -30119,6 +30413,199 @@ NNTI_FN nnti_loss nnti_cpu_window(nnti_state *base, nnti_rows rows, size_t offse
     nnti_streams_window(state, rows, index * state->objective.window, &loss);
     nnti_streams_store_gradient(state, DBL_MAX);
     return loss;
+}
+/* Stretches across the vector lanes: their steps, and their sensitivities, as cpu_simulation.c defines those. */
+
+/* The plan must be dense operations that remember one step, and end in linear outputs. */
+static int nnti_suits_lanes(const nnti_net *net) {
+    for (const nnti_op *op = net->ops + 1; op < net->ops + net->op_count; op++)
+        if (op->kind != NNTI_OP_DENSE || op->max_delay > 1) return 0;
+    return nnti_last_op(net)->activation == NNT_ACTIVATION_LINEAR;
+}
+
+static void nnti_stretches_wire(const nnti_stretches *s) {
+    const nnti_net *net = s->owner->net;
+    for (size_t o = 1, *tap = s->taps; o < net->op_count; o++) {
+        const nnti_op *op = &net->ops[o];
+        for (size_t w = 0; w < op->weights; w++) {
+            *tap++ = (s->places[o].values + w / op->row_length) * s->lanes;
+            *tap++ = (s->places[o].sources + w % op->row_length) * s->lanes;
+        }
+        for (size_t i = 0; op->bias && i < s->lanes; i++)
+            s->sources[(s->places[o].sources + op->fan_in) * s->lanes + i] = 1;
+    }
+}
+
+NNTI_FN nnti_stretches *nnti_stretches_carve(const nnti_cpu_state *state, nnti_carver *carver) {
+    const nnti_net *net = state->net;
+    if (!state->objective.stretch || state->cpu->general || !nnti_suits_lanes(net)) return NULL;
+    nnti_stretches spare, *kept = NNTI_CARVE(carver, nnti_stretches, 1), *s = kept ? kept : &spare;
+    nnti_lane_places at = {0, 0, 0};
+    s->places = NNTI_CARVE(carver, nnti_lane_places, net->op_count);
+    for (size_t o = 0; o < net->op_count; o++) {
+        if (kept) s->places[o] = at;
+        at.values += net->ops[o].units;
+        at.sources += net->ops[o].row_length;
+        if (o && (net->ops[o].max_delay || o + 1 == net->op_count)) at.state += net->ops[o].units;
+    }
+    const size_t lanes = state->cpu->kernels->lanes, rows = nnti_round_up(at.state, NNTI_CARRY_TILE);
+    s->owner = state;
+    s->lanes = lanes;
+    s->frame = at.values + nnti_last_op(net)->units;
+    s->units = at.state;
+    s->weights = nnti_round_up(net->weight_count, NNTI_CARRY_TILE);
+    s->taps = NNTI_CARVE(carver, size_t, 2 * s->weights);
+    s->frames = NNTI_CARVE(carver, nnti_real, nnti_mul((net->max_delay + 1) * lanes, s->frame));
+    s->sources = NNTI_CARVE(carver, nnti_real, nnti_mul(at.sources, lanes));
+    s->deltas = NNTI_CARVE(carver, nnti_real, nnti_mul(nnti_mul(rows, s->frame), lanes));
+    s->links = NNTI_CARVE(carver, nnti_real, nnti_mul(nnti_mul(rows, s->units), lanes));
+    if (kept) nnti_stretches_wire(s);
+    return kept;
+}
+
+static size_t nnti_sensitivities_of_weight(const nnti_stretches *s) {
+    return nnti_round_up(s->units, NNTI_CARRY_TILE) * s->lanes;
+}
+
+NNTI_FN nnti_lane_sensitivities nnti_lane_sensitivities_carve(const nnti_stretches *s, nnti_carver *carver) {
+    const size_t each = nnti_sensitivities_of_weight(s), padded = nnti_round_up(s->weights, s->lanes);
+    nnti_lane_sensitivities by_weights;
+    by_weights.all = NNTI_CARVE(carver, nnti_real, nnti_mul(s->weights + 1, each));
+    by_weights.scratch = NNTI_CARVE(carver, nnti_real, NNTI_CARRY_TILE * each);
+    by_weights.rows = (const void **)nnti_carve(carver, padded, sizeof(void *));
+    for (size_t w = 0; by_weights.rows && w < padded; w++)
+        by_weights.rows[w] = by_weights.all + (w < s->owner->net->weight_count ? w : s->weights) * each;
+    return by_weights;
+}
+
+/* A step of all lanes costs about as much as the interpreter's steps for a quarter of them. */
+NNTI_FN int nnti_stretches_take(nnti_stretches *s, nnti_span *left) {
+    nnti_span rest = *left;
+    s->now = s->end = 0;
+    for (size_t i = 0; i < s->lanes; i++) {
+        const nnti_span span = s->spans[i] = nnti_take_stretch(s->owner->cpu->samples, &s->owner->objective, &rest);
+        const long primed = (long)nnti_stretch_priming(s->owner->cpu->samples, &s->owner->objective, span);
+        if (-primed < s->now) s->now = -primed;
+        if ((long)nnti_span_count(span) > s->end) s->end = (long)nnti_span_count(span);
+    }
+    if (4 * (rest.begin - left->begin) < s->lanes * (size_t)s->end) return 0;
+    *left = rest;
+    return 1;
+}
+
+static nnti_real *nnti_lane_frame(const nnti_stretches *s, size_t ago) {
+    const size_t slot = s->slot - ago + (ago > s->slot ? s->owner->net->max_delay + 1 : 0);
+    return s->frames + slot * s->frame * s->lanes;
+}
+
+static void nnti_clear_lane(nnti_real *vectors, size_t count, size_t lanes, size_t lane) {
+    for (size_t i = 0; i < count; i++) vectors[i * lanes + lane] = 0;
+}
+
+/* Gives a lane its inputs and targets, and returns whether those will be fed back. An idle lane holds its inputs. */
+static int nnti_lane_read(nnti_stretches *s, size_t lane, nnti_real *frame, const nnti_real *before) {
+    const nnti_cpu_state *state = s->owner;
+    const nnti_cpu *cpu = state->cpu;
+    const nnti_span span = s->spans[lane];
+    const long first = s->now > 0 ? 0 : -(long)nnti_stretch_priming(cpu->samples, &state->objective, span);
+    const size_t index = span.begin + (size_t)s->now;
+    const nnti_real *sample =
+        s->now >= first && s->now < (long)(span.end - span.begin) ? nnti_stored_sample(cpu, index) : NULL;
+    if (s->now == first || (sample && !cpu->samples->ages[index])) {
+        nnti_clear_lane(s->frames, (state->net->max_delay + 1) * s->frame, s->lanes, lane);
+        s->began |= 1U << lane;
+    }
+    for (size_t i = 0, at = lane; i < cpu->inputs; i++, at += s->lanes)
+        frame[at] = sample && sample[i] < NNTI_ABSENT ? sample[i] : before[at];
+    const int warming = !sample || s->now < 0 || nnti_sample_warms_up(cpu->samples, index, state->objective.warmup);
+    nnti_output_batch_put(&state->streams->output_batch, lane, NULL,
+                          sample ? sample + cpu->inputs + state->objective.first_output : NULL,
+                          warming ? 0 : nnti_stored_weight(cpu, sample));
+    return warming || nnti_between_runs(state, index);
+}
+
+static void nnti_lanes_forward(const nnti_stretches *s, nnti_real *frame) {
+    const nnti_net *net = s->owner->net;
+    const nnti_kernels *kernels = s->owner->cpu->kernels;
+    const size_t n = s->lanes;
+    for (size_t o = 1; o < net->op_count; o++) {
+        const nnti_op *op = &net->ops[o];
+        nnti_real *sources = s->sources + s->places[o].sources * n, *values = frame + s->places[o].values * n;
+        for (const nnti_operand *x = op->operands; x < op->operands + op->operand_count; x++)
+            memcpy(sources + x->column * n, nnti_lane_frame(s, x->delay) + (s->places[x->op].values + x->first) * n,
+                   x->units * n * sizeof *frame);
+        const nnti_real *w = s->owner->streams->w + op->offset;
+        const nnti_product p = {op->units, n, op->row_length, w, op->row_length, 1, sources, n, values, n, NULL, 0, 0};
+        kernels->product(&p);
+        kernels->activate(op->activation, 1, op->units * n, values, 0);
+    }
+}
+
+NNTI_FN int nnti_stretches_step(nnti_stretches *s, nnti_loss *loss) {
+    nnti_output_batch *batch = &s->owner->streams->output_batch;
+    const size_t n = s->lanes, outputs = batch->o.outputs;
+    int fed[NNTI_MAX_LANES];
+    if (s->now == s->end) return 0;
+    s->slot = s->slot == s->owner->net->max_delay ? 0 : s->slot + 1;
+    s->began = 0;
+    nnti_real *frame = nnti_lane_frame(s, 0), *loose = frame + (s->frame - outputs) * n, *y = loose - outputs * n;
+    const nnti_real *before = nnti_lane_frame(s, 1);
+    for (size_t i = 0; i < n; i++) fed[i] = nnti_lane_read(s, i, frame, before);
+    nnti_lanes_forward(s, frame);
+    for (size_t k = 0; k < outputs; k++) {
+        for (size_t i = 0, at = k * n; i < n; i++, at++) {
+            const nnti_real sum = y[at], target = batch->targets[k * batch->o.ld + i];
+            const int measured = fed[i] && target<NNTI_ABSENT, within = sum> - NNTI_RUNAWAY && sum < NNTI_RUNAWAY;
+            if (batch->weights[i] > 0) batch->o.values[k * batch->o.ld + i] = sum;
+            y[at] = measured ? target : within ? sum : sum < 0 ? -NNTI_RUNAWAY : NNTI_RUNAWAY;
+            loose[at] = (nnti_real)(within && !measured);
+        }
+    }
+    nnti_output_batch_loss(batch, n, loss);
+    s->now++;
+    return 1;
+}
+
+/* Fills the deltas and the links of unit j of operation `top`. Later operations' deltas stay zero. */
+static void nnti_lanes_backward(const nnti_stretches *s, size_t top, size_t j) {
+    const nnti_net *net = s->owner->net;
+    const nnti_kernels *kernels = s->owner->cpu->kernels;
+    const size_t n = s->lanes, row = s->places[top].state + j, outputs = nnti_last_op(net)->units;
+    nnti_real *deltas = s->deltas + row * s->frame * n, *links = s->links + row * s->units * n;
+    memset(deltas, 0, s->places[top].values * n * sizeof *deltas);
+    memset(links, 0, s->units * n * sizeof *links);
+    memcpy(deltas + (s->places[top].values + j) * n, s->owner->cpu->ones, n * sizeof *deltas);
+    for (size_t o = top; o; o--) {
+        const nnti_op *op = &net->ops[o];
+        const size_t first = o == top ? j : 0, count = o == top ? 1 : op->units, at = (s->places[o].values + first) * n;
+        kernels->derive(op->activation, 1, count * n, nnti_lane_frame(s, 0) + at, deltas + at, 0);
+        for (const nnti_operand *x = op->operands; x < op->operands + op->operand_count; x++) {
+            const nnti_real *w = s->owner->streams->w + op->offset + first * op->row_length + x->column;
+            nnti_real *to = x->delay ? links + s->places[x->op].state * n : deltas + s->places[x->op].values * n;
+            const nnti_product p = {x->units, n, count, w, 1, op->row_length, deltas + at, n, to, n, NULL, 1, 0};
+            if (x->op) kernels->product(&p);
+        }
+    }
+    links += (s->units - outputs) * n;
+    kernels->multiply(outputs * n, links, nnti_lane_frame(s, 1) + (s->frame - outputs) * n, 0, links);
+}
+
+NNTI_FN void nnti_stretches_differentiate(const nnti_stretches *s, nnti_lane_sensitivities by_weights, nnti_real *rows,
+                                          size_t ld) {
+    const nnti_net *net = s->owner->net;
+    const nnti_kernels *kernels = s->owner->cpu->kernels;
+    const size_t n = s->lanes, outputs = nnti_last_op(net)->units;
+    for (size_t i = 0; i < n; i++)
+        if (s->began >> i & 1) nnti_clear_lane(by_weights.all, s->weights * nnti_sensitivities_of_weight(s) / n, n, i);
+    for (size_t o = 1; o < net->op_count; o++)
+        for (size_t j = 0; (net->ops[o].max_delay || o + 1 == net->op_count) && j < net->ops[o].units; j++)
+            nnti_lanes_backward(s, o, j);
+    const nnti_carry carry = {s->weights, s->units, s->frame * n,   s->taps,           s->deltas,
+                              s->sources, s->links, by_weights.all, by_weights.scratch};
+    kernels->carry(&carry);
+    for (size_t k = 0; s->now > 0 && k < outputs; k++)
+        kernels->transpose(by_weights.rows, net->weight_count, (s->units - outputs + k) * n, n, rows + k * ld,
+                           outputs * ld);
 }
 /* The Gauss-Newton system as the engine offers it: the choice among its forms, and their memory. */
 
@@ -30667,6 +31154,9 @@ NNTI_INLINE int nnti_is_plain_lm(const nnti_net *net, const nnt_train_options *t
 NNTI_INLINE double nnti_gram_products(const nnti_net *net, size_t rows) {
     return (double)rows * (double)nnti_last_op(net)->units * (double)net->weight_count * (double)net->weight_count / 2;
 }
+
+/* LM trains a state-space net on stretches of this many steps. It is 0 where records stay whole. */
+NNTI_FN size_t nnti_stretch_length(const nnti_net *net, const nnt_train_options *train, size_t rows);
 
 /* A row touches little of an embedding, which counts by its share of a step's pass over it. */
 NNTI_FN double nnti_weights_per_row(const nnti_net *net, const nnt_train_options *train);
@@ -31551,8 +32041,11 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
                                 (size_t)options->streams,
                                 nnti_max((size_t)options->window, 1),
                                 NULL,
-                                options->quantile};
+                                options->quantile,
+                                0};
     const size_t count = nnti_span_count(learner->train);
+    const int latent = nnti_layer_of_type(&learner->net, NNT_LAYER_STATE) != 0;
+    objective.stretch = nnti_stretch_length(&learner->net, options, count);
     learner->ops = engine->ops;
     learner->samples = samples;
     if (learner->optimiser->prepare) learner->optimiser->prepare(learner, samples, &objective);
@@ -31574,8 +32067,8 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
     if (err->status) return;
 
     /* A latent state has to learn from measurements too, so its runs stay finite. */
-    const int latent = nnti_layer_of_type(&learner->net, NNT_LAYER_STATE) != 0;
-    learner->last_horizon = !free_run ? 0 : latent ? nnti_min(count / 2 + 1, 1000) : NNTI_NONE;
+    const size_t longest = objective.stretch ? objective.stretch - learner->net.warmup : nnti_min(count / 2 + 1, 1000);
+    learner->last_horizon = !free_run ? 0 : latent ? longest : NNTI_NONE;
     nnti_learner_stage(learner, options->from || learner->trained || options->epochs < 3 ? learner->last_horizon : 0,
                        options->epochs / (latent ? 8 : 3));
 
@@ -32410,6 +32903,7 @@ typedef struct nnti_candidate {
     double epoch_cost;              /* of one net, in multiply-adds */
     double lbfgs_cost;              /* the factor of that which is due to L-BFGS */
     double lm_weights, lm_products; /* as in a workload */
+    size_t stretch;                 /* as in an objective */
     int wide;                       /* it is LM on a static net with more weights than residuals */
     double handicap;                /* the factor on its loss in a race */
     double weight;                  /* in the latest stack */
@@ -35374,6 +35868,15 @@ static double nnti_dynamic_cost(const nnti_net *net, const nnt_train_options *tr
            weights * weights * weights / 2;
 }
 
+/* Shorter stretches would hide a slow plant's drift, and fewer than four gain nothing. Their number fills the widest
+ * vectors where it can, but depends on no instruction set or device, so that all fit the same. */
+NNTI_FN size_t nnti_stretch_length(const nnti_net *net, const nnt_train_options *train, size_t rows) {
+    const size_t shortest = nnti_max(512, 4 * net->warmup), longest = 1000;
+    if (train->algorithm != NNT_ALGORITHM_LM || !nnti_layer_of_type(net, NNT_LAYER_STATE) || rows < 4 * shortest)
+        return 0;
+    return nnti_max(nnti_ceil_div(rows, nnti_round_up(nnti_ceil_div(rows, longest), NNTI_MAX_LANES)), shortest);
+}
+
 NNTI_FN double nnti_weights_per_row(const nnti_net *net, const nnt_train_options *train) {
     double weights = 0;
     for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++)
@@ -35502,6 +36005,7 @@ NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_candidate *c, nnt_
     if (!err->status) nnti_choose_training(&c->train, net, t->bounds[1], err);
     if (!err->status) c->lbfgs_cost = nnti_plan_lbfgs(net, &c->train, t->bounds[1]).cost;
     if (!err->status) c->epoch_cost = nnti_epoch_cost(net, &c->train, t->bounds[1]);
+    if (!err->status) c->stretch = nnti_stretch_length(net, &c->train, t->bounds[1]);
     c->epoch_cost *= 1 + 2 * (double)t->samples.slope_count / (double)t->bank;
     c->lm_weights = !err->status && nnti_is_plain_lm(net, &c->train) ? (double)net->weight_count : 0;
     c->lm_products = c->lm_weights > 0 ? nnti_gram_products(net, t->bounds[1]) : 0;
@@ -41175,7 +41679,7 @@ static void nnti_add_workload(const nnt_trainer *t, const nnti_candidate *c, nnt
     work->multiply_adds += epochs * c->epoch_cost;
     work->epochs += epochs;
     work->steps += epochs * ceil(rows / batch);
-    work->time_steps += t->dynamic ? epochs * rows / streams : 0;
+    work->time_steps += t->dynamic ? epochs * (c->stretch ? (double)c->stretch : rows / streams) : 0;
 }
 
 /* Ranks that share the rows all take every step. */

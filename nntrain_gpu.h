@@ -210,7 +210,7 @@ typedef struct nnti_gpu_control {
 
     /* These start from zero in each operation. */
     int step, unused;
-    nnti_real squares, neighbours;
+    nnti_real squares;
     nnti_gpu_loss loss;
 } nnti_gpu_control;
 
@@ -652,6 +652,7 @@ typedef struct nnti_gpu_system {
     nnti_gpu_form form;
     size_t packed;          /* numbers in the sums of all blocks of J'J */
     size_t order, ld, tile; /* the tile is of patterns, or of time steps */
+    size_t side_by_side;    /* the most stretches, which share a tile */
     int precise, reduced, held;
     double shift;
     nnti_gpu_call call; /* of the dual form's one tile */
@@ -682,6 +683,7 @@ typedef struct nnti_gpu_state {
     nnti_gpu_buffer buffers[NNTI_NET_BUFFERS];
     nnti_gpu_system system;
     nnti_gpu_pass windows; /* between calls of `window` */
+    size_t *stretches;     /* the list of their samples, each filled up with NNTI_NONE to the longest */
     int local_streams;     /* a stream works in local memory, of so many bytes */
     int fused_filter;      /* one kernel makes the pass over P, and not matrix products */
     int resets;            /* of P, that have been reported */
@@ -696,6 +698,10 @@ NNTI_INLINE void nnti_gpu_reserve(nnti_gpu_state *state, nnti_scratch scratch, s
 
 NNTI_INLINE nnti_gpu_settings nnti_settings_of(const nnti_gpu_state *state) {
     return state->call.net.weights == state->gpu->tuned_weights ? state->gpu->tuned : state->gpu->settings;
+}
+
+NNTI_INLINE size_t nnti_most_streams(const nnti_gpu_state *state) {
+    return nnti_max(nnti_max(state->objective.streams, state->system.side_by_side), 1);
 }
 
 /* The bytes of local memory that hold a net's weights and the head of its table. */
@@ -801,6 +807,10 @@ NNTI_FN void nnti_gpu_tune(nnti_probe probe);
 /* streams.c */
 NNTI_FN void nnti_gpu_streams_open(nnti_gpu_state *state);
 NNTI_FN nnti_gpu_pass nnti_gpu_streams_start(nnti_gpu_state *state, nnti_rows rows, size_t streams);
+
+/* Takes stretches off `left` as the streams of a pass, which is to read `taken` from time.first on. Where there are no
+ * cuts, one stream takes all. */
+NNTI_FN nnti_gpu_pass nnti_gpu_take_stretches(nnti_gpu_state *state, nnti_rows *left, nnti_rows *taken);
 NNTI_FN void nnti_gpu_prime(nnti_gpu_pass *pass, nnti_rows rows, size_t offset);
 NNTI_FN void nnti_gpu_follow(const nnti_gpu_pass *pass);
 NNTI_FN nnti_grid nnti_gpu_stream_grid(const nnti_gpu_state *state, size_t groups);
@@ -1955,7 +1965,7 @@ static const char *const nnti_shared_text[] = {
 "\n",
 "    /* These start from zero in each operation. */\n",
 "    int step, unused;\n",
-"    nnti_real squares, neighbours;\n",
+"    nnti_real squares;\n",
 "    nnti_gpu_loss loss;\n",
 "} nnti_gpu_control;\n",
 "\n",
@@ -3806,7 +3816,7 @@ static const char *const nnti_streams_text[] = {
 "        BARRIER;\n",
 "    }\n",
 "    REJOIN;\n",
-"    keep_loss(losses, GROUP, loss, &a);\n",
+"    if (a.task == NNTI_FIND_LOSS) keep_loss(losses, GROUP, loss, &a);\n",
 "}\n",
 "\n",
 "/* Leaves each stream's gradient. It goes by windows, short of the next record, and the errors of each travel back\n",
@@ -3849,8 +3859,8 @@ static const char *const nnti_streams_text[] = {
     NULL};
 static const char *const nnti_tangents_text[] = {
 "/* The exact Jacobian of a dynamic net's run. Each work-item carries the derivatives of all units by one weight forward\n",
-" * through the frames that `follow` has left. They lie in a ring of `parts` steps, a power of two, as a row for each\n",
-" * place with a column for each weight. */\n",
+" * through the frames that `follow` has left of one stream. They lie in the stream's ring of `parts` steps, a power of\n",
+" * two, as a row for each place with a column for each weight. */\n",
 "\n",
 "FUNCTION GLOBAL const real *kept_frame(GLOBAL const real *frames, const nnti_gpu_call *a, int t) {\n",
 "    return frames + slot_of(a, a->time.keep, t);\n",
@@ -3899,8 +3909,8 @@ static const char *const nnti_tangents_text[] = {
 "    }\n",
 "}\n",
 "\n",
-"/* The last column holds the residuals. The control sums them times themselves, and times those of the step before. */\n",
-"FUNCTION void put_residuals(GLOBAL nnti_gpu_control *control, GLOBAL const real *frames, GLOBAL wide *rows,\n",
+"/* The last column holds the residuals. The stream's tally sums them times themselves, and times those of the step before. */\n",
+"FUNCTION void put_residuals(GLOBAL nnti_gpu_loss *tally, GLOBAL const real *frames, GLOBAL wide *rows,\n",
 "                            const nnti_gpu_call *a) {\n",
 "    real squares = 0, neighbours = 0;\n",
 "    for (int e = 0; e < a->steps * a->net.outputs; e++) {\n",
@@ -3908,20 +3918,22 @@ static const char *const nnti_tangents_text[] = {
 "        GLOBAL const real *frame = kept_frame(frames, a, t);\n",
 "        const real now = frame_measurement(frame, k, a).residual;\n",
 "        rows[e * a->ld] = now;\n",
-"        if (steps_in(frame, a) < 2 || frame[part_of(a, WEIGHT)] <= 0 || frame[part_of(a, TARGET) + k] >= ABSENT)\n",
-"            continue;\n",
-"        const real before = frame_measurement(kept_frame(frames, a, t - 1), k, a).residual;\n",
+"        if (frame[part_of(a, WEIGHT)] <= 0 || frame[part_of(a, TARGET) + k] >= ABSENT) continue;\n",
+"        const real before = steps_in(frame, a) < 2 \? 0 : frame_measurement(kept_frame(frames, a, t - 1), k, a).residual;\n",
 "        squares += (now * now + before * before) / 2;\n",
 "        neighbours += now * before;\n",
 "    }\n",
-"    control->squares += squares;\n",
-"    control->neighbours += neighbours;\n",
+"    *tally = add_loss(*tally, squares, neighbours);\n",
 "}\n",
 "\n",
-"KERNEL tangents(table net, GLOBAL nnti_gpu_control *control, GLOBAL const real *w, GLOBAL const real *frames,\n",
-"                GLOBAL real *ring, GLOBAL wide *rows, WITH(nnti_gpu_call a)) {\n",
-"    EACH(i, a.net.weights + 1) {\n",
-"        if (i == a.net.weights) put_residuals(control, frames, rows + i, &a);\n",
+"KERNEL tangents(table net, GLOBAL nnti_gpu_loss *tallies, GLOBAL const real *w, GLOBAL const real *all_frames,\n",
+"                GLOBAL real *rings, GLOBAL wide *all_rows, WITH(nnti_gpu_call a)) {\n",
+"    EACH(job, a.kalman.streams * a.ld) {\n",
+"        const int stream = job / a.ld, i = job % a.ld;\n",
+"        GLOBAL const real *frames = all_frames + stream * a.time.keep * a.time.frame;\n",
+"        GLOBAL real *ring = rings + stream * a.parts * a.net.inner * a.net.weights;\n",
+"        GLOBAL wide *rows = all_rows + stream * a.steps * a.net.outputs * a.ld;\n",
+"        if (i == a.net.weights) put_residuals(tallies + stream, frames, rows + i, &a);\n",
 "        for (int step = 0; i < a.net.weights && step < a.steps; step++) {\n",
 "            const int t = a.time.now + step, joint = a.net.activation == SOFTMAX;\n",
 "            GLOBAL const real *frame = kept_frame(frames, &a, t), *y = frame + part_of(&a, OWN);\n",
@@ -4989,6 +5001,7 @@ static void nnti_gpu_remove(nnti_state *base) {
     for (size_t i = 0; i < NNTI_NET_BUFFERS; i++) nnti_budget_release(&state->gpu->budget, &state->buffers[i]);
 
     nnti_free(state->table);
+    nnti_free(state->stretches);
     nnti_free(state);
 }
 
@@ -5001,11 +5014,11 @@ static void nnti_gpu_furnish(nnti_gpu_state *state) {
         nnti_worker_reserve_zeros(worker, &state->buffers[slot], objective->net->weight_count,
                                   nnti_slot_size(worker, (nnti_slot)slot), "the weights");
     nnti_worker_reserve_zeros(worker, &state->buffers[NNTI_CONTROL], 1, sizeof(nnti_gpu_control), "the net");
+    if (objective->linearised) nnti_gpu_system_open(state);
     nnti_worker_reserve_zeros(
         worker, &worker->buffers[NNTI_TALLIES],
-        nnti_max(16 * nnti_units(worker), nnti_mul(nnti_max(objective->streams, 1), (size_t)state->call.net.outputs)),
+        nnti_max(16 * nnti_units(worker), nnti_mul(nnti_most_streams(state), (size_t)state->call.net.outputs)),
         sizeof(nnti_gpu_loss), "the --streams");
-    if (objective->linearised) nnti_gpu_system_open(state);
     nnti_gpu_rows_open(state);
     nnti_worker_need(worker, NNTI_PASSES, 0);
     if (!objective->net->max_delay) nnti_gpu_descent_open(state);
@@ -5468,6 +5481,8 @@ NNTI_FN nnti_loss nnti_gpu_filter(nnti_state *base, nnti_rows rows, size_t offse
 /* The sums of a Gauss-Newton system, in the form that suits the net. cpu_primal.c, cpu_dual.c and cpu_simulation.c have
  * the equations. Each tile's products are added to the total in its own precision. */
 
+enum { NNTI_MOST_STRETCHES = 512 }; /* side by side. With a work-item for each weight, so many fill any card */
+
 /* A dense operation's weights, or none. The residual is one more operation, of one weight. */
 static nnti_gpu_side nnti_side_of(const nnti_gpu_state *state, int l) {
     nnti_gpu_side side = {state->call.net.weights, 1, 1};
@@ -5569,7 +5584,14 @@ NNTI_FN void nnti_gpu_jacobian_open(nnti_gpu_state *state) {
     const size_t sums = system->form == NNTI_PAIRED ? (size_t)fmin(paired.sums, 1e18) : nnti_mul(columns, columns);
     system->packed =
         system->form == NNTI_PAIRED ? (size_t)fmin(paired.packed, 1e18) : nnti_mul(columns, columns + 1) / 2;
-    system->tile = nnti_min(state->objective.linearised, net->max_delay ? 512 : NNTI_NONE);
+    const size_t tangents = nnti_mul(nnti_mul((size_t)nnti_ring_length(net), (size_t)net->inner), columns);
+    const size_t stretch = state->objective.stretch,
+                 side_by_side =
+                     !stretch
+                         ? 1
+                         : nnti_min(nnti_min(nnti_ceil_div(state->gpu->samples->count, stretch), capacity / tangents),
+                                    NNTI_MOST_STRETCHES);
+    system->tile = nnti_min(state->objective.linearised, net->max_delay ? nnti_max(512, 64 * side_by_side) : NNTI_NONE);
     if (system->form != NNTI_DUAL) {
         const double fitting = (double)capacity / (double)nnti_max(pairs, nnti_max(height, depth));
         system->tile = (size_t)fmax(fmin((double)system->tile, fitting), 1);
@@ -5578,10 +5600,12 @@ NNTI_FN void nnti_gpu_jacobian_open(nnti_gpu_state *state) {
         nnti_gpu_reserve(state, NNTI_PAIRS, nnti_mul(pairs, nnti_gpu_padding(system->tile)), size, what);
         nnti_gpu_reserve(state, NNTI_PARTIALS, nnti_max(sums, nnti_min(nnti_mul(sums, parts), capacity)), size, what);
     }
-    const size_t n = nnti_gpu_padding(system->tile), ring = nnti_mul((size_t)nnti_ring_length(net), (size_t)net->inner);
+    const size_t n = nnti_gpu_padding(system->tile);
+    if (net->max_delay) system->side_by_side = nnti_max(nnti_min(side_by_side, system->tile), 1);
     if (!net->max_delay) nnti_gpu_reserve(state, NNTI_HELD_VALUES, nnti_mul(n, height), sizeof(nnti_real), what);
-    nnti_gpu_reserve(state, NNTI_HELD_DELTAS, net->max_delay ? nnti_mul(ring, columns) : nnti_mul(n, depth),
-                     sizeof(nnti_real), what);
+    nnti_gpu_reserve(state, NNTI_HELD_DELTAS,
+                     net->max_delay ? nnti_mul(tangents, system->side_by_side) : nnti_mul(n, depth), sizeof(nnti_real),
+                     what);
 }
 
 /* Only pairs keep J'r in blocks of its own, which stay in float. */
@@ -5604,7 +5628,7 @@ static void nnti_multiply_block(const nnti_gpu_pass *pass, nnti_gpu_block block,
     p.lda = p.ldb = p.a_transposed ? block.deltas : (int)terms;
     p.b = block.square ? 0 : block.deltas * p.lda;
     p.batch = block.parts = (int)parts;
-    p.a_step = p.b_step = p.k;
+    p.a_step = p.b_step = p.a_transposed ? p.k * p.lda : p.k;
     p.c_step = (int)size;
     p.upper = block.square;
     p.reduced = nnti_is_reduced(pass->state, block);
@@ -5667,26 +5691,41 @@ static void nnti_sum_tiles(nnti_gpu_state *state, nnti_rows rows) {
                 nnti_buffer_of(state, NNTI_TABLE), pass.values, pass.deltas, nnti_scratch_of(worker, NNTI_TOTAL));
 }
 
-static void nnti_sum_simulation(nnti_gpu_state *state, nnti_rows rows) {
-    const size_t count = nnti_span_count(rows.span);
+/* Priming carries the tangents on, but its rows are all zero. */
+static void nnti_sum_stretches(nnti_gpu_pass *pass, nnti_rows rows) {
+    const nnti_gpu_state *state = pass->state;
+    nnti_gpu_call *call = &pass->call;
     nnti_gpu_worker *worker = state->worker;
-    nnti_gpu_pass pass = nnti_gpu_streams_start(state, rows, 1);
-    pass.call.parts = nnti_ring_length(&pass.call.net);
-    pass.call.ld = pass.call.net.weights + 1;
-    worker->precise = state->system.precise;
-    for (size_t at = 0, n; at < count && !worker->err->status; at += n) {
-        n = nnti_gpu_take_steps(&pass, rows, 0, (long)at, nnti_min(count - at, state->system.tile), 1);
-        nnti_gpu_follow(&pass);
+    const size_t streams = (size_t)call->kalman.streams, most = state->system.tile / state->system.side_by_side;
+    call->task = NNTI_FIND_GRADIENT;
+    call->parts = nnti_ring_length(&call->net);
+    call->ld = call->net.weights + 1;
+    for (long now = call->time.first; now < call->time.length && !worker->err->status; now += call->steps) {
+        const size_t left = (size_t)((now < 0 ? 0 : call->time.length) - now);
+        const size_t terms =
+            nnti_gpu_take_steps(pass, rows, 0, now, nnti_min(left, most), 1) * streams * (size_t)call->net.outputs;
+        nnti_gpu_follow(pass);
         nnti_worker_phase(worker, NNTI_BACKWARD);
-        nnti_launch(worker, nnti_k_tangents, nnti_groups(worker, nnti_ceil_div((size_t)pass.call.ld, 32), 32, 0),
-                    &pass.call, nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_CONTROL),
+        nnti_launch(worker, nnti_k_tangents, nnti_groups(worker, nnti_ceil_div(streams * (size_t)call->ld, 32), 32, 0),
+                    call, nnti_buffer_of(state, NNTI_TABLE), nnti_scratch_of(worker, NNTI_TALLIES),
                     nnti_buffer_of(state, NNTI_WEIGHTS), nnti_buffer_of(state, NNTI_FRAMES),
                     nnti_scratch_of(worker, NNTI_HELD_DELTAS), nnti_scratch_of(worker, NNTI_PAIRS));
-        nnti_multiply_block(&pass, nnti_jtj_block_of(state, 0, 0, 0), n * (size_t)pass.call.net.outputs);
+        for (pass->parts = 1; terms % (2 * pass->parts) == 0 && terms > 512 * pass->parts;) pass->parts *= 2;
+        if (now >= 0) nnti_multiply_block(pass, nnti_jtj_block_of(state, 0, 0, 0), terms);
     }
-    const nnti_gpu_control control = nnti_gpu_read_control(state, NULL);
-    state->system.squares = (double)control.squares;
-    state->system.neighbours = (double)control.neighbours;
+}
+
+/* The sums behind the persistence come back in the place of the losses. */
+static void nnti_sum_simulation(nnti_gpu_state *state, nnti_rows rows) {
+    nnti_gpu_restart(state);
+    state->worker->precise = state->system.precise;
+    for (nnti_rows taken; nnti_span_count(rows.span) && !state->worker->err->status;) {
+        nnti_gpu_pass pass = nnti_gpu_take_stretches(state, &rows, &taken);
+        nnti_sum_stretches(&pass, taken);
+    }
+    const nnti_gpu_loss sums = nnti_gpu_read_control(state, NULL).loss;
+    state->system.squares = (double)sums.minimised.high;
+    state->system.neighbours = (double)sums.shown.high;
 }
 
 static void nnti_sum_over_ranks(nnti_gpu_state *state) {
@@ -6012,7 +6051,7 @@ NNTI_FN void nnti_gpu_load(nnti_engine *engine, const nnti_samples *samples, nnt
 /* A chunk holds a window of every stream, and the rows of a dual system, however small the budget. */
 static size_t nnti_chunk_rows(const nnti_gpu_state *state) {
     const nnti_objective *objective = &state->objective;
-    const size_t windows = nnti_mul(nnti_max(objective->streams, 1), nnti_max(objective->window, 1));
+    const size_t windows = nnti_mul(nnti_most_streams(state), nnti_max(objective->window, 1));
     return nnti_max(nnti_max(state->gpu->chunk, windows), state->system.form == NNTI_DUAL ? objective->linearised : 1);
 }
 
@@ -6023,7 +6062,8 @@ NNTI_FN void nnti_gpu_rows_open(nnti_gpu_state *state) {
     rows->width = (int)gpu->width;
     rows->target = state->call.net.inputs + (int)state->objective.first_output;
     rows->weight = (int)nnti_samples_width(gpu->samples) - gpu->samples->weighted;
-    nnti_gpu_reserve(state, NNTI_LIST, gpu->chunk ? 1 : gpu->samples->count, sizeof(int), "the order of the rows");
+    const size_t listed = nnti_max(gpu->samples->count, state->system.side_by_side * state->objective.stretch);
+    nnti_gpu_reserve(state, NNTI_LIST, gpu->chunk ? 1 : listed, sizeof(int), "the order of the rows");
     if (gpu->chunk)
         nnti_gpu_reserve(state, NNTI_CHUNK, nnti_mul(nnti_chunk_rows(state), gpu->width), sizeof(nnti_real),
                          "a chunk of the data");
@@ -6133,13 +6173,12 @@ NNTI_FN void nnti_gpu_streams_open(nnti_gpu_state *state) {
     const nnti_gpu_net *net = &state->call.net;
     nnti_gpu_time *time = &state->call.time;
     nnti_gpu_worker *worker = state->worker;
-    const size_t streams = nnti_max(objective->streams, 1),
-                 depth = nnti_mul(objective->window, objective->kalman ? 1 : 2);
+    const size_t streams = nnti_most_streams(state), depth = nnti_mul(objective->window, objective->kalman ? 1 : 2);
     const size_t frame = (size_t)net->places + 5 * (size_t)net->outputs + 2,
                  bptt = nnti_mul(nnti_add(depth, 1), (size_t)net->inner);
     const size_t ring = nnti_ring_above(nnti_add((size_t)net->max_delay, depth));
-    const size_t keep =
-        nnti_max(ring, nnti_ring_above((size_t)net->max_delay + state->system.tile * (net->max_delay > 0)));
+    const size_t tiled = state->system.side_by_side ? state->system.tile / state->system.side_by_side : 0;
+    const size_t keep = nnti_max(ring, nnti_ring_above((size_t)net->max_delay + tiled));
     const double local_bytes = (double)nnti_local_net_size(net) +
                                (NNTI_STREAM_ITEMS + (double)ring * (double)frame + (double)bptt) * sizeof(nnti_real);
     const size_t bptt_buffers = objective->kalman ? nnti_mul(streams, (size_t)net->outputs) : streams;
@@ -6161,6 +6200,7 @@ NNTI_FN void nnti_gpu_streams_open(nnti_gpu_state *state) {
     nnti_worker_reserve(worker, &state->buffers[NNTI_BPTT_BUFFERS],
                         state->local_streams ? 1 : nnti_mul(bptt_buffers, bptt), sizeof(nnti_real),
                         "the deltas of the --streams");
+    if (objective->stretch) state->stretches = NNTI_NEW(size_t, streams * objective->stretch, worker->err);
     if (!objective->kalman)
         nnti_gpu_reserve(state, NNTI_PARTIALS, nnti_mul(streams, (size_t)net->weights), sizeof(nnti_real),
                          "the gradients of the --streams");
@@ -6177,6 +6217,27 @@ NNTI_FN nnti_gpu_pass nnti_gpu_streams_start(nnti_gpu_state *state, nnti_rows ro
     pass.call.time.length = (int)nnti_ceil_div(all, streams);
     state->scorers = nnti_max(state->scorers, streams * (size_t)state->call.net.outputs);
     nnti_gpu_restart(state);
+    return pass;
+}
+
+NNTI_FN nnti_gpu_pass nnti_gpu_take_stretches(nnti_gpu_state *state, nnti_rows *left, nnti_rows *taken) {
+    const nnti_objective *objective = &state->objective;
+    size_t count = 0, length = 0;
+    *taken = *left;
+    if (!objective->stretch) {
+        left->span = nnti_span_of(0, 0);
+        return nnti_gpu_streams_start(state, *taken, 1);
+    }
+    for (nnti_span rest = left->span; rest.begin < rest.end && count < state->system.side_by_side; count++)
+        length = nnti_max(length, nnti_span_count(nnti_take_stretch(state->gpu->samples, objective, &rest)));
+    for (size_t i = 0, *place = state->stretches; i < count; i++) {
+        const nnti_span span = nnti_take_stretch(state->gpu->samples, objective, &left->span);
+        for (size_t at = span.begin; at < span.begin + length; at++) *place++ = at < span.end ? at : NNTI_NONE;
+    }
+    taken->list = state->stretches;
+    taken->span = nnti_span_of(0, count * length);
+    nnti_gpu_pass pass = nnti_gpu_streams_start(state, *taken, count);
+    pass.call.time.first = -(int)objective->net->warmup;
     return pass;
 }
 
@@ -6228,18 +6289,26 @@ static void nnti_gpu_backpropagate(const nnti_gpu_pass *pass, int accumulate) {
 }
 
 /* A launch ends where a window does, and these are counted from the start of a record. */
-NNTI_FN nnti_loss nnti_gpu_simulate(nnti_gpu_state *state, nnti_rows rows, int task) {
+static void nnti_gpu_gradient_through_time(nnti_gpu_state *state, nnti_rows rows) {
     const size_t all = nnti_span_count(rows.span), window = state->objective.window;
     nnti_gpu_pass pass = nnti_gpu_streams_start(state, rows, 1);
-    nnti_loss loss;
-    if (!task) nnti_gpu_follow_from(&pass, rows, 0, 0, (long)all);
-    else nnti_worker_zero(state->worker, nnti_buffer_of(state, NNTI_GRADIENT), 0, state->buffers[NNTI_GRADIENT].size);
-    for (size_t at = 0, n; task && at < all && !state->worker->err->status; at += n) {
+    nnti_worker_zero(state->worker, nnti_buffer_of(state, NNTI_GRADIENT), 0, state->buffers[NNTI_GRADIENT].size);
+    for (size_t at = 0, n; at < all && !state->worker->err->status; at += n) {
         n = nnti_gpu_take_steps(&pass, rows, 0, (long)at, nnti_min(all - at, nnti_max(window, NNTI_TIME_IN_A_LAUNCH)),
                                 1);
         if (at + n < all) n -= state->gpu->samples->ages[rows.span.begin + at + n] % window;
         pass.call.steps = (int)n;
         nnti_gpu_backpropagate(&pass, 1);
+    }
+}
+
+NNTI_FN nnti_loss nnti_gpu_simulate(nnti_gpu_state *state, nnti_rows rows, int task) {
+    nnti_loss loss = {0, 0};
+    if (task) nnti_gpu_gradient_through_time(state, rows);
+    else if (!nnti_span_count(rows.span)) return loss;
+    for (nnti_rows taken; !task && nnti_span_count(rows.span) && !state->worker->err->status;) {
+        nnti_gpu_pass pass = nnti_gpu_take_stretches(state, &rows, &taken);
+        nnti_gpu_follow_from(&pass, taken, 0, pass.call.time.first, pass.call.time.length);
     }
     nnti_gpu_read_control(state, &loss);
     return loss;
@@ -7103,17 +7172,12 @@ static void nnti_pack_net(nnti_device_population *p, const nnti_learner *learner
         s->store = nnti_pack_samples(p, learner, width, err);
     if (!before || before->options != learner->options || before->first_output != learner->first_output ||
         learner->net.mask || learner->start) {
-        const nnti_objective objective = {&learner->net,
-                                          learner->first_output,
-                                          learner->options->loss,
-                                          learner->options->huber,
-                                          0,
-                                          NULL,
-                                          0,
-                                          0,
-                                          0,
-                                          NULL,
-                                          0};
+        nnti_objective objective;
+        memset(&objective, 0, sizeof objective);
+        objective.net = &learner->net;
+        objective.first_output = learner->first_output;
+        objective.loss = learner->options->loss;
+        objective.huber = learner->options->huber;
         const nnti_gpu_table table = nnti_gpu_tabulate(&objective, samples->bindings->encoding, err);
         s->table = (int)nnti_parcel_grow(&p->parcels[NNTI_TABLES], table.count, sizeof(int), err);
         if (!err->status)

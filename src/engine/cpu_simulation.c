@@ -3,7 +3,7 @@
  * The state is the units that feed a later step. Each has a row of sensitivities to the weights, which moves forward in
  * time: S(t) = D(t) + C(t) S(earlier). One backward pass within step t gives a unit's D, its derivatives by the
  * weights, and C, those by the earlier state. So a step costs the same however far back the net remembers. */
-#include "engine/cpu_streams.h"
+#include "engine/cpu_stretches.h"
 #include "engine/cpu_system.h"
 
 enum { NNTI_ROWS_IN_FLOAT = 1024 }; /* summed before they go into the double total */
@@ -18,12 +18,16 @@ typedef struct nnti_simulation {
     nnti_real *fresh;    /* this step's rows: those of the outputs' sums, then the state's */
     nnti_real *links;    /* C, in the ring's order */
     nnti_real *rows;
+    size_t room;       /* for so many of them */
+    nnti_real *before; /* each lane's residuals of the step before */
+    nnti_lane_sensitivities by_weights;
     char *wide, *partial;
 } nnti_simulation;
 
 static nnti_simulation nnti_simulation_at(const nnti_cpu_state *state, nnti_carver *carver) {
     const nnti_net *net = state->net;
-    const size_t outputs = nnti_last_op(net)->units, rows = nnti_max(NNTI_STRETCH, outputs);
+    const nnti_stretches *stretches = state->streams->stretches;
+    const size_t outputs = nnti_last_op(net)->units, in_a_step = outputs * (stretches ? stretches->lanes : 1);
     nnti_simulation s;
     memset(&s, 0, sizeof s);
     s.state = state;
@@ -34,10 +38,13 @@ static nnti_simulation nnti_simulation_at(const nnti_cpu_state *state, nnti_carv
     s.n = nnti_cpu_pad(state->cpu, net->weight_count);
     s.ld = nnti_odd_lines(net->weight_count + (size_t)2 * NNTI_MAX_LANES);
     s.ring = NNTI_CARVE(carver, nnti_real, nnti_mul(s.depth * s.units, s.ld));
-    s.fresh = NNTI_CARVE(carver, nnti_real, nnti_mul(outputs + s.units, s.ld));
+    s.room = nnti_max(NNTI_SCORED_TOGETHER, outputs);
+    s.fresh = NNTI_CARVE(carver, nnti_real, nnti_mul(in_a_step + s.units, s.ld));
     s.links = NNTI_CARVE(carver, nnti_real, nnti_mul(outputs + s.units, s.depth * s.units));
-    s.rows = NNTI_CARVE(carver, nnti_real, nnti_mul(rows, s.ld));
-    s.wide = nnti_carve(carver, nnti_mul(rows, s.ld), sizeof(double));
+    s.rows = NNTI_CARVE(carver, nnti_real, nnti_mul(s.room, s.ld));
+    s.before = NNTI_CARVE(carver, nnti_real, in_a_step);
+    if (stretches) s.by_weights = nnti_lane_sensitivities_carve(stretches, carver);
+    s.wide = nnti_carve(carver, nnti_mul(s.room, s.ld), sizeof(double));
     s.partial = nnti_carve(carver, nnti_triangle_size(state->system->order), sizeof(double));
     return s;
 }
@@ -107,11 +114,15 @@ static void nnti_end_row(const nnti_simulation *s, nnti_real *row, nnti_real res
     row[order] = residual;
 }
 
-static void nnti_add_rows(nnti_simulation *s, size_t column) {
+/* From a column of the output batch, and a lane's rows among the fresh ones. */
+static void nnti_add_rows(nnti_simulation *s, size_t column, size_t lane) {
     const nnti_output_batch *output_batch = &s->state->streams->output_batch;
     const nnti_net *net = s->state->net;
     const int joint = output_batch->o.activation == NNT_ACTIVATION_SOFTMAX || output_batch->o.by_rows;
     for (size_t k = 0; k < output_batch->o.outputs; k++) {
+        nnti_real *kept = s->before + lane * output_batch->o.outputs + k;
+        const double before = (double)*kept;
+        *kept = 0;
         if (!nnti_output_batch_has(output_batch, column, k)) continue;
         nnti_real *row = s->rows + s->count++ * s->ld;
         const size_t first = joint ? 0 : k;
@@ -121,7 +132,7 @@ static void nnti_add_rows(nnti_simulation *s, size_t column) {
                                 nnti_output_batch_seeds(output_batch, k) + first * output_batch->o.ld + column,
                                 0,
                                 output_batch->o.ld,
-                                s->fresh + first * s->ld,
+                                s->fresh + (lane * output_batch->o.outputs + first) * s->ld,
                                 s->ld,
                                 row,
                                 0,
@@ -129,12 +140,11 @@ static void nnti_add_rows(nnti_simulation *s, size_t column) {
                                 0,
                                 0};
         output_batch->kernels->product(&p);
-        const nnti_real *residual = output_batch->residuals + k * output_batch->o.ld + column;
-        nnti_end_row(s, row, *residual);
-        if (!column || !net->max_delay) continue;
-        s->state->system->squares +=
-            ((double)residual[0] * (double)residual[0] + (double)residual[-1] * (double)residual[-1]) / 2;
-        s->state->system->neighbours += (double)residual[0] * (double)residual[-1];
+        *kept = output_batch->residuals[k * output_batch->o.ld + column];
+        nnti_end_row(s, row, *kept);
+        if (!net->max_delay) continue;
+        s->state->system->squares += ((double)*kept * (double)*kept + before * before) / 2;
+        s->state->system->neighbours += (double)*kept * before;
     }
 }
 
@@ -181,28 +191,55 @@ static void nnti_flush_rows(nnti_simulation *s, int last) {
     s->summed = 0;
 }
 
-static void nnti_simulation_sum(nnti_simulation *s, nnti_rows rows) {
+static void nnti_sum_in_turn(nnti_simulation *s, nnti_rows rows) {
     const nnti_cpu_state *state = s->state;
     nnti_streams *streams = state->streams;
-    const size_t most = nnti_max(NNTI_STRETCH / streams->output_batch.o.outputs, 1),
-                 slopes = state->cpu->samples->slope_count;
+    const size_t outputs = streams->output_batch.o.outputs, all = nnti_span_count(rows.span);
     nnti_loss unused = {0, 0};
-    for (size_t left = nnti_span_count(rows.span), n; left;) {
-        if (s->depth && !state->cpu->samples->ages[rows.span.end - left])
+    for (size_t at = 0, n; at < all; at += n) {
+        if (s->depth && (!at || !state->cpu->samples->ages[rows.span.begin + at])) {
             memset(s->ring, 0, s->depth * s->units * s->ld * sizeof(nnti_real));
-        left -= n = nnti_streams_stretch(state, rows, 0, nnti_min(left, most), &unused);
+            memset(s->before, 0, outputs * sizeof(nnti_real));
+        }
+        n = nnti_streams_score(state, rows, 0, nnti_min(all - at, nnti_max(NNTI_SCORED_TOGETHER / outputs, 1)),
+                               &unused);
         nnti_output_batch_measure(&streams->output_batch);
+        if (s->count + n * outputs > s->room) nnti_flush_rows(s, 0);
         for (size_t t = 0; t < n; t++) {
             nnti_sensitivities(s, nnti_stream_frame(streams->streams, &streams->interpreter, n - 1 - t));
-            nnti_add_rows(s, t);
+            nnti_add_rows(s, t, 0);
         }
-        nnti_flush_rows(s, !left);
     }
+}
+
+static void nnti_sum_side_by_side(nnti_simulation *s, nnti_stretches *stretches) {
+    const nnti_output_batch *output_batch = &s->state->streams->output_batch;
+    const size_t outputs = output_batch->o.outputs;
+    nnti_loss unused = {0, 0};
+    while (nnti_stretches_step(stretches, &unused)) {
+        nnti_output_batch_measure(output_batch);
+        nnti_stretches_differentiate(stretches, s->by_weights, s->fresh, s->ld);
+        for (size_t lane = 0; lane < stretches->lanes; lane++) {
+            if (stretches->began >> lane & 1) memset(s->before + lane * outputs, 0, outputs * sizeof(nnti_real));
+            if (s->count + outputs > s->room) nnti_flush_rows(s, 0);
+            nnti_add_rows(s, lane, lane);
+        }
+    }
+}
+
+static void nnti_simulation_sum(nnti_simulation *s, nnti_rows rows) {
+    const nnti_cpu_state *state = s->state;
+    const size_t slopes = state->cpu->samples->slope_count;
+    nnti_stretches *stretches = state->streams->stretches;
+    for (nnti_rows left = rows; nnti_span_count(left.span);)
+        if (stretches && nnti_stretches_take(stretches, &left.span)) nnti_sum_side_by_side(s, stretches);
+        else nnti_sum_in_turn(s, nnti_streams_take(state, &left));
+    nnti_flush_rows(s, 1);
     for (size_t i = 0, all = nnti_span_count(rows.span) * slopes; i < all; i++) {
         nnti_real *row = s->rows + s->count * s->ld;
         const double residual = nnti_slope_residual(state, nnti_row_at(rows, i / slopes), i % slopes, row);
         if (!nnti_is_nan(residual)) nnti_end_row(s, row, (nnti_real)residual), s->count++;
-        if (s->count == NNTI_STRETCH || i + 1 == all) nnti_flush_rows(s, i + 1 == all);
+        if (s->count == NNTI_SCORED_TOGETHER || i + 1 == all) nnti_flush_rows(s, i + 1 == all);
     }
 }
 
@@ -215,14 +252,14 @@ static double nnti_total_at(const nnti_cpu_state *state, size_t row, size_t colu
 NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err) {
     nnti_system *system = state->system;
     const size_t size = nnti_triangle_size(system->order);
-    nnti_carver carver = {system->simulation, 0};
+    nnti_carver measure = {NULL, 0}, carver = {system->simulation, 0};
+    nnti_simulation_at(state, &measure);
+    memset(system->simulation, 0, measure.used);
     nnti_simulation s = nnti_simulation_at(state, &carver);
-    memset(system->simulation, 0, carver.used);
     memset(system->total, 0, size * sizeof(double));
     memset(state->streams->bptt_buffers->deltas, 0,
            state->net->max_delay * state->streams->interpreter.frame * sizeof(nnti_real));
     nnti_streams_load(state);
-    state->streams->places[0] = 0;
     nnti_simulation_sum(&s, rows);
     double sums[2] = {system->squares, system->neighbours};
     nnti_group_sum(state->objective.group, sums, 2, err);

@@ -1,5 +1,5 @@
 /* Streams on their way through the samples, and truncated backpropagation through time. */
-#include "engine/cpu_streams.h"
+#include "engine/cpu_stretches.h"
 
 static nnti_streams *nnti_streams_carve(const nnti_cpu_state *state, nnti_carver *carver) {
     const nnti_objective *objective = &state->objective;
@@ -7,7 +7,7 @@ static nnti_streams *nnti_streams_carve(const nnti_cpu_state *state, nnti_carver
                  weights = state->net->weight_count + (size_t)2 * NNTI_MAX_LANES;
     const size_t threads = objective->kalman ? nnti_pool_size(state->cpu->pool) : 1;
     const size_t depth = objective->linearised || (!state->tiled && !state->net->max_delay)
-                             ? (size_t)NNTI_STRETCH
+                             ? (size_t)NNTI_SCORED_TOGETHER
                              : nnti_mul(objective->window, objective->kalman ? 1 : 2);
     const size_t measurements = nnti_mul(count, nnti_last_op(state->net)->units);
     nnti_streams spare, *kept = NNTI_CARVE(carver, nnti_streams, 1), *s = kept ? kept : &spare;
@@ -15,7 +15,7 @@ static nnti_streams *nnti_streams_carve(const nnti_cpu_state *state, nnti_carver
     nnti_bptt_buffer bptt;
     nnti_interpreter_carve(&s->interpreter, state->net, state->cpu->kernels, 1, carver);
     nnti_output_batch_carve(&s->output_batch, &s->interpreter,
-                            nnti_max(NNTI_STRETCH, nnti_max(count, objective->window)),
+                            nnti_max(NNTI_SCORED_TOGETHER, nnti_max(count, objective->window)),
                             objective->kalman || objective->linearised, carver);
     s->streams = NNTI_CARVE(carver, nnti_stream, count);
     s->places = NNTI_CARVE(carver, size_t, count);
@@ -30,6 +30,7 @@ static nnti_streams *nnti_streams_carve(const nnti_cpu_state *state, nnti_carver
     s->flat = NNTI_CARVE(carver, double, weights);
     s->sample = NNTI_CARVE(carver, nnti_real, state->cpu->width);
     s->pair = NNTI_CARVE(carver, nnti_real, state->cpu->samples->slope_count ? 4 * s->interpreter.frame : 0);
+    s->stretches = nnti_stretches_carve(state, carver);
     if (!objective->kalman) return kept;
     s->measured = NNTI_CARVE(carver, size_t, measurements);
     nnti_kalman_carve(&s->kalman, state->cpu->kernels, state->net->weight_count,
@@ -68,10 +69,6 @@ NNTI_FN void nnti_streams_load(const nnti_cpu_state *state) {
     nnti_interpreter_set_weights(&s->interpreter, s->flat, 0);
 }
 
-static const nnti_real *nnti_stored_sample(const nnti_cpu *cpu, size_t index) {
-    return cpu->store + index * cpu->store_ld;
-}
-
 /* The sample that stream i reads next, or NNTI_NONE where another rank does. */
 static size_t nnti_next_sample(const nnti_streams *s, nnti_rows rows, size_t i) {
     return nnti_row_at(rows, s->places[i]);
@@ -100,10 +97,24 @@ NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, s
     return length;
 }
 
+NNTI_FN nnti_rows nnti_streams_take(const nnti_cpu_state *state, nnti_rows *left) {
+    nnti_streams *s = state->streams;
+    nnti_rows rows = *left;
+    if (state->objective.stretch) {
+        rows.span = nnti_take_stretch(state->cpu->samples, &state->objective, &left->span);
+        rows.span.begin -= s->priming = nnti_stretch_priming(state->cpu->samples, &state->objective, rows.span);
+    } else {
+        left->span = nnti_span_of(0, 0);
+    }
+    s->places[0] = 0;
+    nnti_stream_reset(s->streams, &s->interpreter);
+    return rows;
+}
+
 NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t column) {
     const nnti_cpu *cpu = state->cpu;
-    const nnti_streams *s = state->streams;
-    const size_t index = nnti_next_sample(s, rows, i), max_delay = state->net->max_delay, fed = state->net->warmup;
+    nnti_streams *s = state->streams;
+    const size_t index = nnti_next_sample(s, rows, i), max_delay = state->net->max_delay;
     nnti_streams_advance(s, rows, i);
     if (index == NNTI_NONE) {
         nnti_output_batch_put(&s->output_batch, column, NULL, NULL, 0);
@@ -111,16 +122,13 @@ NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size
     }
     const nnti_real *sample = nnti_stored_sample(cpu, index),
                     *targets = sample + cpu->inputs + state->objective.first_output;
-    const int warming = nnti_sample_warms_up(cpu->samples, index, state->objective.warmup);
+    const int warming = s->priming || nnti_sample_warms_up(cpu->samples, index, state->objective.warmup);
+    s->priming -= s->priming > 0;
     if (max_delay && !cpu->samples->ages[index]) nnti_stream_reset(&s->streams[i], &s->interpreter);
     const nnti_real *sums = nnti_stream_step(&s->streams[i], &s->interpreter, sample) + s->interpreter.outputs;
-    if (max_delay &&
-        (warming || !s->horizon || (s->horizon != NNTI_NONE && cpu->samples->ages[index] % (fed + s->horizon) < fed)))
+    if (max_delay && (warming || nnti_between_runs(state, index)))
         nnti_stream_feed(&s->streams[i], &s->interpreter, targets);
-    nnti_output_batch_put(&s->output_batch, column, sums, targets,
-                          warming                  ? 0
-                          : cpu->samples->weighted ? sample[cpu->width - 1]
-                                                   : 1);
+    nnti_output_batch_put(&s->output_batch, column, sums, targets, warming ? 0 : nnti_stored_weight(cpu, sample));
 }
 
 static void nnti_streams_read_together(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t count) {
@@ -134,7 +142,7 @@ static void nnti_streams_read_together(const nnti_cpu_state *state, nnti_rows ro
         memcpy(frames + p * ld, sample, cpu->inputs * sizeof *sample);
         for (size_t u = 0; state->gains && u < cpu->inputs; u++) frames[p * ld + u] *= state->gains[u];
         nnti_output_batch_put(&s->output_batch, p, NULL, sample + cpu->inputs + state->objective.first_output,
-                              cpu->samples->weighted ? sample[cpu->width - 1] : 1);
+                              nnti_stored_weight(cpu, sample));
     }
     nnti_interpret_forward(&s->interpreter, frames, count);
     for (size_t p = 0; p < count; p++)
@@ -143,8 +151,7 @@ static void nnti_streams_read_together(const nnti_cpu_state *state, nnti_rows ro
     s->streams[i].steps = count;
 }
 
-NNTI_FN size_t nnti_streams_stretch(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t most,
-                                    nnti_loss *loss) {
+NNTI_FN size_t nnti_streams_score(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t most, nnti_loss *loss) {
     size_t n = state->net->max_delay ? 0 : most;
     if (n) nnti_streams_read_together(state, rows, i, n);
     for (; n < most; n++) {
@@ -161,14 +168,14 @@ NNTI_FN size_t nnti_streams_stretch(const nnti_cpu_state *state, nnti_rows rows,
 static void nnti_streams_backpropagate(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t count,
                                        nnti_loss *loss) {
     const nnti_streams *s = state->streams;
-    const size_t window = state->net->max_delay ? state->objective.window : (size_t)NNTI_STRETCH;
+    const size_t window = state->net->max_delay ? state->objective.window : (size_t)NNTI_SCORED_TOGETHER;
     for (size_t n; count; count -= n) {
         if (nnti_next_sample(s, rows, i) == NNTI_NONE) {
             nnti_streams_advance(s, rows, i);
             n = 1;
             continue;
         }
-        n = nnti_streams_stretch(state, rows, i, nnti_min(count, window), loss);
+        n = nnti_streams_score(state, rows, i, nnti_min(count, window), loss);
         nnti_bptt_clear(s->bptt_buffers, &s->streams[i], &s->interpreter, n + window);
         for (size_t t = 0; t < n; t++)
             nnti_bptt_seed(s->bptt_buffers, &s->interpreter, n - 1 - t, s->output_batch.o.deltas + t,
@@ -190,12 +197,20 @@ static void nnti_streams_store_gradient(const nnti_cpu_state *state, double most
 
 NNTI_FN nnti_loss nnti_streams_sweep(nnti_cpu_state *state, nnti_rows rows, int gradient) {
     nnti_loss loss = {0, 0};
-    size_t left = nnti_span_count(rows.span);
+    nnti_stretches *stretches = state->streams->stretches;
     nnti_streams_load(state);
-    if (left) nnti_streams_place(state, rows, 0, 1);
-    if (gradient) nnti_streams_backpropagate(state, rows, 0, left, &loss);
+    while (nnti_span_count(rows.span)) {
+        if (stretches && nnti_stretches_take(stretches, &rows.span)) {
+            while (nnti_stretches_step(stretches, &loss)) continue;
+            continue;
+        }
+        const nnti_rows taken = nnti_streams_take(state, &rows);
+        size_t left = nnti_span_count(taken.span);
+        if (gradient) nnti_streams_backpropagate(state, taken, 0, left, &loss);
+        while (!gradient && left)
+            left -= nnti_streams_score(state, taken, 0, nnti_min(left, NNTI_SCORED_TOGETHER), &loss);
+    }
     if (gradient) nnti_streams_store_gradient(state, DBL_MAX);
-    while (!gradient && left) left -= nnti_streams_stretch(state, rows, 0, nnti_min(left, NNTI_STRETCH), &loss);
     return loss;
 }
 

@@ -71,7 +71,21 @@ typedef struct nnti_objective {
     size_t streams, window;           /* for `unroll`, `window` and `filter` */
     const nnt_kalman_options *kalman; /* with nothing left to choose; NULL where `filter` is not called */
     double quantile;
+    size_t stretch; /* unless 0, `loss` and `linearise` cut each record every so many steps; `gradient` is not called */
 } nnti_objective;
+
+/* After a cut the net starts from rest, and is primed on the steps before as a record is by its warm-up. So stretches
+ * can run side by side. This takes the next off `left`, with any whole records that follow it and fit its length.
+ * Cuts go by the steps' ages alone, so they are the same however ranks divide the records. */
+NNTI_INLINE nnti_span nnti_take_stretch(const nnti_samples *samples, const nnti_objective *objective, nnti_span *left) {
+    const size_t begin = left->begin, end = begin + objective->stretch;
+    left->begin = end < left->end ? end - samples->ages[end] % objective->stretch : left->end;
+    return nnti_span_of(begin, left->begin);
+}
+
+NNTI_INLINE size_t nnti_stretch_priming(const nnti_samples *samples, const nnti_objective *objective, nnti_span span) {
+    return span.begin < span.end ? nnti_min(objective->net->warmup, samples->ages[span.begin]) : 0;
+}
 
 /* With a list, the span's numbers are places in it. NNTI_IN_ORDER allows no list. */
 typedef struct nnti_rows {
@@ -136,8 +150,8 @@ typedef struct nnti_engine_ops {
     /* The trace of J'J (J'J + shift I)^-1, from the latest factors: the effective number of weights. */
     double (*effective_params)(nnti_state *state, nnt_error *err);
 
-    /* Where the samples are time steps, a span of them starts a record, and has no gap and no list. Between stretches
-     * of measured targets the net then runs free for `horizon` steps: from 0, which is one step ahead, to NNTI_NONE. */
+    /* Where the samples are time steps, a span of them starts a record, and has no gap and no list. Between warm-ups
+     * on measured targets the net then runs free for `horizon` steps: from 0, which is one step ahead, to NNTI_NONE. */
     void (*set_horizon)(nnti_state *state, size_t horizon);
 
     /* While this is on, `solve` leaves the weights of the net's loop where they are. */

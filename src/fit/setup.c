@@ -101,7 +101,7 @@ static void nnti_add_workload(const nnt_trainer *t, const nnti_candidate *c, nnt
     work->multiply_adds += epochs * c->epoch_cost;
     work->epochs += epochs;
     work->steps += epochs * ceil(rows / batch);
-    work->time_steps += t->dynamic ? epochs * rows / streams : 0;
+    work->time_steps += t->dynamic ? epochs * (c->stretch ? (double)c->stretch : rows / streams) : 0;
 }
 
 /* Ranks that share the rows all take every step. */

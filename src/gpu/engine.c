@@ -14,6 +14,7 @@ static void nnti_gpu_remove(nnti_state *base) {
     for (size_t i = 0; i < NNTI_NET_BUFFERS; i++) nnti_budget_release(&state->gpu->budget, &state->buffers[i]);
 
     nnti_free(state->table);
+    nnti_free(state->stretches);
     nnti_free(state);
 }
 
@@ -26,11 +27,11 @@ static void nnti_gpu_furnish(nnti_gpu_state *state) {
         nnti_worker_reserve_zeros(worker, &state->buffers[slot], objective->net->weight_count,
                                   nnti_slot_size(worker, (nnti_slot)slot), "the weights");
     nnti_worker_reserve_zeros(worker, &state->buffers[NNTI_CONTROL], 1, sizeof(nnti_gpu_control), "the net");
+    if (objective->linearised) nnti_gpu_system_open(state);
     nnti_worker_reserve_zeros(
         worker, &worker->buffers[NNTI_TALLIES],
-        nnti_max(16 * nnti_units(worker), nnti_mul(nnti_max(objective->streams, 1), (size_t)state->call.net.outputs)),
+        nnti_max(16 * nnti_units(worker), nnti_mul(nnti_most_streams(state), (size_t)state->call.net.outputs)),
         sizeof(nnti_gpu_loss), "the --streams");
-    if (objective->linearised) nnti_gpu_system_open(state);
     nnti_gpu_rows_open(state);
     nnti_worker_need(worker, NNTI_PASSES, 0);
     if (!objective->net->max_delay) nnti_gpu_descent_open(state);

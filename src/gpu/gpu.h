@@ -55,6 +55,7 @@ typedef struct nnti_gpu_system {
     nnti_gpu_form form;
     size_t packed;          /* numbers in the sums of all blocks of J'J */
     size_t order, ld, tile; /* the tile is of patterns, or of time steps */
+    size_t side_by_side;    /* the most stretches, which share a tile */
     int precise, reduced, held;
     double shift;
     nnti_gpu_call call; /* of the dual form's one tile */
@@ -85,6 +86,7 @@ typedef struct nnti_gpu_state {
     nnti_gpu_buffer buffers[NNTI_NET_BUFFERS];
     nnti_gpu_system system;
     nnti_gpu_pass windows; /* between calls of `window` */
+    size_t *stretches;     /* the list of their samples, each filled up with NNTI_NONE to the longest */
     int local_streams;     /* a stream works in local memory, of so many bytes */
     int fused_filter;      /* one kernel makes the pass over P, and not matrix products */
     int resets;            /* of P, that have been reported */
@@ -99,6 +101,10 @@ NNTI_INLINE void nnti_gpu_reserve(nnti_gpu_state *state, nnti_scratch scratch, s
 
 NNTI_INLINE nnti_gpu_settings nnti_settings_of(const nnti_gpu_state *state) {
     return state->call.net.weights == state->gpu->tuned_weights ? state->gpu->tuned : state->gpu->settings;
+}
+
+NNTI_INLINE size_t nnti_most_streams(const nnti_gpu_state *state) {
+    return nnti_max(nnti_max(state->objective.streams, state->system.side_by_side), 1);
 }
 
 /* The bytes of local memory that hold a net's weights and the head of its table. */
@@ -204,6 +210,10 @@ NNTI_FN void nnti_gpu_tune(nnti_probe probe);
 /* streams.c */
 NNTI_FN void nnti_gpu_streams_open(nnti_gpu_state *state);
 NNTI_FN nnti_gpu_pass nnti_gpu_streams_start(nnti_gpu_state *state, nnti_rows rows, size_t streams);
+
+/* Takes stretches off `left` as the streams of a pass, which is to read `taken` from time.first on. Where there are no
+ * cuts, one stream takes all. */
+NNTI_FN nnti_gpu_pass nnti_gpu_take_stretches(nnti_gpu_state *state, nnti_rows *left, nnti_rows *taken);
 NNTI_FN void nnti_gpu_prime(nnti_gpu_pass *pass, nnti_rows rows, size_t offset);
 NNTI_FN void nnti_gpu_follow(const nnti_gpu_pass *pass);
 NNTI_FN nnti_grid nnti_gpu_stream_grid(const nnti_gpu_state *state, size_t groups);

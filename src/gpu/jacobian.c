@@ -2,6 +2,8 @@
  * the equations. Each tile's products are added to the total in its own precision. */
 #include "gpu/gpu.h"
 
+enum { NNTI_MOST_STRETCHES = 512 }; /* side by side. With a work-item for each weight, so many fill any card */
+
 /* A dense operation's weights, or none. The residual is one more operation, of one weight. */
 static nnti_gpu_side nnti_side_of(const nnti_gpu_state *state, int l) {
     nnti_gpu_side side = {state->call.net.weights, 1, 1};
@@ -103,7 +105,14 @@ NNTI_FN void nnti_gpu_jacobian_open(nnti_gpu_state *state) {
     const size_t sums = system->form == NNTI_PAIRED ? (size_t)fmin(paired.sums, 1e18) : nnti_mul(columns, columns);
     system->packed =
         system->form == NNTI_PAIRED ? (size_t)fmin(paired.packed, 1e18) : nnti_mul(columns, columns + 1) / 2;
-    system->tile = nnti_min(state->objective.linearised, net->max_delay ? 512 : NNTI_NONE);
+    const size_t tangents = nnti_mul(nnti_mul((size_t)nnti_ring_length(net), (size_t)net->inner), columns);
+    const size_t stretch = state->objective.stretch,
+                 side_by_side =
+                     !stretch
+                         ? 1
+                         : nnti_min(nnti_min(nnti_ceil_div(state->gpu->samples->count, stretch), capacity / tangents),
+                                    NNTI_MOST_STRETCHES);
+    system->tile = nnti_min(state->objective.linearised, net->max_delay ? nnti_max(512, 64 * side_by_side) : NNTI_NONE);
     if (system->form != NNTI_DUAL) {
         const double fitting = (double)capacity / (double)nnti_max(pairs, nnti_max(height, depth));
         system->tile = (size_t)fmax(fmin((double)system->tile, fitting), 1);
@@ -112,10 +121,12 @@ NNTI_FN void nnti_gpu_jacobian_open(nnti_gpu_state *state) {
         nnti_gpu_reserve(state, NNTI_PAIRS, nnti_mul(pairs, nnti_gpu_padding(system->tile)), size, what);
         nnti_gpu_reserve(state, NNTI_PARTIALS, nnti_max(sums, nnti_min(nnti_mul(sums, parts), capacity)), size, what);
     }
-    const size_t n = nnti_gpu_padding(system->tile), ring = nnti_mul((size_t)nnti_ring_length(net), (size_t)net->inner);
+    const size_t n = nnti_gpu_padding(system->tile);
+    if (net->max_delay) system->side_by_side = nnti_max(nnti_min(side_by_side, system->tile), 1);
     if (!net->max_delay) nnti_gpu_reserve(state, NNTI_HELD_VALUES, nnti_mul(n, height), sizeof(nnti_real), what);
-    nnti_gpu_reserve(state, NNTI_HELD_DELTAS, net->max_delay ? nnti_mul(ring, columns) : nnti_mul(n, depth),
-                     sizeof(nnti_real), what);
+    nnti_gpu_reserve(state, NNTI_HELD_DELTAS,
+                     net->max_delay ? nnti_mul(tangents, system->side_by_side) : nnti_mul(n, depth), sizeof(nnti_real),
+                     what);
 }
 
 /* Only pairs keep J'r in blocks of its own, which stay in float. */
@@ -138,7 +149,7 @@ static void nnti_multiply_block(const nnti_gpu_pass *pass, nnti_gpu_block block,
     p.lda = p.ldb = p.a_transposed ? block.deltas : (int)terms;
     p.b = block.square ? 0 : block.deltas * p.lda;
     p.batch = block.parts = (int)parts;
-    p.a_step = p.b_step = p.k;
+    p.a_step = p.b_step = p.a_transposed ? p.k * p.lda : p.k;
     p.c_step = (int)size;
     p.upper = block.square;
     p.reduced = nnti_is_reduced(pass->state, block);
@@ -201,26 +212,41 @@ static void nnti_sum_tiles(nnti_gpu_state *state, nnti_rows rows) {
                 nnti_buffer_of(state, NNTI_TABLE), pass.values, pass.deltas, nnti_scratch_of(worker, NNTI_TOTAL));
 }
 
-static void nnti_sum_simulation(nnti_gpu_state *state, nnti_rows rows) {
-    const size_t count = nnti_span_count(rows.span);
+/* Priming carries the tangents on, but its rows are all zero. */
+static void nnti_sum_stretches(nnti_gpu_pass *pass, nnti_rows rows) {
+    const nnti_gpu_state *state = pass->state;
+    nnti_gpu_call *call = &pass->call;
     nnti_gpu_worker *worker = state->worker;
-    nnti_gpu_pass pass = nnti_gpu_streams_start(state, rows, 1);
-    pass.call.parts = nnti_ring_length(&pass.call.net);
-    pass.call.ld = pass.call.net.weights + 1;
-    worker->precise = state->system.precise;
-    for (size_t at = 0, n; at < count && !worker->err->status; at += n) {
-        n = nnti_gpu_take_steps(&pass, rows, 0, (long)at, nnti_min(count - at, state->system.tile), 1);
-        nnti_gpu_follow(&pass);
+    const size_t streams = (size_t)call->kalman.streams, most = state->system.tile / state->system.side_by_side;
+    call->task = NNTI_FIND_GRADIENT;
+    call->parts = nnti_ring_length(&call->net);
+    call->ld = call->net.weights + 1;
+    for (long now = call->time.first; now < call->time.length && !worker->err->status; now += call->steps) {
+        const size_t left = (size_t)((now < 0 ? 0 : call->time.length) - now);
+        const size_t terms =
+            nnti_gpu_take_steps(pass, rows, 0, now, nnti_min(left, most), 1) * streams * (size_t)call->net.outputs;
+        nnti_gpu_follow(pass);
         nnti_worker_phase(worker, NNTI_BACKWARD);
-        nnti_launch(worker, nnti_k_tangents, nnti_groups(worker, nnti_ceil_div((size_t)pass.call.ld, 32), 32, 0),
-                    &pass.call, nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_CONTROL),
+        nnti_launch(worker, nnti_k_tangents, nnti_groups(worker, nnti_ceil_div(streams * (size_t)call->ld, 32), 32, 0),
+                    call, nnti_buffer_of(state, NNTI_TABLE), nnti_scratch_of(worker, NNTI_TALLIES),
                     nnti_buffer_of(state, NNTI_WEIGHTS), nnti_buffer_of(state, NNTI_FRAMES),
                     nnti_scratch_of(worker, NNTI_HELD_DELTAS), nnti_scratch_of(worker, NNTI_PAIRS));
-        nnti_multiply_block(&pass, nnti_jtj_block_of(state, 0, 0, 0), n * (size_t)pass.call.net.outputs);
+        for (pass->parts = 1; terms % (2 * pass->parts) == 0 && terms > 512 * pass->parts;) pass->parts *= 2;
+        if (now >= 0) nnti_multiply_block(pass, nnti_jtj_block_of(state, 0, 0, 0), terms);
     }
-    const nnti_gpu_control control = nnti_gpu_read_control(state, NULL);
-    state->system.squares = (double)control.squares;
-    state->system.neighbours = (double)control.neighbours;
+}
+
+/* The sums behind the persistence come back in the place of the losses. */
+static void nnti_sum_simulation(nnti_gpu_state *state, nnti_rows rows) {
+    nnti_gpu_restart(state);
+    state->worker->precise = state->system.precise;
+    for (nnti_rows taken; nnti_span_count(rows.span) && !state->worker->err->status;) {
+        nnti_gpu_pass pass = nnti_gpu_take_stretches(state, &rows, &taken);
+        nnti_sum_stretches(&pass, taken);
+    }
+    const nnti_gpu_loss sums = nnti_gpu_read_control(state, NULL).loss;
+    state->system.squares = (double)sums.minimised.high;
+    state->system.neighbours = (double)sums.shown.high;
 }
 
 static void nnti_sum_over_ranks(nnti_gpu_state *state) {

@@ -114,17 +114,12 @@ static void nnti_pack_net(nnti_device_population *p, const nnti_learner *learner
         s->store = nnti_pack_samples(p, learner, width, err);
     if (!before || before->options != learner->options || before->first_output != learner->first_output ||
         learner->net.mask || learner->start) {
-        const nnti_objective objective = {&learner->net,
-                                          learner->first_output,
-                                          learner->options->loss,
-                                          learner->options->huber,
-                                          0,
-                                          NULL,
-                                          0,
-                                          0,
-                                          0,
-                                          NULL,
-                                          0};
+        nnti_objective objective;
+        memset(&objective, 0, sizeof objective);
+        objective.net = &learner->net;
+        objective.first_output = learner->first_output;
+        objective.loss = learner->options->loss;
+        objective.huber = learner->options->huber;
         const nnti_gpu_table table = nnti_gpu_tabulate(&objective, samples->bindings->encoding, err);
         s->table = (int)nnti_parcel_grow(&p->parcels[NNTI_TABLES], table.count, sizeof(int), err);
         if (!err->status)

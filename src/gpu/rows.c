@@ -62,7 +62,7 @@ NNTI_FN void nnti_gpu_load(nnti_engine *engine, const nnti_samples *samples, nnt
 /* A chunk holds a window of every stream, and the rows of a dual system, however small the budget. */
 static size_t nnti_chunk_rows(const nnti_gpu_state *state) {
     const nnti_objective *objective = &state->objective;
-    const size_t windows = nnti_mul(nnti_max(objective->streams, 1), nnti_max(objective->window, 1));
+    const size_t windows = nnti_mul(nnti_most_streams(state), nnti_max(objective->window, 1));
     return nnti_max(nnti_max(state->gpu->chunk, windows), state->system.form == NNTI_DUAL ? objective->linearised : 1);
 }
 
@@ -73,7 +73,8 @@ NNTI_FN void nnti_gpu_rows_open(nnti_gpu_state *state) {
     rows->width = (int)gpu->width;
     rows->target = state->call.net.inputs + (int)state->objective.first_output;
     rows->weight = (int)nnti_samples_width(gpu->samples) - gpu->samples->weighted;
-    nnti_gpu_reserve(state, NNTI_LIST, gpu->chunk ? 1 : gpu->samples->count, sizeof(int), "the order of the rows");
+    const size_t listed = nnti_max(gpu->samples->count, state->system.side_by_side * state->objective.stretch);
+    nnti_gpu_reserve(state, NNTI_LIST, gpu->chunk ? 1 : listed, sizeof(int), "the order of the rows");
     if (gpu->chunk)
         nnti_gpu_reserve(state, NNTI_CHUNK, nnti_mul(nnti_chunk_rows(state), gpu->width), sizeof(nnti_real),
                          "a chunk of the data");

@@ -14,13 +14,12 @@ NNTI_FN void nnti_gpu_streams_open(nnti_gpu_state *state) {
     const nnti_gpu_net *net = &state->call.net;
     nnti_gpu_time *time = &state->call.time;
     nnti_gpu_worker *worker = state->worker;
-    const size_t streams = nnti_max(objective->streams, 1),
-                 depth = nnti_mul(objective->window, objective->kalman ? 1 : 2);
+    const size_t streams = nnti_most_streams(state), depth = nnti_mul(objective->window, objective->kalman ? 1 : 2);
     const size_t frame = (size_t)net->places + 5 * (size_t)net->outputs + 2,
                  bptt = nnti_mul(nnti_add(depth, 1), (size_t)net->inner);
     const size_t ring = nnti_ring_above(nnti_add((size_t)net->max_delay, depth));
-    const size_t keep =
-        nnti_max(ring, nnti_ring_above((size_t)net->max_delay + state->system.tile * (net->max_delay > 0)));
+    const size_t tiled = state->system.side_by_side ? state->system.tile / state->system.side_by_side : 0;
+    const size_t keep = nnti_max(ring, nnti_ring_above((size_t)net->max_delay + tiled));
     const double local_bytes = (double)nnti_local_net_size(net) +
                                (NNTI_STREAM_ITEMS + (double)ring * (double)frame + (double)bptt) * sizeof(nnti_real);
     const size_t bptt_buffers = objective->kalman ? nnti_mul(streams, (size_t)net->outputs) : streams;
@@ -42,6 +41,7 @@ NNTI_FN void nnti_gpu_streams_open(nnti_gpu_state *state) {
     nnti_worker_reserve(worker, &state->buffers[NNTI_BPTT_BUFFERS],
                         state->local_streams ? 1 : nnti_mul(bptt_buffers, bptt), sizeof(nnti_real),
                         "the deltas of the --streams");
+    if (objective->stretch) state->stretches = NNTI_NEW(size_t, streams * objective->stretch, worker->err);
     if (!objective->kalman)
         nnti_gpu_reserve(state, NNTI_PARTIALS, nnti_mul(streams, (size_t)net->weights), sizeof(nnti_real),
                          "the gradients of the --streams");
@@ -58,6 +58,27 @@ NNTI_FN nnti_gpu_pass nnti_gpu_streams_start(nnti_gpu_state *state, nnti_rows ro
     pass.call.time.length = (int)nnti_ceil_div(all, streams);
     state->scorers = nnti_max(state->scorers, streams * (size_t)state->call.net.outputs);
     nnti_gpu_restart(state);
+    return pass;
+}
+
+NNTI_FN nnti_gpu_pass nnti_gpu_take_stretches(nnti_gpu_state *state, nnti_rows *left, nnti_rows *taken) {
+    const nnti_objective *objective = &state->objective;
+    size_t count = 0, length = 0;
+    *taken = *left;
+    if (!objective->stretch) {
+        left->span = nnti_span_of(0, 0);
+        return nnti_gpu_streams_start(state, *taken, 1);
+    }
+    for (nnti_span rest = left->span; rest.begin < rest.end && count < state->system.side_by_side; count++)
+        length = nnti_max(length, nnti_span_count(nnti_take_stretch(state->gpu->samples, objective, &rest)));
+    for (size_t i = 0, *place = state->stretches; i < count; i++) {
+        const nnti_span span = nnti_take_stretch(state->gpu->samples, objective, &left->span);
+        for (size_t at = span.begin; at < span.begin + length; at++) *place++ = at < span.end ? at : NNTI_NONE;
+    }
+    taken->list = state->stretches;
+    taken->span = nnti_span_of(0, count * length);
+    nnti_gpu_pass pass = nnti_gpu_streams_start(state, *taken, count);
+    pass.call.time.first = -(int)objective->net->warmup;
     return pass;
 }
 
@@ -109,18 +130,26 @@ static void nnti_gpu_backpropagate(const nnti_gpu_pass *pass, int accumulate) {
 }
 
 /* A launch ends where a window does, and these are counted from the start of a record. */
-NNTI_FN nnti_loss nnti_gpu_simulate(nnti_gpu_state *state, nnti_rows rows, int task) {
+static void nnti_gpu_gradient_through_time(nnti_gpu_state *state, nnti_rows rows) {
     const size_t all = nnti_span_count(rows.span), window = state->objective.window;
     nnti_gpu_pass pass = nnti_gpu_streams_start(state, rows, 1);
-    nnti_loss loss;
-    if (!task) nnti_gpu_follow_from(&pass, rows, 0, 0, (long)all);
-    else nnti_worker_zero(state->worker, nnti_buffer_of(state, NNTI_GRADIENT), 0, state->buffers[NNTI_GRADIENT].size);
-    for (size_t at = 0, n; task && at < all && !state->worker->err->status; at += n) {
+    nnti_worker_zero(state->worker, nnti_buffer_of(state, NNTI_GRADIENT), 0, state->buffers[NNTI_GRADIENT].size);
+    for (size_t at = 0, n; at < all && !state->worker->err->status; at += n) {
         n = nnti_gpu_take_steps(&pass, rows, 0, (long)at, nnti_min(all - at, nnti_max(window, NNTI_TIME_IN_A_LAUNCH)),
                                 1);
         if (at + n < all) n -= state->gpu->samples->ages[rows.span.begin + at + n] % window;
         pass.call.steps = (int)n;
         nnti_gpu_backpropagate(&pass, 1);
+    }
+}
+
+NNTI_FN nnti_loss nnti_gpu_simulate(nnti_gpu_state *state, nnti_rows rows, int task) {
+    nnti_loss loss = {0, 0};
+    if (task) nnti_gpu_gradient_through_time(state, rows);
+    else if (!nnti_span_count(rows.span)) return loss;
+    for (nnti_rows taken; !task && nnti_span_count(rows.span) && !state->worker->err->status;) {
+        nnti_gpu_pass pass = nnti_gpu_take_stretches(state, &rows, &taken);
+        nnti_gpu_follow_from(&pass, taken, 0, pass.call.time.first, pass.call.time.length);
     }
     nnti_gpu_read_control(state, &loss);
     return loss;

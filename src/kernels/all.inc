@@ -29,9 +29,11 @@
 #include "kernels/row.inc"
 
 #ifdef NNTRAIN_NO_TRAIN
-#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 #else
 #include "kernels/dense.inc"
+
+#include "kernels/carry.inc"
 
 #include "kernels/dots.inc"
 
@@ -40,8 +42,8 @@
 #include "kernels/update.inc"
 
 #define NNTI_TRAINING_KERNELS                                                                                          \
-    NNTI_K(dots), NNTI_K(symmetric), NNTI_K(back_from_one), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds),            \
-        NNTI_K(update), NNTI_K(descend), &NNTI_K(dense), &NNTI_NAME(dense_double)
+    NNTI_K(dots), NNTI_K(symmetric), NNTI_K(back_from_one), NNTI_K(carry), NNTI_K(transpose), NNTI_K(loss),            \
+        NNTI_K(seeds), NNTI_K(update), NNTI_K(descend), &NNTI_K(dense), &NNTI_NAME(dense_double)
 #endif
 
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {

@@ -49,6 +49,17 @@ typedef struct nnti_last_layer {
     nnti_real *deltas, *bias_sums, *weight_sums;
 } nnti_last_layer;
 
+enum { NNTI_CARRY_TILE = 3 }; /* to which the weights are padded, and the units wherever they count rows */
+
+/* s[w][r] = deltas[r][w's unit] sources[w's source] + the sum over u of links[r][u] s[w][u], for each weight w
+ * and each unit r of a state. Each of those is a vector. */
+typedef struct nnti_carry {
+    size_t weights, units, ld; /* the last is of the deltas */
+    const size_t *taps;        /* for each weight: the offset of its unit, and that of its source */
+    const nnti_real *deltas, *sources, *links;
+    nnti_real *s, *scratch; /* the second is for a tile's weights */
+} nnti_carry;
+
 /* y = f(start + x' B), where B is k x n without gaps, and x and y are places in one row of values. A NULL start is y.
  * Softmax leaves the sums as they are. */
 typedef struct nnti_row_step {
@@ -180,6 +191,8 @@ typedef struct nnti_kernels {
 
     /* Finds the units' deltas, and in the same pass adds the gradients of their biases and of the output's weights. */
     void (*back_from_one)(const nnti_last_layer *l);
+
+    void (*carry)(const nnti_carry *c);
 
     /* out[c][r] = rows[r][first + c] for c < width and r < count, both padded. */
     void (*transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out, size_t ld);

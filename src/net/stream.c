@@ -1,9 +1,6 @@
 /* Forward and backward steps of a stream. */
 #include "net/stream.h"
 
-/* A run that has become unstable stays finite. */
-#define NNTI_RUNAWAY ((nnti_real)1e6)
-
 NNTI_FN void nnti_stream_carve(nnti_stream *stream, const nnti_interpreter *interpreter, size_t depth,
                                nnti_carver *carver) {
     stream->keep = nnti_add(interpreter->net->max_delay, nnti_add(depth, 1));

@@ -5,6 +5,9 @@
 
 #include "net/interpreter.h"
 
+/* A run that has become unstable stays finite. */
+#define NNTI_RUNAWAY ((nnti_real)1e6)
+
 typedef struct nnti_stream {
     nnti_real *frames;
     size_t keep;  /* the frames that stay at hand; there is room for twice as many */

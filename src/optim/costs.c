@@ -13,6 +13,15 @@ static double nnti_dynamic_cost(const nnti_net *net, const nnt_train_options *tr
            weights * weights * weights / 2;
 }
 
+/* Shorter stretches would hide a slow plant's drift, and fewer than four gain nothing. Their number fills the widest
+ * vectors where it can, but depends on no instruction set or device, so that all fit the same. */
+NNTI_FN size_t nnti_stretch_length(const nnti_net *net, const nnt_train_options *train, size_t rows) {
+    const size_t shortest = nnti_max(512, 4 * net->warmup), longest = 1000;
+    if (train->algorithm != NNT_ALGORITHM_LM || !nnti_layer_of_type(net, NNT_LAYER_STATE) || rows < 4 * shortest)
+        return 0;
+    return nnti_max(nnti_ceil_div(rows, nnti_round_up(nnti_ceil_div(rows, longest), NNTI_MAX_LANES)), shortest);
+}
+
 NNTI_FN double nnti_weights_per_row(const nnti_net *net, const nnt_train_options *train) {
     double weights = 0;
     for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++)

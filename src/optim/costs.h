@@ -21,6 +21,9 @@ NNTI_INLINE double nnti_gram_products(const nnti_net *net, size_t rows) {
     return (double)rows * (double)nnti_last_op(net)->units * (double)net->weight_count * (double)net->weight_count / 2;
 }
 
+/* LM trains a state-space net on stretches of this many steps. It is 0 where records stay whole. */
+NNTI_FN size_t nnti_stretch_length(const nnti_net *net, const nnt_train_options *train, size_t rows);
+
 /* A row touches little of an embedding, which counts by its share of a step's pass over it. */
 NNTI_FN double nnti_weights_per_row(const nnti_net *net, const nnt_train_options *train);
 

@@ -67,8 +67,11 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
                                 (size_t)options->streams,
                                 nnti_max((size_t)options->window, 1),
                                 NULL,
-                                options->quantile};
+                                options->quantile,
+                                0};
     const size_t count = nnti_span_count(learner->train);
+    const int latent = nnti_layer_of_type(&learner->net, NNT_LAYER_STATE) != 0;
+    objective.stretch = nnti_stretch_length(&learner->net, options, count);
     learner->ops = engine->ops;
     learner->samples = samples;
     if (learner->optimiser->prepare) learner->optimiser->prepare(learner, samples, &objective);
@@ -90,8 +93,8 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
     if (err->status) return;
 
     /* A latent state has to learn from measurements too, so its runs stay finite. */
-    const int latent = nnti_layer_of_type(&learner->net, NNT_LAYER_STATE) != 0;
-    learner->last_horizon = !free_run ? 0 : latent ? nnti_min(count / 2 + 1, 1000) : NNTI_NONE;
+    const size_t longest = objective.stretch ? objective.stretch - learner->net.warmup : nnti_min(count / 2 + 1, 1000);
+    learner->last_horizon = !free_run ? 0 : latent ? longest : NNTI_NONE;
     nnti_learner_stage(learner, options->from || learner->trained || options->epochs < 3 ? learner->last_horizon : 0,
                        options->epochs / (latent ? 8 : 3));
 

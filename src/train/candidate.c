@@ -13,6 +13,7 @@ NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_candidate *c, nnt_
     if (!err->status) nnti_choose_training(&c->train, net, t->bounds[1], err);
     if (!err->status) c->lbfgs_cost = nnti_plan_lbfgs(net, &c->train, t->bounds[1]).cost;
     if (!err->status) c->epoch_cost = nnti_epoch_cost(net, &c->train, t->bounds[1]);
+    if (!err->status) c->stretch = nnti_stretch_length(net, &c->train, t->bounds[1]);
     c->epoch_cost *= 1 + 2 * (double)t->samples.slope_count / (double)t->bank;
     c->lm_weights = !err->status && nnti_is_plain_lm(net, &c->train) ? (double)net->weight_count : 0;
     c->lm_products = c->lm_weights > 0 ? nnti_gram_products(net, t->bounds[1]) : 0;

@@ -31,6 +31,7 @@ typedef struct nnti_candidate {
     double epoch_cost;              /* of one net, in multiply-adds */
     double lbfgs_cost;              /* the factor of that which is due to L-BFGS */
     double lm_weights, lm_products; /* as in a workload */
+    size_t stretch;                 /* as in an objective */
     int wide;                       /* it is LM on a static net with more weights than residuals */
     double handicap;                /* the factor on its loss in a race */
     double weight;                  /* in the latest stack */

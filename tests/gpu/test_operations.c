@@ -307,7 +307,6 @@ static void runs_through_time_have_the_cpus_loss_and_gradient(void) {
     }
 }
 
-/* The CPU leaves a few pairs of neighbours out of the persistence. */
 static void simulations_have_the_cpus_gauss_newton_steps(void) {
     for (size_t net = 0; net < NNTI_COUNT(dynamic_nets); net++) {
         twin_plan plan = dynamic_plan(net);
@@ -317,7 +316,36 @@ static void simulations_have_the_cpus_gauss_newton_steps(void) {
         twins_open(&t, plan);
         set_horizon(&t, net == 2 ? 3 : NNTI_NONE);
         check_system(&t, rig_all(&t.cpu), net % 2 != 0);
-        CHECK_NEAR(ops_of(&t, 1)->persistence(t.states[1]), ops_of(&t, 0)->persistence(t.states[0]), 0.05);
+        CHECK_NEAR(ops_of(&t, 1)->persistence(t.states[1]), ops_of(&t, 0)->persistence(t.states[0]), 1e-4);
+        twins_close(&t);
+    }
+}
+
+/* One long record; records that are cut, in more stretches than run at once; and records that share a stretch. */
+static void stretches_side_by_side_have_the_cpus_loss_and_steps(void) {
+    for (size_t shape = 0; shape < 3; shape++) {
+        const size_t rows = sized(1500, 61), records[] = {rows, sized(100, 25), sized(30, 7)};
+        const twin_plan plan = {.rig = {.net = "net=state-space states=2 hidden=3 input-delays=0,2 output-delays=1",
+                                        .rows = rows,
+                                        .inputs = 2,
+                                        .outputs = shape + 1,
+                                        .ragged = shape > 0,
+                                        .masked = shape == 2},
+                                .record = records[shape],
+                                .warmup = 2 * shape,
+                                .linearised = rows,
+                                .stretch = sized(72, 22),
+                                .fusing = far_away,
+                                .chunked = shape == 1 ? (int)sized(300, 7) : 0};
+        nnti_loss losses[2];
+        twins t;
+        twins_open(&t, plan);
+        CHECK(((nnti_gpu_state *)t.states[1])->system.side_by_side == nnti_ceil_div(rows, plan.stretch));
+        set_horizon(&t, shape == 2 ? 3 : plan.stretch - t.cpu.net.warmup);
+        BOTH losses[side] = ops_of(&t, side)->loss(t.states[side], rig_all(&t.cpu), t.err);
+        losses_agree(&t, losses, 100);
+        check_system(&t, rig_all(&t.cpu), shape == 1);
+        CHECK_NEAR(ops_of(&t, 1)->persistence(t.states[1]), ops_of(&t, 0)->persistence(t.states[0]), 1e-4);
         twins_close(&t);
     }
 }
@@ -434,6 +462,7 @@ static void streams_in_global_memory_do_the_same(void) {
     far_away = NNT_OFF;
     runs_through_time_have_the_cpus_loss_and_gradient();
     simulations_have_the_cpus_gauss_newton_steps();
+    stretches_side_by_side_have_the_cpus_loss_and_steps();
     streams_unroll_as_on_the_cpu();
     the_filter_moves_weights_as_on_the_cpu();
     far_away = 0;
@@ -452,6 +481,7 @@ static void suite(void) {
     RUN(a_large_system_crosses_the_blocks_edges);
     RUN(runs_through_time_have_the_cpus_loss_and_gradient);
     RUN(simulations_have_the_cpus_gauss_newton_steps);
+    RUN(stretches_side_by_side_have_the_cpus_loss_and_steps);
     RUN(streams_unroll_as_on_the_cpu);
     RUN(windows_pass_over_the_rows_of_others);
     RUN(the_filter_moves_weights_as_on_the_cpu);

@@ -63,7 +63,7 @@ static inline int on_every_device(void (*suite)(void), int capped) {
 typedef struct twin_plan {
     rig_plan rig;
     size_t record; /* the rows of each, where they are time steps */
-    size_t streams, window, warmup, linearised;
+    size_t streams, window, warmup, linearised, stretch;
     const nnt_kalman_options *kalman;
     int fusing, form, team;
     int chunked; /* the data may not stay on the device */
@@ -80,15 +80,6 @@ typedef struct twins {
 
 static inline const nnti_engine_ops *ops_of(const twins *t, int side) { return t->states[side]->engine->ops; }
 
-/* Records of uneven length, in which some inputs are missing. */
-static inline void make_time_steps(rig *r, size_t length) {
-    r->samples.ages = NNTI_NEW(size_t, r->samples.count, &r->err);
-    for (size_t i = 1; i < r->samples.count; i++) {
-        r->samples.ages[i] = i % length && i != length + 2 ? r->samples.ages[i - 1] + 1 : 0;
-        if (i % 7 == 3 && r->plan.ragged) ((double *)nnti_row(r->data, i))[0] = nnti_nan();
-    }
-}
-
 static inline void twins_open(twins *t, twin_plan plan) {
     const nnt_train_options options = {.work_items = plan.team};
     const nnti_workload workload = {.options = &options, .threads = 1};
@@ -102,6 +93,7 @@ static inline void twins_open(twins *t, twin_plan plan) {
     r->objective.warmup = plan.warmup;
     r->objective.kalman = plan.kalman;
     r->objective.linearised = plan.linearised;
+    r->objective.stretch = plan.stretch;
     rig_load(r);
     t->err = &r->err;
     t->weights = r->net.weight_count;

@@ -113,7 +113,8 @@ static inline void rig_open(rig *r, rig_plan plan) {
     nnt_net_options *net = nnt_options_for_net(options);
     const nnt_loss loss = nnt_options_for_train(options)->loss;
     const nnti_objective objective = {
-        &r->net, 0, loss ? loss : NNT_LOSS_SQUARED, 0.25, plan.second_order ? plan.rows : 0, NULL, 0, 0, 0, NULL, 0.3};
+        &r->net, 0, loss ? loss : NNT_LOSS_SQUARED, 0.25, plan.second_order ? plan.rows : 0, NULL, 0, 0, 0, NULL,
+        0.3,     0};
     r->objective = objective;
     if (!net->activation) net->activation = NNT_ACTIVATION_TANH;
     if (!net->output_activation) net->output_activation = NNT_ACTIVATION_LINEAR;
@@ -131,6 +132,15 @@ static inline void rig_open(rig *r, rig_plan plan) {
     nnti_binding_open(&r->samples.bindings[0], &r->encoding, r->data, 1, 1, &r->err);
     nnti_samples_weigh(&r->samples);
     rig_load(r);
+}
+
+/* Records of uneven length, in which some inputs are missing. */
+static inline void make_time_steps(rig *r, size_t length) {
+    r->samples.ages = NNTI_NEW(size_t, r->samples.count, &r->err);
+    for (size_t i = 1; i < r->samples.count; i++) {
+        r->samples.ages[i] = i % length && i != length + 2 ? r->samples.ages[i - 1] + 1 : 0;
+        if (i % 7 == 3 && r->plan.ragged) ((double *)nnti_row(r->data, i))[0] = nnti_nan();
+    }
 }
 
 static inline void rig_close(rig *r) {

@@ -120,7 +120,7 @@ typedef struct nnti_gpu_control {
 
     /* These start from zero in each operation. */
     int step, unused;
-    nnti_real squares, neighbours;
+    nnti_real squares;
     nnti_gpu_loss loss;
 } nnti_gpu_control;
 

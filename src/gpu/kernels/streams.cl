@@ -11,7 +11,7 @@ KERNEL follow(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const re
         BARRIER;
     }
     REJOIN;
-    keep_loss(losses, GROUP, loss, &a);
+    if (a.task == NNTI_FIND_LOSS) keep_loss(losses, GROUP, loss, &a);
 }
 
 /* Leaves each stream's gradient. It goes by windows, short of the next record, and the errors of each travel back

@@ -1,6 +1,6 @@
 /* The exact Jacobian of a dynamic net's run. Each work-item carries the derivatives of all units by one weight forward
- * through the frames that `follow` has left. They lie in a ring of `parts` steps, a power of two, as a row for each
- * place with a column for each weight. */
+ * through the frames that `follow` has left of one stream. They lie in the stream's ring of `parts` steps, a power of
+ * two, as a row for each place with a column for each weight. */
 
 FUNCTION GLOBAL const real *kept_frame(GLOBAL const real *frames, const nnti_gpu_call *a, int t) {
     return frames + slot_of(a, a->time.keep, t);
@@ -49,8 +49,8 @@ FUNCTION void carry_forward(table net, GLOBAL const real *w, GLOBAL const real *
     }
 }
 
-/* The last column holds the residuals. The control sums them times themselves, and times those of the step before. */
-FUNCTION void put_residuals(GLOBAL nnti_gpu_control *control, GLOBAL const real *frames, GLOBAL wide *rows,
+/* The last column holds the residuals. The stream's tally sums them times themselves, and times those of the step before. */
+FUNCTION void put_residuals(GLOBAL nnti_gpu_loss *tally, GLOBAL const real *frames, GLOBAL wide *rows,
                             const nnti_gpu_call *a) {
     real squares = 0, neighbours = 0;
     for (int e = 0; e < a->steps * a->net.outputs; e++) {
@@ -58,20 +58,22 @@ FUNCTION void put_residuals(GLOBAL nnti_gpu_control *control, GLOBAL const real 
         GLOBAL const real *frame = kept_frame(frames, a, t);
         const real now = frame_measurement(frame, k, a).residual;
         rows[e * a->ld] = now;
-        if (steps_in(frame, a) < 2 || frame[part_of(a, WEIGHT)] <= 0 || frame[part_of(a, TARGET) + k] >= ABSENT)
-            continue;
-        const real before = frame_measurement(kept_frame(frames, a, t - 1), k, a).residual;
+        if (frame[part_of(a, WEIGHT)] <= 0 || frame[part_of(a, TARGET) + k] >= ABSENT) continue;
+        const real before = steps_in(frame, a) < 2 ? 0 : frame_measurement(kept_frame(frames, a, t - 1), k, a).residual;
         squares += (now * now + before * before) / 2;
         neighbours += now * before;
     }
-    control->squares += squares;
-    control->neighbours += neighbours;
+    *tally = add_loss(*tally, squares, neighbours);
 }
 
-KERNEL tangents(table net, GLOBAL nnti_gpu_control *control, GLOBAL const real *w, GLOBAL const real *frames,
-                GLOBAL real *ring, GLOBAL wide *rows, WITH(nnti_gpu_call a)) {
-    EACH(i, a.net.weights + 1) {
-        if (i == a.net.weights) put_residuals(control, frames, rows + i, &a);
+KERNEL tangents(table net, GLOBAL nnti_gpu_loss *tallies, GLOBAL const real *w, GLOBAL const real *all_frames,
+                GLOBAL real *rings, GLOBAL wide *all_rows, WITH(nnti_gpu_call a)) {
+    EACH(job, a.kalman.streams * a.ld) {
+        const int stream = job / a.ld, i = job % a.ld;
+        GLOBAL const real *frames = all_frames + stream * a.time.keep * a.time.frame;
+        GLOBAL real *ring = rings + stream * a.parts * a.net.inner * a.net.weights;
+        GLOBAL wide *rows = all_rows + stream * a.steps * a.net.outputs * a.ld;
+        if (i == a.net.weights) put_residuals(tallies + stream, frames, rows + i, &a);
         for (int step = 0; i < a.net.weights && step < a.steps; step++) {
             const int t = a.time.now + step, joint = a.net.activation == SOFTMAX;
             GLOBAL const real *frame = kept_frame(frames, &a, t), *y = frame + part_of(&a, OWN);
