@@ -35864,8 +35864,10 @@ static double nnti_dynamic_cost(const nnti_net *net, const nnt_train_options *tr
         depth = fmax(depth, (double)op->max_delay);
     }
     if (train->algorithm != NNT_ALGORITHM_LM) return rows * (30 * weights + 15000);
-    return rows * (outputs * weights * weights + (outputs + state) * ((state * depth + 20) * weights + 5000) + 10000) +
-           weights * weights * weights / 2;
+    const double step = nnti_stretch_length(net, train, (size_t)rows)
+                            ? state * (state * depth + 5) * weights + 7000
+                            : (outputs + state) * ((state * depth + 20) * weights + 5000) + 10000;
+    return rows * (outputs * weights * weights + step) + weights * weights * weights / 2;
 }
 
 /* Shorter stretches would hide a slow plant's drift, and fewer than four gain nothing. Their number fills the widest
@@ -38492,7 +38494,8 @@ NNTI_FN int nnti_data_carry(const nnt_trainer *t, const nnti_net *net, nnt_error
            (targets[1] >= 30 || t->refits || t->bounds[1] == t->bounds[0]);
 }
 
-/* A candidate is left out where it repeats another, or where its trials would cost too much. */
+/* A candidate is left out where it repeats another, or where its trials would cost too much. The fit of a latent state
+ * depends much on its first weights, so it has more trials. */
 static void nnti_add_structure(nnt_trainer *t, nnt_net_type type, int hidden, size_t order, int difference,
                                double decay, nnt_error *err) {
     const nnt_net_options *given = &t->net;
@@ -38511,9 +38514,10 @@ static void nnti_add_structure(nnt_trainer *t, nnt_net_type type, int hidden, si
     if (!series && !latent)
         nnti_set_delays(c, nnti_linear_estimate_of(t, c->net.difference, err), order - 1 + (order < 4), order);
     if (series && order) nnti_set_delays(c, t->estimates, 0, order);
-    c->train.members = 2 * (int)fmax(t->train.members, t->train.effort == NNT_EFFORT_QUICK                    ? 1
-                                                       : t->rows < 3000 || t->train.effort == NNT_EFFORT_BEST ? 4
-                                                                                                              : 2);
+    c->train.members =
+        2 * (int)fmax(t->train.members, t->train.effort == NNT_EFFORT_QUICK                              ? 1
+                                        : t->rows < 3000 || latent || t->train.effort == NNT_EFFORT_BEST ? 4
+                                                                                                         : 2);
     if (!c->train.epochs && !t->refits && !series) c->train.epochs = t->train.effort == NNT_EFFORT_BEST ? 400 : 120;
     if (!c->train.epochs) c->train.epochs = 90;
     nnti_choose_structure(t, c, err);

@@ -9,8 +9,10 @@ static double nnti_dynamic_cost(const nnti_net *net, const nnt_train_options *tr
         depth = fmax(depth, (double)op->max_delay);
     }
     if (train->algorithm != NNT_ALGORITHM_LM) return rows * (30 * weights + 15000);
-    return rows * (outputs * weights * weights + (outputs + state) * ((state * depth + 20) * weights + 5000) + 10000) +
-           weights * weights * weights / 2;
+    const double step = nnti_stretch_length(net, train, (size_t)rows)
+                            ? state * (state * depth + 5) * weights + 7000
+                            : (outputs + state) * ((state * depth + 20) * weights + 5000) + 10000;
+    return rows * (outputs * weights * weights + step) + weights * weights * weights / 2;
 }
 
 /* Shorter stretches would hide a slow plant's drift, and fewer than four gain nothing. Their number fills the widest

@@ -44,7 +44,8 @@ NNTI_FN int nnti_data_carry(const nnt_trainer *t, const nnti_net *net, nnt_error
            (targets[1] >= 30 || t->refits || t->bounds[1] == t->bounds[0]);
 }
 
-/* A candidate is left out where it repeats another, or where its trials would cost too much. */
+/* A candidate is left out where it repeats another, or where its trials would cost too much. The fit of a latent state
+ * depends much on its first weights, so it has more trials. */
 static void nnti_add_structure(nnt_trainer *t, nnt_net_type type, int hidden, size_t order, int difference,
                                double decay, nnt_error *err) {
     const nnt_net_options *given = &t->net;
@@ -63,9 +64,10 @@ static void nnti_add_structure(nnt_trainer *t, nnt_net_type type, int hidden, si
     if (!series && !latent)
         nnti_set_delays(c, nnti_linear_estimate_of(t, c->net.difference, err), order - 1 + (order < 4), order);
     if (series && order) nnti_set_delays(c, t->estimates, 0, order);
-    c->train.members = 2 * (int)fmax(t->train.members, t->train.effort == NNT_EFFORT_QUICK                    ? 1
-                                                       : t->rows < 3000 || t->train.effort == NNT_EFFORT_BEST ? 4
-                                                                                                              : 2);
+    c->train.members =
+        2 * (int)fmax(t->train.members, t->train.effort == NNT_EFFORT_QUICK                              ? 1
+                                        : t->rows < 3000 || latent || t->train.effort == NNT_EFFORT_BEST ? 4
+                                                                                                         : 2);
     if (!c->train.epochs && !t->refits && !series) c->train.epochs = t->train.effort == NNT_EFFORT_BEST ? 400 : 120;
     if (!c->train.epochs) c->train.epochs = 90;
     nnti_choose_structure(t, c, err);

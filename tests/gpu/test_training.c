@@ -97,6 +97,12 @@ static void plants_are_identified_as_on_the_cpu(void) {
         "net=gru algorithm=ekf hidden=3 epochs=2 streams=3 window=5 validation=0",
         "net=elman algorithm=adam hidden=6 epochs=6 streams=3 window=5 rate=0.03 validation=0"};
     check_runs(plant_data(251, 0.05, NULL), texts, NNTI_COUNT(texts));
+
+    static const char *const stretched[] = {"net=state-space algorithm=lm states=2 hidden=2 epochs=2 validation=0"};
+    nnt_data *records = plant_data(1100, 0.05, NULL), *more = plant_data(1000, 0.05, NULL);
+    CHECK(!nnt_data_append(records, more, NULL));
+    check_runs(records, stretched, NNTI_COUNT(stretched));
+    nnt_data_free(more);
 }
 
 static void runs_agree_with_the_cpus(void) {

@@ -73,6 +73,10 @@ static void dynamic_nets_give_the_serial_model(void) {
     check_holdings(one, 200, settings, NNTI_COUNT(settings));
     nnt_data_free(records);
     nnt_data_free(one);
+    static const char *const stretched[] = {"net=state-space states=1 hidden=2 algorithm=lm epochs=2 validation=0.25"};
+    records = records_data(5, 1100, &err);
+    check_holdings(records, 1100, stretched, NNTI_COUNT(stretched));
+    nnt_data_free(records);
 }
 
 /* Later rows bring other colours, classes and weights, and some lack a value or the target. */
