@@ -129,8 +129,10 @@ static double *nnti_choose_jitter(const nnti_test *test, nnt_error *err) {
 }
 
 /* A record may hold only a few settings of the inputs, and hold each for long. No output should leave its range by much
- * on milder inputs, nor on noise within their range. Noise counts a quarter, since it may truly excite a resonance. */
+ * on milder inputs, nor on noise within their range. Nor should it run away once inputs of twice the swing, either way
+ * up, have taken it past that range. The last three count a quarter, since a true plant may leave its range on them. */
 NNTI_FN double nnti_stray_between(const nnti_test *test, nnt_error *err) {
+    static const double dampings[] = {0.5, 0.85, 1, -1, 3};
     if (err->status || !test->runner) return 0;
     nnt_runner *runner = test->runner;
     double farthest = 0, *sizes = NNTI_NEW(double, runner->model->info.inputs, err);
@@ -138,8 +140,8 @@ NNTI_FN double nnti_stray_between(const nnti_test *test, nnt_error *err) {
         const nnt_column *input = nnt_model_input(runner->model, i);
         if (input->kind == NNT_KIND_NUMBER) sizes[i] = fmin(input->max - input->mean, input->mean - input->min);
     }
-    for (int turn = 0; turn < 3 && !err->status; turn++) {
-        runner->damping = fmin(0.5 + 0.35 * turn, 1);
+    for (size_t turn = 0; turn < NNTI_COUNT(dampings) && !err->status; turn++) {
+        runner->damping = dampings[turn];
         runner->jitter = turn == 2 ? sizes : NULL;
         for (size_t i = 0; i < test->count; i++) {
             nnti_runner_take(runner, test, i, err);
@@ -147,7 +149,7 @@ NNTI_FN double nnti_stray_between(const nnti_test *test, nnt_error *err) {
                 const nnt_column *target = nnt_model_target(runner->model, k);
                 const double half = target->max / 2 - target->min / 2,
                              beyond = fabs(runner->results[k] / 2 - (target->min + half) / 2);
-                if (half > 0) farthest = fmax(farthest, fmin(beyond / half - 0.5, 1e6) / (turn == 2 ? 4 : 1));
+                if (half > 0) farthest = fmax(farthest, fmin(beyond / half - 0.5, 1e6) / (turn >= 2 ? 4 : 1));
             }
         }
     }

@@ -187,7 +187,7 @@ NNTI_FN void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_t
     }
     runner->day = nnti_row_day(data, row);
     if (runner->replacements) runner->raw[runner->replaced] = runner->replacements[place];
-    for (size_t i = 0; runner->damping > 0 && runner->age >= runner->warmup && i < runner->model->info.inputs; i++)
+    for (size_t i = 0; runner->damping != 0 && runner->age >= runner->warmup && i < runner->model->info.inputs; i++)
         if (nnt_model_input(runner->model, i)->kind == NNT_KIND_NUMBER)
             runner->raw[i] =
                 (1 - runner->damping) * runner->raw[i] + runner->damping * nnt_model_input(runner->model, i)->mean;

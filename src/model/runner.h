@@ -56,7 +56,8 @@ struct nnt_runner {
 
     /* While a free run is tested, each input has noise of up to its size here; the sign turns the noise over. */
     const double *jitter;
-    double damping; /* before that, each number comes this share of the way to its mean */
+    double
+        damping; /* before that, each number comes this share of the way to its mean, which may be below 0 or over 1 */
 
     double *tape; /* for derivatives and variances */
     size_t tape_size;

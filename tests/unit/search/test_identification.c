@@ -1,6 +1,9 @@
 /* Plants and series with no lag to choose: their structure, their bands and their linearization. */
 #include "support/fits.h"
 
+#include "model/runner.h"
+#include "train/trainer.h"
+
 #include <stdio.h>
 
 enum { STEPS = 1600, TRAINED = 1000, SEASON = 12 };
@@ -89,6 +92,32 @@ static void a_resonant_plant_is_not_taken_for_one_that_strays(void) {
     CHECK(later_error(model, &err) < 0.06 * sqrt(squares / STEPS));
     CHECK_OK(&err);
     nnt_model_free(model);
+    nnt_data_free(data);
+}
+
+/* The net is the plant, but for one unit that switches on beyond the record's range and then holds itself on. */
+static void a_net_that_runs_away_on_either_side_of_its_range_strays(void) {
+    nnt_error err = {0};
+    for (size_t t = 0; t < 200; t++) {
+        u[t] = t / 40 == 2 ? 1 : -0.25;
+        y[t] = 0.2 * u[t] + (t ? 0.8 * y[t - 1] : 0);
+    }
+    nnt_data *data = rows_of(0, 200, 1, &err);
+    nnt_trainer *t =
+        start(data, "algorithm=lm hidden=1 input-delays=0 output-delays=1 linear-link=yes scale=none", &err);
+    nnt_trainer_run(t, 1, &err);
+    nnt_model *model = nnt_trainer_model(t, &err);
+    for (int side = -1; side <= 1 && CHECK_OK(&err); side++) {
+        nnt_model_set_weights(model, 0, 1, (const double[]){0, 20 * side, -26}, 3, &err);
+        nnt_model_set_weights(model, 0, 2, (const double[]){0.2, 0.8, 5 * side, 5 * side}, 4, &err);
+        const nnti_test test = {nnt_runner_create(model, &err), t->samples.bindings, t->samples.rows, 200, 0};
+        nnt_runner_set_feedback(test.runner, 1, NNT_OFF, &err);
+        const double stray = nnti_stray_between(&test, &err);
+        CHECK(side ? stray > 5 : stray < 0.4);
+        nnt_runner_free(test.runner);
+    }
+    nnt_model_free(model);
+    nnt_trainer_free(t);
     nnt_data_free(data);
 }
 
@@ -384,6 +413,7 @@ int main(void) {
     RUN(a_long_dead_time_is_found);
     RUN(a_plant_that_integrates_is_followed_in_a_widening_band);
     RUN(a_resonant_plant_is_not_taken_for_one_that_strays);
+    RUN(a_net_that_runs_away_on_either_side_of_its_range_strays);
     RUN(a_state_space_net_sees_through_a_saturating_sensor);
     RUN(the_matrices_respond_as_the_model_does);
     RUN(a_short_series_keeps_its_trend_and_its_growing_season);
