@@ -10722,7 +10722,8 @@ struct nnt_runner {
 
     /* While a free run is tested, each input has noise of up to its size here; the sign turns the noise over. */
     const double *jitter;
-    double damping; /* before that, each number comes this share of the way to its mean */
+    double
+        damping; /* before that, each number comes this share of the way to its mean, which may be below 0 or over 1 */
 
     double *tape; /* for derivatives and variances */
     size_t tape_size;
@@ -11107,7 +11108,7 @@ NNTI_FN void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_t
     }
     runner->day = nnti_row_day(data, row);
     if (runner->replacements) runner->raw[runner->replaced] = runner->replacements[place];
-    for (size_t i = 0; runner->damping > 0 && runner->age >= runner->warmup && i < runner->model->info.inputs; i++)
+    for (size_t i = 0; runner->damping != 0 && runner->age >= runner->warmup && i < runner->model->info.inputs; i++)
         if (nnt_model_input(runner->model, i)->kind == NNT_KIND_NUMBER)
             runner->raw[i] =
                 (1 - runner->damping) * runner->raw[i] + runner->damping * nnt_model_input(runner->model, i)->mean;
@@ -13667,8 +13668,10 @@ static double *nnti_choose_jitter(const nnti_test *test, nnt_error *err) {
 }
 
 /* A record may hold only a few settings of the inputs, and hold each for long. No output should leave its range by much
- * on milder inputs, nor on noise within their range. Noise counts a quarter, since it may truly excite a resonance. */
+ * on milder inputs, nor on noise within their range. Nor should it run away once inputs of twice the swing, either way
+ * up, have taken it past that range. The last three count a quarter, since a true plant may leave its range on them. */
 NNTI_FN double nnti_stray_between(const nnti_test *test, nnt_error *err) {
+    static const double dampings[] = {0.5, 0.85, 1, -1, 3};
     if (err->status || !test->runner) return 0;
     nnt_runner *runner = test->runner;
     double farthest = 0, *sizes = NNTI_NEW(double, runner->model->info.inputs, err);
@@ -13676,8 +13679,8 @@ NNTI_FN double nnti_stray_between(const nnti_test *test, nnt_error *err) {
         const nnt_column *input = nnt_model_input(runner->model, i);
         if (input->kind == NNT_KIND_NUMBER) sizes[i] = fmin(input->max - input->mean, input->mean - input->min);
     }
-    for (int turn = 0; turn < 3 && !err->status; turn++) {
-        runner->damping = fmin(0.5 + 0.35 * turn, 1);
+    for (size_t turn = 0; turn < NNTI_COUNT(dampings) && !err->status; turn++) {
+        runner->damping = dampings[turn];
         runner->jitter = turn == 2 ? sizes : NULL;
         for (size_t i = 0; i < test->count; i++) {
             nnti_runner_take(runner, test, i, err);
@@ -13685,7 +13688,7 @@ NNTI_FN double nnti_stray_between(const nnti_test *test, nnt_error *err) {
                 const nnt_column *target = nnt_model_target(runner->model, k);
                 const double half = target->max / 2 - target->min / 2,
                              beyond = fabs(runner->results[k] / 2 - (target->min + half) / 2);
-                if (half > 0) farthest = fmax(farthest, fmin(beyond / half - 0.5, 1e6) / (turn == 2 ? 4 : 1));
+                if (half > 0) farthest = fmax(farthest, fmin(beyond / half - 0.5, 1e6) / (turn >= 2 ? 4 : 1));
             }
         }
     }
@@ -27617,8 +27620,12 @@ NNTI_INLINE nnti_span nnti_take_stretch(const nnti_samples *samples, const nnti_
     return nnti_span_of(begin, left->begin);
 }
 
+NNTI_INLINE size_t nnti_priming(const nnti_net *net, size_t warmup) { return nnti_max(net->warmup, warmup); }
+
+/* A record's first stretch has none. */
 NNTI_INLINE size_t nnti_stretch_priming(const nnti_samples *samples, const nnti_objective *objective, nnti_span span) {
-    return span.begin < span.end ? nnti_min(objective->net->warmup, samples->ages[span.begin]) : 0;
+    return span.begin < span.end ? nnti_min(nnti_priming(objective->net, objective->warmup), samples->ages[span.begin])
+                                 : 0;
 }
 
 /* With a list, the span's numbers are places in it. NNTI_IN_ORDER allows no list. */
@@ -27758,6 +27765,9 @@ typedef struct nnti_workload {
 } nnti_workload;
 
 NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err);
+
+/* cpu_stretches.c. Whether the CPU can run the net's stretches side by side. */
+NNTI_FN int nnti_suits_lanes(const nnti_net *net);
 
 /* monotone.c. For each weight, 1 where it may not be negative, -1 where not positive, or 0: in a new array, or NULL
  * where no input is monotone. The CPU engine keeps the weights so. */
@@ -28630,7 +28640,7 @@ typedef struct nnti_streams {
     nnti_output_batch output_batch;
     nnti_kalman kalman;
     size_t horizon;
-    size_t priming;                   /* the steps that are left of a stretch's */
+    size_t priming;                   /* how many more steps only prime the first stream */
     struct nnti_stretches *stretches; /* NULL where they take turns */
     nnti_stream *streams;
     size_t *places;                 /* of each stream's next row */
@@ -29846,9 +29856,10 @@ typedef struct nnti_lane_places {
 
 typedef struct nnti_stretches {
     const nnti_cpu_state *owner;
-    size_t lanes, frame; /* the second counts vectors, of which the last are 1 for each output that was not measured */
-    size_t units;        /* of the state, which ends in the outputs */
-    size_t weights;      /* padded */
+    size_t lanes;
+    size_t frame;   /* in vectors. After the values comes one for each output: 0 where a measurement took its place */
+    size_t units;   /* of the state, which ends in the outputs */
+    size_t weights; /* padded */
     nnti_lane_places *places;
     size_t *taps;                /* as nnti_carry has them */
     nnti_real *frames, *sources; /* the first are a ring */
@@ -30363,7 +30374,7 @@ static void nnti_streams_store_gradient(const nnti_cpu_state *state, double most
 
 NNTI_FN nnti_loss nnti_streams_sweep(nnti_cpu_state *state, nnti_rows rows, int gradient) {
     nnti_loss loss = {0, 0};
-    nnti_stretches *stretches = state->streams->stretches;
+    nnti_stretches *stretches = gradient ? NULL : state->streams->stretches;
     nnti_streams_load(state);
     while (nnti_span_count(rows.span)) {
         if (stretches && nnti_stretches_take(stretches, &rows.span)) {
@@ -30417,7 +30428,7 @@ NNTI_FN nnti_loss nnti_cpu_window(nnti_state *base, nnti_rows rows, size_t offse
 /* Stretches across the vector lanes: their steps, and their sensitivities, as cpu_simulation.c defines those. */
 
 /* The plan must be dense operations that remember one step, and end in linear outputs. */
-static int nnti_suits_lanes(const nnti_net *net) {
+NNTI_FN int nnti_suits_lanes(const nnti_net *net) {
     for (const nnti_op *op = net->ops + 1; op < net->ops + net->op_count; op++)
         if (op->kind != NNTI_OP_DENSE || op->max_delay > 1) return 0;
     return nnti_last_op(net)->activation == NNT_ACTIVATION_LINEAR;
@@ -30555,7 +30566,8 @@ NNTI_FN int nnti_stretches_step(nnti_stretches *s, nnti_loss *loss) {
     for (size_t k = 0; k < outputs; k++) {
         for (size_t i = 0, at = k * n; i < n; i++, at++) {
             const nnti_real sum = y[at], target = batch->targets[k * batch->o.ld + i];
-            const int measured = fed[i] && target<NNTI_ABSENT, within = sum> - NNTI_RUNAWAY && sum < NNTI_RUNAWAY;
+            const int measured = fed[i] && target < NNTI_ABSENT;
+            const int within = sum > -NNTI_RUNAWAY && sum < NNTI_RUNAWAY;
             if (batch->weights[i] > 0) batch->o.values[k * batch->o.ld + i] = sum;
             y[at] = measured ? target : within ? sum : sum < 0 ? -NNTI_RUNAWAY : NNTI_RUNAWAY;
             loose[at] = (nnti_real)(within && !measured);
@@ -31995,6 +32007,44 @@ static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *sample
                   sums[0] <= 0 ? "training" : "validation", warmup);
 }
 
+/* The columns that leave the state after a cut unknown: an input that comes in none of the first quarter of the priming
+ * steps, and so has lost the value that it holds, or a target that under a quarter of them measure. */
+static size_t nnti_count_unprimed(const nnti_samples *samples, size_t cut, size_t steps, double *scratch,
+                                  nnti_real *sample) {
+    const nnti_encoding *encoding = samples->bindings->encoding;
+    const size_t inputs = encoding->input_units, width = inputs + encoding->output_units;
+    double *present = scratch + nnti_samples_scratch(samples);
+    size_t count = 0;
+    memset(present, 0, width * sizeof *present);
+    for (size_t t = 0; t < steps; t++) {
+        nnti_samples_encode(samples, cut - steps + t, scratch, sample, 1);
+        for (size_t i = 4 * t < steps ? 0 : inputs; i < width; i++) present[i] += sample[i] < NNTI_ABSENT;
+    }
+    for (size_t i = 0; i < width; i++) count += present[i] < (i < inputs ? 1 : (double)steps / 4);
+    return count;
+}
+
+/* Records stay whole unless every stretch can be primed. */
+static void nnti_learner_cut(const nnti_learner *learner, nnti_objective *objective, nnt_error *err) {
+    const nnti_samples *samples = learner->samples;
+    objective->stretch = nnti_stretch_length(&learner->net, learner->options, nnti_span_count(learner->train));
+    if (!objective->stretch) return;
+    double *scratch = NNTI_NEW(double, nnti_samples_scratch(samples) + nnti_samples_width(samples), err), unprimed = 0;
+    nnti_real *sample = NNTI_NEW(nnti_real, nnti_samples_width(samples), err);
+    nnti_span parts[] = {learner->own_train, learner->own_validation};
+    for (nnti_span *left = parts; scratch && sample && left < parts + 2; left++) {
+        while (left->begin < left->end) {
+            const nnti_span span = nnti_take_stretch(samples, objective, left);
+            const size_t steps = nnti_stretch_priming(samples, objective, span);
+            if (steps) unprimed += (double)nnti_count_unprimed(samples, span.begin, steps, scratch, sample);
+        }
+    }
+    nnti_group_sum(learner->group, &unprimed, 1, err);
+    if (unprimed > 0) objective->stretch = 0;
+    nnti_free(scratch);
+    nnti_free(sample);
+}
+
 /* Moves on to runs of another length, for so many epochs. */
 static void nnti_learner_stage(nnti_learner *learner, size_t horizon, long epochs) {
     learner->horizon = horizon;
@@ -32045,9 +32095,9 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
                                 0};
     const size_t count = nnti_span_count(learner->train);
     const int latent = nnti_layer_of_type(&learner->net, NNT_LAYER_STATE) != 0;
-    objective.stretch = nnti_stretch_length(&learner->net, options, count);
     learner->ops = engine->ops;
     learner->samples = samples;
+    nnti_learner_cut(learner, &objective, err);
     if (learner->optimiser->prepare) learner->optimiser->prepare(learner, samples, &objective);
     learner->state = engine->ops->add(engine, &objective, err);
     if (options->batch || (options->streams && !learner->net.max_delay)) learner->order = NNTI_NEW(size_t, count, err);
@@ -35856,6 +35906,7 @@ NNTI_FN double *nnti_monotone_signs(const nnti_net *net, const nnti_encoding *en
 }
 /* The counts of work, and what follows from them alone. */
 
+
 static double nnti_dynamic_cost(const nnti_net *net, const nnt_train_options *train, double rows) {
     const double weights = (double)net->weight_count, outputs = (double)nnti_net_output(net)->view.units;
     double state = 0, depth = 0;
@@ -35864,17 +35915,20 @@ static double nnti_dynamic_cost(const nnti_net *net, const nnt_train_options *tr
         depth = fmax(depth, (double)op->max_delay);
     }
     if (train->algorithm != NNT_ALGORITHM_LM) return rows * (30 * weights + 15000);
-    const double step = nnti_stretch_length(net, train, (size_t)rows)
+    const double step = nnti_stretch_length(net, train, (size_t)rows) && nnti_suits_lanes(net)
                             ? state * (state * depth + 5) * weights + 7000
                             : (outputs + state) * ((state * depth + 20) * weights + 5000) + 10000;
     return rows * (outputs * weights * weights + step) + weights * weights * weights / 2;
 }
 
 /* Shorter stretches would hide a slow plant's drift, and fewer than four gain nothing. Their number fills the widest
- * vectors where it can, but depends on no instruction set or device, so that all fit the same. */
+ * vectors where it can, but depends on no instruction set or device, so that all fit the same. Only measurements
+ * can set a state after a cut, so a net without feedback has none. */
 NNTI_FN size_t nnti_stretch_length(const nnti_net *net, const nnt_train_options *train, size_t rows) {
-    const size_t shortest = nnti_max(512, 4 * net->warmup), longest = 1000;
-    if (train->algorithm != NNT_ALGORITHM_LM || !nnti_layer_of_type(net, NNT_LAYER_STATE) || rows < 4 * shortest)
+    const size_t shortest = nnti_max(512, 4 * nnti_priming(net, nnti_warmup(train->warmup, net->warmup))),
+                 longest = 1000;
+    if (train->algorithm != NNT_ALGORITHM_LM || !nnti_layer_of_type(net, NNT_LAYER_STATE) ||
+        !nnti_last_op(net)->max_delay || rows < 4 * shortest)
         return 0;
     return nnti_max(nnti_ceil_div(rows, nnti_round_up(nnti_ceil_div(rows, longest), NNTI_MAX_LANES)), shortest);
 }

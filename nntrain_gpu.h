@@ -3909,7 +3909,7 @@ static const char *const nnti_tangents_text[] = {
 "    }\n",
 "}\n",
 "\n",
-"/* The last column holds the residuals. The stream's tally sums them times themselves, and times those of the step before. */\n",
+"/* The last column holds the residuals. The tally sums them times themselves, and times those of the step before. */\n",
 "FUNCTION void put_residuals(GLOBAL nnti_gpu_loss *tally, GLOBAL const real *frames, GLOBAL wide *rows,\n",
 "                            const nnti_gpu_call *a) {\n",
 "    real squares = 0, neighbours = 0;\n",
@@ -6237,7 +6237,7 @@ NNTI_FN nnti_gpu_pass nnti_gpu_take_stretches(nnti_gpu_state *state, nnti_rows *
     taken->list = state->stretches;
     taken->span = nnti_span_of(0, count * length);
     nnti_gpu_pass pass = nnti_gpu_streams_start(state, *taken, count);
-    pass.call.time.first = -(int)objective->net->warmup;
+    pass.call.time.first = -(int)nnti_priming(objective->net, objective->warmup);
     return pass;
 }
 
@@ -6302,14 +6302,18 @@ static void nnti_gpu_gradient_through_time(nnti_gpu_state *state, nnti_rows rows
     }
 }
 
-NNTI_FN nnti_loss nnti_gpu_simulate(nnti_gpu_state *state, nnti_rows rows, int task) {
-    nnti_loss loss = {0, 0};
-    if (task) nnti_gpu_gradient_through_time(state, rows);
-    else if (!nnti_span_count(rows.span)) return loss;
-    for (nnti_rows taken; !task && nnti_span_count(rows.span) && !state->worker->err->status;) {
+static void nnti_gpu_loss_through_time(nnti_gpu_state *state, nnti_rows rows) {
+    nnti_gpu_restart(state);
+    for (nnti_rows taken; nnti_span_count(rows.span) && !state->worker->err->status;) {
         nnti_gpu_pass pass = nnti_gpu_take_stretches(state, &rows, &taken);
         nnti_gpu_follow_from(&pass, taken, 0, pass.call.time.first, pass.call.time.length);
     }
+}
+
+NNTI_FN nnti_loss nnti_gpu_simulate(nnti_gpu_state *state, nnti_rows rows, int task) {
+    nnti_loss loss;
+    if (task) nnti_gpu_gradient_through_time(state, rows);
+    else nnti_gpu_loss_through_time(state, rows);
     nnti_gpu_read_control(state, &loss);
     return loss;
 }

@@ -197,7 +197,7 @@ static void nnti_streams_store_gradient(const nnti_cpu_state *state, double most
 
 NNTI_FN nnti_loss nnti_streams_sweep(nnti_cpu_state *state, nnti_rows rows, int gradient) {
     nnti_loss loss = {0, 0};
-    nnti_stretches *stretches = state->streams->stretches;
+    nnti_stretches *stretches = gradient ? NULL : state->streams->stretches;
     nnti_streams_load(state);
     while (nnti_span_count(rows.span)) {
         if (stretches && nnti_stretches_take(stretches, &rows.span)) {

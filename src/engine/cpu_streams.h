@@ -13,7 +13,7 @@ typedef struct nnti_streams {
     nnti_output_batch output_batch;
     nnti_kalman kalman;
     size_t horizon;
-    size_t priming;                   /* the steps that are left of a stretch's */
+    size_t priming;                   /* how many more steps only prime the first stream */
     struct nnti_stretches *stretches; /* NULL where they take turns */
     nnti_stream *streams;
     size_t *places;                 /* of each stream's next row */

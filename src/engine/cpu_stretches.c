@@ -2,7 +2,7 @@
 #include "engine/cpu_stretches.h"
 
 /* The plan must be dense operations that remember one step, and end in linear outputs. */
-static int nnti_suits_lanes(const nnti_net *net) {
+NNTI_FN int nnti_suits_lanes(const nnti_net *net) {
     for (const nnti_op *op = net->ops + 1; op < net->ops + net->op_count; op++)
         if (op->kind != NNTI_OP_DENSE || op->max_delay > 1) return 0;
     return nnti_last_op(net)->activation == NNT_ACTIVATION_LINEAR;
@@ -140,7 +140,8 @@ NNTI_FN int nnti_stretches_step(nnti_stretches *s, nnti_loss *loss) {
     for (size_t k = 0; k < outputs; k++) {
         for (size_t i = 0, at = k * n; i < n; i++, at++) {
             const nnti_real sum = y[at], target = batch->targets[k * batch->o.ld + i];
-            const int measured = fed[i] && target<NNTI_ABSENT, within = sum> - NNTI_RUNAWAY && sum < NNTI_RUNAWAY;
+            const int measured = fed[i] && target < NNTI_ABSENT;
+            const int within = sum > -NNTI_RUNAWAY && sum < NNTI_RUNAWAY;
             if (batch->weights[i] > 0) batch->o.values[k * batch->o.ld + i] = sum;
             y[at] = measured ? target : within ? sum : sum < 0 ? -NNTI_RUNAWAY : NNTI_RUNAWAY;
             loose[at] = (nnti_real)(within && !measured);

@@ -12,9 +12,10 @@ typedef struct nnti_lane_places {
 
 typedef struct nnti_stretches {
     const nnti_cpu_state *owner;
-    size_t lanes, frame; /* the second counts vectors, of which the last are 1 for each output that was not measured */
-    size_t units;        /* of the state, which ends in the outputs */
-    size_t weights;      /* padded */
+    size_t lanes;
+    size_t frame;   /* in vectors. After the values comes one for each output: 0 where a measurement took its place */
+    size_t units;   /* of the state, which ends in the outputs */
+    size_t weights; /* padded */
     nnti_lane_places *places;
     size_t *taps;                /* as nnti_carry has them */
     nnti_real *frames, *sources; /* the first are a ring */

@@ -83,8 +83,12 @@ NNTI_INLINE nnti_span nnti_take_stretch(const nnti_samples *samples, const nnti_
     return nnti_span_of(begin, left->begin);
 }
 
+NNTI_INLINE size_t nnti_priming(const nnti_net *net, size_t warmup) { return nnti_max(net->warmup, warmup); }
+
+/* A record's first stretch has none. */
 NNTI_INLINE size_t nnti_stretch_priming(const nnti_samples *samples, const nnti_objective *objective, nnti_span span) {
-    return span.begin < span.end ? nnti_min(objective->net->warmup, samples->ages[span.begin]) : 0;
+    return span.begin < span.end ? nnti_min(nnti_priming(objective->net, objective->warmup), samples->ages[span.begin])
+                                 : 0;
 }
 
 /* With a list, the span's numbers are places in it. NNTI_IN_ORDER allows no list. */
@@ -224,6 +228,9 @@ typedef struct nnti_workload {
 } nnti_workload;
 
 NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err);
+
+/* cpu_stretches.c. Whether the CPU can run the net's stretches side by side. */
+NNTI_FN int nnti_suits_lanes(const nnti_net *net);
 
 /* monotone.c. For each weight, 1 where it may not be negative, -1 where not positive, or 0: in a new array, or NULL
  * where no input is monotone. The CPU engine keeps the weights so. */

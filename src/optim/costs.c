@@ -1,6 +1,8 @@
 /* The counts of work, and what follows from them alone. */
 #include "optim/costs.h"
 
+#include "engine/engine.h"
+
 static double nnti_dynamic_cost(const nnti_net *net, const nnt_train_options *train, double rows) {
     const double weights = (double)net->weight_count, outputs = (double)nnti_net_output(net)->view.units;
     double state = 0, depth = 0;
@@ -9,17 +11,20 @@ static double nnti_dynamic_cost(const nnti_net *net, const nnt_train_options *tr
         depth = fmax(depth, (double)op->max_delay);
     }
     if (train->algorithm != NNT_ALGORITHM_LM) return rows * (30 * weights + 15000);
-    const double step = nnti_stretch_length(net, train, (size_t)rows)
+    const double step = nnti_stretch_length(net, train, (size_t)rows) && nnti_suits_lanes(net)
                             ? state * (state * depth + 5) * weights + 7000
                             : (outputs + state) * ((state * depth + 20) * weights + 5000) + 10000;
     return rows * (outputs * weights * weights + step) + weights * weights * weights / 2;
 }
 
 /* Shorter stretches would hide a slow plant's drift, and fewer than four gain nothing. Their number fills the widest
- * vectors where it can, but depends on no instruction set or device, so that all fit the same. */
+ * vectors where it can, but depends on no instruction set or device, so that all fit the same. Only measurements
+ * can set a state after a cut, so a net without feedback has none. */
 NNTI_FN size_t nnti_stretch_length(const nnti_net *net, const nnt_train_options *train, size_t rows) {
-    const size_t shortest = nnti_max(512, 4 * net->warmup), longest = 1000;
-    if (train->algorithm != NNT_ALGORITHM_LM || !nnti_layer_of_type(net, NNT_LAYER_STATE) || rows < 4 * shortest)
+    const size_t shortest = nnti_max(512, 4 * nnti_priming(net, nnti_warmup(train->warmup, net->warmup))),
+                 longest = 1000;
+    if (train->algorithm != NNT_ALGORITHM_LM || !nnti_layer_of_type(net, NNT_LAYER_STATE) ||
+        !nnti_last_op(net)->max_delay || rows < 4 * shortest)
         return 0;
     return nnti_max(nnti_ceil_div(rows, nnti_round_up(nnti_ceil_div(rows, longest), NNTI_MAX_LANES)), shortest);
 }

@@ -21,6 +21,44 @@ static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *sample
                   sums[0] <= 0 ? "training" : "validation", warmup);
 }
 
+/* The columns that leave the state after a cut unknown: an input that comes in none of the first quarter of the priming
+ * steps, and so has lost the value that it holds, or a target that under a quarter of them measure. */
+static size_t nnti_count_unprimed(const nnti_samples *samples, size_t cut, size_t steps, double *scratch,
+                                  nnti_real *sample) {
+    const nnti_encoding *encoding = samples->bindings->encoding;
+    const size_t inputs = encoding->input_units, width = inputs + encoding->output_units;
+    double *present = scratch + nnti_samples_scratch(samples);
+    size_t count = 0;
+    memset(present, 0, width * sizeof *present);
+    for (size_t t = 0; t < steps; t++) {
+        nnti_samples_encode(samples, cut - steps + t, scratch, sample, 1);
+        for (size_t i = 4 * t < steps ? 0 : inputs; i < width; i++) present[i] += sample[i] < NNTI_ABSENT;
+    }
+    for (size_t i = 0; i < width; i++) count += present[i] < (i < inputs ? 1 : (double)steps / 4);
+    return count;
+}
+
+/* Records stay whole unless every stretch can be primed. */
+static void nnti_learner_cut(const nnti_learner *learner, nnti_objective *objective, nnt_error *err) {
+    const nnti_samples *samples = learner->samples;
+    objective->stretch = nnti_stretch_length(&learner->net, learner->options, nnti_span_count(learner->train));
+    if (!objective->stretch) return;
+    double *scratch = NNTI_NEW(double, nnti_samples_scratch(samples) + nnti_samples_width(samples), err), unprimed = 0;
+    nnti_real *sample = NNTI_NEW(nnti_real, nnti_samples_width(samples), err);
+    nnti_span parts[] = {learner->own_train, learner->own_validation};
+    for (nnti_span *left = parts; scratch && sample && left < parts + 2; left++) {
+        while (left->begin < left->end) {
+            const nnti_span span = nnti_take_stretch(samples, objective, left);
+            const size_t steps = nnti_stretch_priming(samples, objective, span);
+            if (steps) unprimed += (double)nnti_count_unprimed(samples, span.begin, steps, scratch, sample);
+        }
+    }
+    nnti_group_sum(learner->group, &unprimed, 1, err);
+    if (unprimed > 0) objective->stretch = 0;
+    nnti_free(scratch);
+    nnti_free(sample);
+}
+
 /* Moves on to runs of another length, for so many epochs. */
 static void nnti_learner_stage(nnti_learner *learner, size_t horizon, long epochs) {
     learner->horizon = horizon;
@@ -71,9 +109,9 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
                                 0};
     const size_t count = nnti_span_count(learner->train);
     const int latent = nnti_layer_of_type(&learner->net, NNT_LAYER_STATE) != 0;
-    objective.stretch = nnti_stretch_length(&learner->net, options, count);
     learner->ops = engine->ops;
     learner->samples = samples;
+    nnti_learner_cut(learner, &objective, err);
     if (learner->optimiser->prepare) learner->optimiser->prepare(learner, samples, &objective);
     learner->state = engine->ops->add(engine, &objective, err);
     if (options->batch || (options->streams && !learner->net.max_delay)) learner->order = NNTI_NEW(size_t, count, err);

@@ -332,7 +332,7 @@ static void stretches_side_by_side_have_the_cpus_loss_and_steps(void) {
                                         .ragged = shape > 0,
                                         .masked = shape == 2},
                                 .record = records[shape],
-                                .warmup = 2 * shape,
+                                .warmup = shape == 1 ? 21 : 2 * shape,
                                 .linearised = rows,
                                 .stretch = sized(72, 22),
                                 .fusing = far_away,

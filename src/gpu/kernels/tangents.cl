@@ -49,7 +49,7 @@ FUNCTION void carry_forward(table net, GLOBAL const real *w, GLOBAL const real *
     }
 }
 
-/* The last column holds the residuals. The stream's tally sums them times themselves, and times those of the step before. */
+/* The last column holds the residuals. The tally sums them times themselves, and times those of the step before. */
 FUNCTION void put_residuals(GLOBAL nnti_gpu_loss *tally, GLOBAL const real *frames, GLOBAL wide *rows,
                             const nnti_gpu_call *a) {
     real squares = 0, neighbours = 0;

@@ -1,10 +1,12 @@
 /* A state-space net's stretches, in the lanes and in turn, against a plain double simulation of each. */
 #include "support/engine_fixture.h"
+#include "support/fits.h"
 
 #include "engine/cpu_stretches.h"
 #include "optim/costs.h"
+#include "train/trainer.h"
 
-enum { ROWS = 700, STRETCH = 37, WARMUP = 2, LAYERS = 5, WIDEST = 5, PAST = 4 };
+enum { ROWS = 700, STRETCH = 37, LAYERS = 5, WIDEST = 5, PAST = 4 };
 
 typedef double frames[PAST][LAYERS][WIDEST]; /* from the latest back */
 
@@ -34,15 +36,16 @@ static double plain_step(const rig *r, frames values, size_t row, int fed) {
 }
 
 static double plain_stretches(const rig *r, size_t horizon) {
-    const size_t primed = r->net.warmup;
+    const size_t fed = r->net.warmup, primed = nnti_max(fed, r->objective.warmup);
     frames values = {{{0}}};
     double total = 0;
     for (size_t row = 0; row < ROWS; row++) {
         const size_t age = r->samples.ages[row];
         if (age % STRETCH == 0) memset(values, 0, sizeof values);
         for (size_t ago = age && age % STRETCH == 0 ? primed : 0; ago; ago--) plain_step(r, values, row - ago, 1);
-        const double loss = plain_step(r, values, row, !horizon || age % (primed + horizon) < primed);
-        total += age < WARMUP ? 0 : loss;
+        const double loss =
+            plain_step(r, values, row, !horizon || age < r->objective.warmup || age % (fed + horizon) < fed);
+        total += age < r->objective.warmup ? 0 : loss;
     }
     return total;
 }
@@ -68,7 +71,7 @@ static void open_records(rig *r, rig_plan plan, size_t record) {
     rig_open(r, plan);
     make_time_steps(r, record);
     for (size_t i = 0; i < r->net.weight_count; i++) r->w[i] /= 2; /* so that the loop is stable */
-    r->objective.warmup = WARMUP;
+    r->objective.warmup = record == 100 ? 25 : 2;                  /* the nets ask for 20 */
     r->objective.stretch = STRETCH;
 }
 
@@ -146,11 +149,40 @@ static void a_long_records_stretches_fill_the_widest_vectors(void) {
     rig_close(&r);
 }
 
+/* Of a record that has an input and a target in every so many rows. */
+static size_t stretch_of_fit(const char *more, size_t input_every, size_t target_every) {
+    static double u[3000], y[3000];
+    char settings[200];
+    nnt_error err = {0};
+    for (size_t t = 0; t < NNTI_COUNT(u); t++) {
+        u[t] = t % input_every ? nnti_nan() : uniform();
+        y[t] = t % target_every ? nnti_nan() : uniform();
+    }
+    CHECK(snprintf(settings, sizeof settings, "algorithm=lm states=2 hidden=2 validation=0 %s", more) > 0);
+    nnt_data *data = nnt_data_create(NNTI_COUNT(u), u, 1, y, 1, NULL, NNT_TASK_REGRESS, &err);
+    nnt_trainer *trainer = start(data, settings, &err);
+    if (!CHECK_OK(&err)) abort();
+    const size_t stretch = ((nnti_cpu_state *)trainer->candidates->learners->state)->objective.stretch;
+    nnt_trainer_free(trainer);
+    nnt_data_free(data);
+    return stretch;
+}
+
+static void records_stay_whole_where_a_stretch_could_not_be_primed(void) {
+    CHECK(stretch_of_fit("", 1, 1) == 512);
+    CHECK(stretch_of_fit("", 3, 3) == 512);
+    CHECK(stretch_of_fit("warmup=150", 1, 1) == 600);
+    CHECK(!stretch_of_fit("", 50, 1));
+    CHECK(!stretch_of_fit("", 1, 10));
+    CHECK(!stretch_of_fit("output-delays=none", 1, 1));
+}
+
 int main(void) {
     RUN(one_record_is_cut_into_stretches_that_are_each_primed);
     RUN(records_of_any_length_share_the_lanes);
     RUN(the_lanes_take_masks_losses_and_deeper_nets);
     RUN(other_nets_take_their_stretches_in_turn);
     RUN(a_long_records_stretches_fill_the_widest_vectors);
+    RUN(records_stay_whole_where_a_stretch_could_not_be_primed);
     return finish();
 }
