@@ -32031,7 +32031,9 @@ static void nnti_learner_cut(const nnti_learner *learner, nnti_objective *object
     if (!objective->stretch) return;
     double *scratch = NNTI_NEW(double, nnti_samples_scratch(samples) + nnti_samples_width(samples), err), unprimed = 0;
     nnti_real *sample = NNTI_NEW(nnti_real, nnti_samples_width(samples), err);
-    nnti_span parts[] = {learner->own_train, learner->own_validation};
+    nnti_span parts[2];
+    parts[0] = learner->own_train;
+    parts[1] = learner->own_validation;
     for (nnti_span *left = parts; scratch && sample && left < parts + 2; left++) {
         while (left->begin < left->end) {
             const nnti_span span = nnti_take_stretch(samples, objective, left);

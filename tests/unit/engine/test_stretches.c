@@ -14,7 +14,7 @@ typedef double frames[PAST][LAYERS][WIDEST]; /* from the latest back */
 static double plain_step(const rig *r, frames values, size_t row, int fed) {
     const nnti_net *net = &r->net;
     const double *w = r->w, *targets = r->t + row * r->plan.outputs;
-    double *y = NULL, sums[WIDEST];
+    double *y = NULL, sums[WIDEST] = {0};
     memmove(values + 1, values, (PAST - 1) * sizeof *values);
     for (size_t i = 0; i < r->plan.inputs; i++)
         if (!nnti_is_nan(nnti_row(r->data, row)[i])) values[0][0][i] = nnti_row(r->data, row)[i];
