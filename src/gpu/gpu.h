@@ -211,8 +211,8 @@ NNTI_FN void nnti_gpu_tune(nnti_probe probe);
 NNTI_FN void nnti_gpu_streams_open(nnti_gpu_state *state);
 NNTI_FN nnti_gpu_pass nnti_gpu_streams_start(nnti_gpu_state *state, nnti_rows rows, size_t streams);
 
-/* Takes stretches off `left` as the streams of a pass, which is to read `taken` from time.first on. Where there are no
- * cuts, one stream takes all. */
+/* Takes at least one stretch off `left`, as the streams of a pass that is to read `taken` from time.first on. Where
+ * there are no cuts, one stream takes all. */
 NNTI_FN nnti_gpu_pass nnti_gpu_take_stretches(nnti_gpu_state *state, nnti_rows *left, nnti_rows *taken);
 NNTI_FN void nnti_gpu_prime(nnti_gpu_pass *pass, nnti_rows rows, size_t offset);
 NNTI_FN void nnti_gpu_follow(const nnti_gpu_pass *pass);

@@ -69,7 +69,7 @@ NNTI_FN nnti_gpu_pass nnti_gpu_take_stretches(nnti_gpu_state *state, nnti_rows *
         left->span = nnti_span_of(0, 0);
         return nnti_gpu_streams_start(state, *taken, 1);
     }
-    for (nnti_span rest = left->span; rest.begin < rest.end && count < state->system.side_by_side; count++)
+    for (nnti_span rest = left->span; !count || (rest.begin < rest.end && count < state->system.side_by_side); count++)
         length = nnti_max(length, nnti_span_count(nnti_take_stretch(state->gpu->samples, objective, &rest)));
     for (size_t i = 0, *place = state->stretches; i < count; i++) {
         const nnti_span span = nnti_take_stretch(state->gpu->samples, objective, &left->span);
