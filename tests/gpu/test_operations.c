@@ -350,6 +350,24 @@ static void stretches_side_by_side_have_the_cpus_loss_and_steps(void) {
     }
 }
 
+static void a_net_with_stretches_is_refused_whichever_allocation_fails(void) {
+    const rig_plan rig = {
+        .net = "net=state-space states=1 hidden=1 output-delays=1", .rows = 60, .inputs = 1, .outputs = 1};
+    twins t;
+    twins_open(&t, (twin_plan){.rig = rig, .record = 60, .linearised = 60, .stretch = 22});
+    size_t n = 0;
+    for (nnti_state *state = NULL; !state;) {
+        nnt_error err = {0};
+        fail_allocation(++n);
+        state = t.engine->ops->add(t.engine, &t.cpu.objective, &err);
+        if (state) t.engine->ops->remove(state);
+        else if (!CHECK_ERROR(&err, NNT_ERROR_MEMORY, "")) break;
+    }
+    fail_allocation(0);
+    CHECK(n > 3);
+    twins_close(&t);
+}
+
 static void streams_unroll_as_on_the_cpu(void) {
     for (size_t net = 0; net < NNTI_COUNT(dynamic_nets); net++) {
         const nnti_rule rule = {net % 2 ? NNTI_DESCENT : NNTI_ADAM, 0.005, 0.5, net == 3 ? 5 : 0.1, 0.01};
@@ -482,6 +500,7 @@ static void suite(void) {
     RUN(runs_through_time_have_the_cpus_loss_and_gradient);
     RUN(simulations_have_the_cpus_gauss_newton_steps);
     RUN(stretches_side_by_side_have_the_cpus_loss_and_steps);
+    RUN(a_net_with_stretches_is_refused_whichever_allocation_fails);
     RUN(streams_unroll_as_on_the_cpu);
     RUN(windows_pass_over_the_rows_of_others);
     RUN(the_filter_moves_weights_as_on_the_cpu);

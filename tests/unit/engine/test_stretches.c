@@ -177,6 +177,24 @@ static void records_stay_whole_where_a_stretch_could_not_be_primed(void) {
     CHECK(!stretch_of_fit("output-delays=none", 1, 1));
 }
 
+static uint64_t starting(const void *data, nnt_error *err) {
+    const nnt_net_options net = {.hidden = {1}, .states = 1, .output_delays = "1"};
+    const nnt_train_options train = {.algorithm = NNT_ALGORITHM_LM, .validation = NNT_OFF, .threads = 1};
+    nnt_trainer *trainer = nnt_trainer_create(data, &net, &train, err);
+    const size_t stretch = trainer ? ((nnti_cpu_state *)trainer->candidates->learners->state)->objective.stretch : 0;
+    CHECK(err->status || stretch == 512);
+    nnt_trainer_free(trainer);
+    return stretch;
+}
+
+static void cutting_survives_any_allocation(void) {
+    static double u[2048];
+    for (size_t t = 0; t < NNTI_COUNT(u); t++) u[t] = uniform();
+    nnt_data *data = nnt_data_create(NNTI_COUNT(u), NULL, 0, u, 1, NULL, NNT_TASK_REGRESS, NULL);
+    CHECK_SURVIVES(NO_MEMORY, starting, data);
+    nnt_data_free(data);
+}
+
 int main(void) {
     RUN(one_record_is_cut_into_stretches_that_are_each_primed);
     RUN(records_of_any_length_share_the_lanes);
@@ -184,5 +202,6 @@ int main(void) {
     RUN(other_nets_take_their_stretches_in_turn);
     RUN(a_long_records_stretches_fill_the_widest_vectors);
     RUN(records_stay_whole_where_a_stretch_could_not_be_primed);
+    RUN(cutting_survives_any_allocation);
     return finish();
 }
