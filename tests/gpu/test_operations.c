@@ -351,10 +351,10 @@ static void stretches_side_by_side_have_the_cpus_loss_and_steps(void) {
 }
 
 static void a_net_with_stretches_is_refused_whichever_allocation_fails(void) {
-    const rig_plan rig = {
+    const rig_plan shape = {
         .net = "net=state-space states=1 hidden=1 output-delays=1", .rows = 60, .inputs = 1, .outputs = 1};
     twins t;
-    twins_open(&t, (twin_plan){.rig = rig, .record = 60, .linearised = 60, .stretch = 22});
+    twins_open(&t, (twin_plan){.rig = shape, .record = 60, .linearised = 60, .stretch = 22});
     size_t n = 0;
     for (nnti_state *state = NULL; !state;) {
         nnt_error err = {0};
